@@ -1,0 +1,59 @@
+"""Recover the source or the coefficient of a Poisson equation from observations.
+
+Names load on first use, so importing the package is quick and changes no JAX setting.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from invsolve.api import fit
+    from invsolve.errors import InputError, InvsolveWarning
+    from invsolve.io.result import Result, load_result
+    from invsolve.problem.grid import Grid
+    from invsolve.problem.tables import Data, Equation, Prior, Problem
+    from invsolve.solvers.arrays import Solution, solve, sweep
+
+_HOMES = {
+    "Data": "problem.tables",
+    "Equation": "problem.tables",
+    "Grid": "problem.grid",
+    "InputError": "errors",
+    "InvsolveWarning": "errors",
+    "Prior": "problem.tables",
+    "Problem": "problem.tables",
+    "Result": "io.result",
+    "Solution": "solvers.arrays",
+    "fit": "api",
+    "load_result": "io.result",
+    "solve": "solvers.arrays",
+    "sweep": "solvers.arrays",
+}
+
+__all__ = [
+    "Data",
+    "Equation",
+    "Grid",
+    "InputError",
+    "InvsolveWarning",
+    "Prior",
+    "Problem",
+    "Result",
+    "Solution",
+    "fit",
+    "load_result",
+    "solve",
+    "sweep",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'invsolve' has no attribute {name!r}")
+    return getattr(import_module(f"invsolve.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,50 @@
+"""The one way from JAX to native code: an XLA custom call that runs a plan."""
+
+import ctypes
+import functools
+import os
+import threading
+from collections.abc import Mapping, Sequence
+
+import jax
+from jax import Array
+
+from invsolve.kernels import handlers, plan
+from invsolve.kernels.native import compile_function
+
+_HANDLER = "int64(int64)"
+_lock = threading.Lock()
+
+
+def run(
+    platform: str,
+    calls: plan.Plan,
+    inputs: Sequence[Array],
+    outputs: Sequence[jax.ShapeDtypeStruct],
+    in_place: Mapping[int, int] | None = None,
+) -> Sequence[Array]:
+    """Run `calls` on "cpu" or "cuda". `in_place` maps inputs to the outputs that start as them."""
+    with _lock:
+        _register(platform)
+    custom_call = jax.ffi.ffi_call("invsolve_plan", outputs, input_output_aliases=dict(in_place or {}))
+    return custom_call(*inputs, plan=plan.encode(calls))
+
+
+@functools.cache
+def _register(platform: str) -> None:
+    if platform == "cpu":
+        handler = compile_function(_HANDLER, handlers.run_on_cpu)
+        plan.functions[plan.HELPER] = compile_function(_HANDLER, handlers.work_on_job).address
+        plan.functions[plan.YIELD] = _system_function(("kernel32", "SwitchToThread"), (None, "sched_yield"))
+    else:
+        handler = compile_function(_HANDLER, handlers.run_on_cuda)
+        plan.functions[plan.LAUNCH] = _system_function(
+            ("nvcuda.dll", "cuLaunchKernel"), ("libcuda.so.1", "cuLaunchKernel")
+        )
+    capsule = jax.ffi.pycapsule(handler.ctypes)
+    jax.ffi.register_ffi_target("invsolve_plan", capsule, platform="cpu" if platform == "cpu" else "CUDA")
+
+
+def _system_function(windows: tuple[str, str], posix: tuple[str | None, str]) -> int:
+    library, name = windows if os.name == "nt" else posix
+    return ctypes.cast(ctypes.CDLL(library)[name], ctypes.c_void_p).value or 0

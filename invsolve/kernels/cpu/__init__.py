@@ -1,0 +1,1 @@
+"""Vectorised, threaded relaxation on the CPU, compiled by Numba."""

@@ -1,0 +1,1 @@
+"""Relaxation on NVIDIA GPUs, compiled by NVRTC."""

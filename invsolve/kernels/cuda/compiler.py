@@ -1,0 +1,69 @@
+"""Compiles CUDA C with NVRTC, which needs neither a toolkit nor a GPU, and loads it into the driver."""
+
+import functools
+from importlib import resources
+from typing import Any
+
+import jax
+
+from invsolve.kernels import plan
+
+Definitions = tuple[tuple[str, object], ...]
+
+
+@functools.cache
+def missing() -> str | None:
+    """Why CUDA kernels cannot be compiled here, if they cannot."""
+    try:
+        from cuda.bindings import nvrtc
+
+        nvrtc.nvrtcVersion()
+    except (ImportError, RuntimeError, OSError):
+        return "cuda-bindings or NVRTC is missing: pip install 'invsolve[cuda13]' (or [cuda12])"
+    return None
+
+
+def compile_source(name: str, definitions: Definitions, architecture: str) -> bytes:
+    """Machine code for `name`.cu if the architecture is like "sm_90", and PTX if it is like "compute_90"."""
+    from cuda.bindings import nvrtc
+
+    source = resources.files(__package__).joinpath(f"{name}.cu").read_bytes()
+    options = [f"--gpu-architecture={architecture}", "--std=c++17", *(f"-D{k}={v}" for k, v in definitions)]
+    (program,) = _checked(nvrtc.nvrtcCreateProgram(source, f"{name}.cu".encode(), 0, [], []))
+
+    def fetch(size_of: Any, read: Any) -> bytes:
+        text = b" " * _checked(size_of(program))[0]
+        _checked(read(program, text))
+        return text
+
+    try:
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
+        if status != 0:
+            log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog).decode().strip("\0 \n")
+            raise RuntimeError(f"NVRTC could not compile {name}.cu for {architecture}: {log}")
+        if architecture.startswith("sm_"):
+            return fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
+        return fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+
+
+@functools.cache
+def kernel(name: str, definitions: Definitions) -> int:
+    """The number, for plans, of the function `name` in `name`.cu. It can run on any of JAX's GPUs."""
+    from cuda.bindings import driver
+
+    capabilities = {int(device.compute_capability.replace(".", "")) for device in jax.local_devices(backend="cuda")}
+    # With GPUs of several generations, the driver finishes the compilation for each.
+    architecture = f"{'sm' if len(capabilities) == 1 else 'compute'}_{min(capabilities)}"
+    code = compile_source(name, definitions, architecture)
+    (library,) = _checked(driver.cuLibraryLoadData(code, [], [], 0, [], [], 0))
+    (function,) = _checked(driver.cuLibraryGetKernel(library, name.encode()))
+    return plan.publish(int(function))
+
+
+def _checked(returned: tuple[Any, ...]) -> tuple[Any, ...]:
+    status, *values = returned
+    if status != 0:
+        raise RuntimeError(f"a CUDA call failed with {status!r}")
+    return tuple(values)

@@ -1,0 +1,66 @@
+"""A plan: the kernel calls that make up one XLA custom call, as a table of integers.
+
+All decisions are taken in Python while JAX compiles. At run time a native handler only walks the
+table. Kernels and buffers appear in it by number and never by address, so a compiled program stays
+valid in JAX's persistent cache.
+"""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+# The columns of the table. A call's arguments follow them, buffers first.
+KERNEL, BLOCKS, THREADS, FIRST_TASK, AFTER_TASKS, BUFFERS, ARGUMENTS = range(7)
+WIDTH = 32
+
+# Addresses of native functions in this process. The handlers own the first few slots.
+functions = np.zeros(4096, np.int64)
+HELPER, YIELD, LAUNCH = range(3)
+_free_slots = iter(range(LAUNCH + 1, len(functions)))
+_lock = threading.Lock()
+
+
+def publish(address: int) -> int:
+    """Give a kernel the number by which plans name it."""
+    with _lock:
+        slot = next(_free_slots)
+    functions[slot] = address
+    return slot
+
+
+@dataclass(frozen=True)
+class Call:
+    """One kernel, run for `blocks` independent blocks.
+
+    `threads` is the size of a block on a GPU, and on a CPU how many threads should work on the plan.
+
+    The kernel receives the addresses of `buffers` (inputs are numbered first, then outputs) and
+    then `numbers`, each as an int64 or a float64.
+    """
+
+    kernel: int
+    buffers: Sequence[int]
+    numbers: Sequence[int | float]
+    blocks: int
+    threads: int = 1
+
+
+# The calls of a phase may run at once. Phases run in order.
+Plan = Sequence[Sequence[Call]]
+
+
+def encode(plan: Plan) -> np.ndarray:
+    table = np.zeros((sum(map(len, plan)), WIDTH), np.int64)
+    rows = iter(table)
+    tasks = 0
+    for phase in plan:
+        earlier = tasks
+        for call in phase:
+            words = [np.float64(n).view(np.int64) if isinstance(n, float) else n for n in call.numbers]
+            header = [call.kernel, call.blocks, call.threads, tasks, earlier, len(call.buffers)]
+            row = [*header, *call.buffers, *words]
+            next(rows)[: len(row)] = row
+            tasks += call.blocks
+    return table.ravel()

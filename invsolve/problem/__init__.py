@@ -1,0 +1,1 @@
+"""What is asked: frozen descriptions, validated once. Nothing here imports JAX."""

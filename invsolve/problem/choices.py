@@ -1,0 +1,10 @@
+"""The values that options take. The first of each is the default."""
+
+SOLVERS = ("red-black", "jacobi", "lexicographic")
+BACKENDS = ("auto", "jax", "fused")
+DEVICES = ("auto", "cpu", "gpu")
+DTYPES = ("float64", "float32")
+UNKNOWNS = ("source", "coefficient")
+OPTIMIZERS = ("lbfgs", "adam", "sgd")
+GENERATORS = ("bumps", "random", "inclusions")
+MODELS = ("poisson",)

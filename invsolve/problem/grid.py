@@ -1,0 +1,87 @@
+"""The rectangular grid on which fields live."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.problem.checks import require_choice, require_count, require_finite
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grid:
+    """`nx` × `ny` (× `nz`) points, evenly spaced on the box `x` × `y` (× `z`).
+
+    With `centering="cell"` the points are the centres of equal cells, so a side lies half a spacing
+    from the last one. With `"node"` they are interior nodes, and it lies a whole spacing away.
+    Every tuple that a grid returns is in array order: (y, x) or (z, y, x).
+    """
+
+    nx: int
+    ny: int
+    nz: int | None = None
+    x: tuple[float, float] = (0.0, 1.0)
+    y: tuple[float, float] = (0.0, 1.0)
+    z: tuple[float, float] = (0.0, 1.0)
+    centering: str = "cell"
+
+    def __post_init__(self) -> None:
+        require_choice("centering", self.centering, ("cell", "node"))
+        for axis in self.axes:
+            require_count(f"n{axis}", getattr(self, f"n{axis}"), 1)
+            object.__setattr__(self, f"n{axis}", int(getattr(self, f"n{axis}")))
+        for axis in "xyz":
+            extent = getattr(self, axis)
+            ends = tuple(require_finite(axis, end) for end in np.ravel(extent).tolist())
+            if len(ends) != 2 or ends[0] >= ends[1]:
+                raise InputError(f"{axis} must be [low, high] with low < high, not {extent!r}")
+            object.__setattr__(self, axis, ends)
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        return ("y", "x") if self.nz is None else ("z", "y", "x")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(getattr(self, f"n{axis}") for axis in self.axes)
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        gaps = 1 if self.centering == "node" else 0
+        return tuple(length / (n + gaps) for length, n in zip(lengths(self), self.shape, strict=True))
+
+    @property
+    def coordinates(self) -> tuple[np.ndarray, ...]:
+        origins = (getattr(self, axis)[0] for axis in self.axes)
+        return tuple(origin + line[1:-1] for origin, line in zip(origins, stations(self), strict=True))
+
+
+def unit_grid(shape: tuple[int, ...]) -> Grid:
+    """Interior nodes of the unit square or cube: the grid of arrays that come without one."""
+    return Grid(nx=shape[-1], ny=shape[-2], nz=shape[0] if len(shape) == 3 else None, centering="node")
+
+
+def resized(grid: Grid, shape: tuple[int, ...]) -> Grid:
+    return replace(grid, nx=shape[-1], ny=shape[-2], nz=shape[0] if len(shape) == 3 else None)
+
+
+def lengths(grid: Grid) -> tuple[float, ...]:
+    return tuple(high - low for low, high in (getattr(grid, axis) for axis in grid.axes))
+
+
+def cell_volume(grid: Grid) -> float:
+    return math.prod(grid.spacing)
+
+
+def side_distance(grid: Grid) -> float:
+    """From the last point to the side, in spacings."""
+    return 1.0 if grid.centering == "node" else 0.5
+
+
+def stations(grid: Grid) -> tuple[np.ndarray, ...]:
+    """Along each axis, the distance from the low side to itself, to each point and to the high side."""
+    return tuple(
+        np.concatenate([[0.0], (np.arange(n) + side_distance(grid)) * h, [length]])
+        for n, h, length in zip(grid.shape, grid.spacing, lengths(grid), strict=True)
+    )

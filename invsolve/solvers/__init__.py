@@ -1,0 +1,1 @@
+"""The discrete Poisson operator, the methods that solve it, and their derivatives."""

@@ -1,0 +1,49 @@
+"""A symmetric multigrid V-cycle, to precondition conjugate gradients."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from invsolve.kernels.sweeps import Sweeps, Weights
+from invsolve.problem.grid import Grid
+from invsolve.solvers.coarsening import coarse_stencils, prolong, restrict
+from invsolve.solvers.stencil import Stencil
+from invsolve.solvers.sweep_primitive import relax
+
+
+class Hierarchy(NamedTuple):
+    levels: tuple[tuple[Stencil, Weights], ...]
+    coarsest_inverse: Array  # its shape is that of the coarsest grid, twice
+
+
+def smoother(order: str, ndim: int) -> Sweeps:
+    """Two sweeps. Undamped Jacobi leaves the checkerboard mode alone; this damping smooths best."""
+    return Sweeps(order, 2, damping=2 * ndim / (2 * ndim + 1) if order == "jacobi" else 1.0)
+
+
+def build_hierarchy(grid: Grid, stencil: Stencil, smoothing: Sweeps) -> Hierarchy:
+    *finer, coarsest = coarse_stencils(grid, stencil)
+    size = math.prod(coarsest.shape)
+    identity = jnp.eye(size, dtype=stencil.faces[0].dtype)
+    matrix = jax.vmap(coarsest.apply)(identity.reshape(size, *coarsest.shape)).reshape(size, size)
+    inverse = jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix), identity)
+    levels = tuple((level, level.weights(smoothing.damping)) for level in finer)
+    return Hierarchy(levels, inverse.reshape(coarsest.shape * 2))
+
+
+def v_cycle(
+    hierarchy: Hierarchy, smoothing: Sweeps, backend: str, source: Float[Array, "*grid"]
+) -> Float[Array, "*grid"]:
+    """An approximation to A⁻¹ source. Smoothing in opposite orders before and after keeps it symmetric."""
+    levels, inverse = hierarchy
+    if not levels:
+        return jnp.tensordot(inverse, source, source.ndim, precision=lax.Precision.HIGHEST)
+    (stencil, weights), coarser = levels[0], Hierarchy(levels[1:], inverse)
+    coarse_shape = levels[1][0].shape if coarser.levels else inverse.shape[: source.ndim]
+    u = relax(smoothing, weights, source, backend=backend)
+    correction = v_cycle(coarser, smoothing, backend, restrict(source - stencil.apply(u), coarse_shape))
+    return relax(smoothing.transposed(), weights, source, u + prolong(correction, u.shape), backend=backend)

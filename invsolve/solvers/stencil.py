@@ -1,0 +1,82 @@
+"""The one operator: conductances on faces, plus a diagonal term.
+
+Centering, unequal spacing, variable κ, coarse levels and 3D are only different numbers in it.
+"""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from invsolve.kernels.sweeps import Weights
+from invsolve.problem.grid import Grid, side_distance
+
+
+class Stencil(NamedTuple):
+    """(A u)ᵢ = leakᵢ·uᵢ + Σ face·(uᵢ − neighbour), with u = 0 beyond the edge.
+
+    `faces[axis]` is one longer than the grid along that axis: its ends lead to the sides.
+    """
+
+    faces: tuple[Array, ...]
+    leak: Array | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.faces[0].shape[0] - 1, *self.faces[0].shape[1:])
+
+    def apply(self, u: Float[Array, "*grid"]) -> Float[Array, "*grid"]:
+        # Differences come first: diagonal·u − Σ face·neighbour would cancel away most of the digits.
+        total = jnp.zeros_like(u) if self.leak is None else self.leak * u
+        for axis, face in enumerate(self.faces):
+            before, after = neighbours(u, axis)
+            total += lower(face, axis) * (u - before) + upper(face, axis) * (u - after)
+        return total
+
+    def diagonal(self) -> Float[Array, "*grid"]:
+        total: Any = sum(lower(face, axis) + upper(face, axis) for axis, face in enumerate(self.faces))
+        return total if self.leak is None else total + self.leak
+
+    def weights(self, damping: float = 1.0) -> Weights:
+        return Weights(damping / self.diagonal(), self.faces)
+
+
+def discretise(grid: Grid, coefficient: Float[Array, "*grid"]) -> Stencil:
+    """−∇·(κ∇u) per unit volume: the harmonic mean of κ on each face, and a point's own κ at a side."""
+    resistivity = 1 / coefficient
+    faces = []
+    for axis, h in enumerate(grid.spacing):
+        padded = _pad(resistivity, axis, 1, 1)
+        # Each point resists over half a spacing, but over the whole way to a side.
+        reach = np.full(grid.shape[axis] + 1, 0.5)
+        reach[[0, -1]] = side_distance(grid)
+        reach = np.expand_dims(reach * h**2, [a for a in range(coefficient.ndim) if a != axis])
+        faces.append(1 / (reach.astype(coefficient.dtype) * (lower(padded, axis) + upper(padded, axis))))
+    return Stencil(tuple(faces))
+
+
+def unit_weights(grid: Grid) -> Weights:
+    """κ = 1 on a node-centred grid, where every point has the same stencil."""
+    faces = tuple(h**-2 for h in grid.spacing)
+    return Weights(0.5 / sum(faces), faces)
+
+
+def lower(face: Any, axis: int) -> Any:
+    """For each point, the face on its low side."""
+    return face if isinstance(face, float) else lax.slice_in_dim(face, 0, -1, axis=axis)
+
+
+def upper(face: Any, axis: int) -> Any:
+    return face if isinstance(face, float) else lax.slice_in_dim(face, 1, None, axis=axis)
+
+
+def neighbours(u: Float[Array, "*grid"], axis: int) -> tuple[Float[Array, "*grid"], Float[Array, "*grid"]]:
+    """For each point, the values before and after it along an axis, with zeros beyond the edge."""
+    return _pad(u, axis, 1, -1), _pad(u, axis, -1, 1)
+
+
+def _pad(field: Array, axis: int, before: int, after: int) -> Array:
+    widths = [(before, after, 0) if a == axis else (0, 0, 0) for a in range(field.ndim)]
+    return lax.pad(field, jnp.zeros((), field.dtype), widths)

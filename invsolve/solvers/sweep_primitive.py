@@ -1,0 +1,107 @@
+"""Sweeps as a JAX primitive, which gives every backend the same derivative and batching rules.
+
+From a zero start, sweeps are linear in the source, and their transpose is the same sweeps in the
+opposite order. So a gradient needs no tape, and its memory does not depend on the count.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+from jaxtyping import Array, Float
+
+from invsolve.errors import InputError
+from invsolve.kernels.sweeps import Sweeps, Weights
+from invsolve.solvers import backends, relaxation
+
+
+@dataclass(frozen=True)
+class _Call:
+    """The static part of a call. The operands are the source, any start, and any arrays of weights."""
+
+    sweeps: Sweeps
+    backend: str
+    allow_jax: bool
+    fields: int
+    uniform: Weights | None
+
+    def weights(self, operands: Any) -> Weights:
+        return self.uniform or Weights(operands[self.fields], tuple(operands[self.fields + 1 :]))
+
+
+def relax(
+    sweeps: Sweeps,
+    weights: Weights,
+    source: Float[Array, "*grid"],
+    start: Float[Array, "*grid"] | None = None,
+    *,
+    backend: str,
+    allow_jax: bool = False,
+) -> Float[Array, "*grid"]:
+    """Run sweeps on "jax" or "fused". Only those from zero can be differentiated.
+
+    The derivative in the weights is the jax backend's alone: `allow_jax` lets "fused" hand it over.
+    """
+    if sweeps.count == 0:
+        return jnp.zeros_like(source) if start is None else start
+    fields = [source[None]] if start is None else [source[None], start[None]]
+    call = _Call(sweeps, backend, allow_jax or backend == "jax", len(fields), weights if weights.uniform else None)
+    return _relax_p.bind(*fields, *weights.as_arguments()[0], call=call)[0]
+
+
+def _run(platform: str, *operands: Array, call: _Call) -> Array:
+    source, start = operands[0], operands[1] if call.fields == 2 else None
+    if source.size == 0:
+        return source
+    return backends.implementation(call.backend, platform)(call.sweeps, call.weights(operands), source, start)
+
+
+def _run_eagerly(*operands: Array, call: _Call) -> Array:
+    with jax.disable_jit(False):
+        return _bind_under_jit(*operands, call=call)
+
+
+def _jvp(primals: Any, tangents: Any, *, call: _Call) -> tuple[Array, Array]:
+    if call.fields == 2:
+        raise NotImplementedError("sweeps from a given start are not differentiable")
+    if all(isinstance(tangent, ad.Zero) for tangent in tangents[1:]):
+        tangent = ad.instantiate_zeros(tangents[0])
+        return _relax_p.bind(*primals, call=call), _relax_p.bind(tangent, *primals[1:], call=call)
+    if not call.allow_jax:
+        raise InputError("the fused backend cannot differentiate plain sweeps in κ: use backend 'auto' or 'jax'")
+
+    def traced(*operands: Array) -> Array:
+        return jax.vmap(partial(relaxation.relax_with_checkpoints, call.sweeps, call.weights(operands)))(operands[0])
+
+    return jax.jvp(traced, tuple(primals), tuple(map(ad.instantiate_zeros, tangents)))
+
+
+def _transpose(cotangent: Any, _source: Any, *weights: Array, call: _Call) -> list[Any]:
+    transposed = replace(call, sweeps=call.sweeps.transposed())
+    return [_relax_p.bind(ad.instantiate_zeros(cotangent), *weights, call=transposed), *(None for _ in weights)]
+
+
+def _batch(operands: Any, axes: Any, *, call: _Call) -> tuple[Array, int]:
+    size = next(operand.shape[axis] for operand, axis in zip(operands, axes, strict=True) if axis is not None)
+    stacked = [batching.bdim_at_front(operand, axis, size) for operand, axis in zip(operands, axes, strict=True)]
+    if any(axis is not None for axis in axes[call.fields :]):  # the kernels take one stencil at a time
+        return lax.map(lambda member: _relax_p.bind(*member, call=call), stacked), 0
+    merged = [lax.collapse(field, 0, 2) for field in stacked[: call.fields]]
+    return _relax_p.bind(*merged, *operands[call.fields :], call=call).reshape(stacked[0].shape), 0
+
+
+_relax_p = Primitive("invsolve_relax")
+_bind_under_jit = jax.jit(_relax_p.bind, static_argnames="call")
+_relax_p.def_impl(_run_eagerly)
+_relax_p.def_abstract_eval(lambda source, *_, call: source.update(weak_type=False))
+ad.primitive_jvps[_relax_p] = _jvp
+ad.primitive_transposes[_relax_p] = _transpose
+batching.primitive_batchers[_relax_p] = _batch
+for _platform in ("cpu", "cuda", None):
+    _lowering = mlir.lower_fun(partial(_run, _platform or "other"), multiple_results=False)
+    mlir.register_lowering(_relax_p, _lowering, platform=_platform)

@@ -1,0 +1,36 @@
+import os
+
+# Tests run in several processes, which must share a GPU.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+import jax
+import numpy as np
+import pytest
+
+jax.config.update("jax_enable_x64", True)
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request):
+    """Runs a test once on each kind of device."""
+    try:
+        chosen = jax.devices(request.param)[0]
+    except RuntimeError:
+        pytest.skip("JAX sees no GPU")
+    with jax.default_device(chosen):
+        yield request.param
+
+
+@pytest.fixture(params=["jax", "fused"])
+def backend(request, device):
+    return request.param
+
+
+@pytest.fixture(params=["jacobi", "lexicographic", "red-black"])
+def solver(request):
+    return request.param
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20)
