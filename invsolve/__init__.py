@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from invsolve.api import fit
+    from invsolve.api.fitting import fit
     from invsolve.errors import InputError, InvsolveWarning
     from invsolve.io.result import Result, load_result
     from invsolve.problem.grid import Grid
@@ -26,7 +26,7 @@ _HOMES = {
     "Problem": "problem.tables",
     "Result": "io.result",
     "Solution": "solvers.arrays",
-    "fit": "api",
+    "fit": "api.fitting",
     "load_result": "io.result",
     "solve": "solvers.arrays",
     "sweep": "solvers.arrays",

@@ -14,7 +14,7 @@ from invsolve.solvers.arrays import sweep
 from invsolve.solvers.conjugate_gradients import conjugate_gradients
 from invsolve.solvers.implicit import DEFAULT_TOLERANCE
 from invsolve.solvers.multigrid import build_hierarchy, smoother, v_cycle
-from invsolve.solvers.stencil import discretise
+from invsolve.solvers.stencil import Stencil, discretise
 
 _SWEEP_COUNTS = (10, 30, 100, 300, 1000, 3000, 10000)
 _ITERATIONS = range(1, 40)
@@ -39,7 +39,7 @@ def measure_convergence(solver: str, backend: str, n: int, dtype: str) -> list[C
         return jnp.linalg.norm(1 - stencil.apply(u)) / n
 
     @jax.jit
-    def multigrid(operator: Array, f: Array, iterations: int) -> Array:
+    def multigrid(operator: Stencil, f: Array, iterations: int) -> Array:
         precondition = partial(v_cycle, build_hierarchy(grid, operator, smoothing), smoothing, backend)
         return conjugate_gradients(operator, precondition, f, tol, iterations).u
 

@@ -15,7 +15,6 @@ from invsolve.compare.timing import median_seconds, timed
 from invsolve.solvers.arrays import sweep
 
 _PLAIN = {"jacobi": plain.jacobi, "lexicographic": plain.lexicographic, "red-black": plain.red_black}
-GRADIENT_TOLERANCE = {"float64": 1e-7, "float32": 1e-2}
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,13 @@ class _Prepared(NamedTuple):
 
 
 def measure_scaling(
-    solver: str, backends: Sequence[str], sizes: Sequence[int], sweeps: int, dtype: str, budget: float, seed: int
+    solver: str,
+    backends: Sequence[str],
+    sizes: Sequence[int],
+    sweeps: int,
+    dtype: str,
+    budget: float,
+    seed: int,
 ) -> Iterator[list[Measurement]]:
     """The rows for each size in turn. A series stops once one of its gradients takes over `budget` seconds."""
     stopped: dict[str, str] = {}

@@ -26,9 +26,7 @@ _VERSION = _struct(major=_ENUM, minor=_ENUM)
 _VALUES = _struct(count=_WORD, types=_WORD, values=_WORD)
 _ATTRIBUTES = _struct(count=_WORD, types=_WORD, names=_WORD, values=_WORD)
 
-CALL_FRAME = _struct(
-    api=_WORD, context=_WORD, stage=_ENUM, inputs=_VALUES, outputs=_VALUES, attributes=_ATTRIBUTES
-)
+CALL_FRAME = _struct(api=_WORD, context=_WORD, stage=_ENUM, inputs=_VALUES, outputs=_VALUES, attributes=_ATTRIBUTES)
 BUFFER = _struct(element_type=_ENUM, address=_WORD)
 ARRAY_ATTRIBUTE = _bare_struct(element_type=_ENUM, count=_WORD, address=_WORD)
 EXTENSION = _bare_struct(struct_size=_WORD, kind=_ENUM, next=_WORD, metadata=_WORD)

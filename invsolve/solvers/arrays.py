@@ -16,6 +16,7 @@ from invsolve.problem.checks import describe_shape, require_choice, require_coun
 from invsolve.problem.choices import DTYPES, SOLVERS
 from invsolve.problem.grid import Grid, unit_grid
 from invsolve.solvers.backends import choose_backend
+from invsolve.solvers.devices import default_device
 from invsolve.solvers.implicit import MAX_ITERATIONS, solve_stencil
 from invsolve.solvers.stencil import discretise, unit_weights
 from invsolve.solvers.sweep_primitive import relax
@@ -98,7 +99,13 @@ def _sweep(source: Array, coefficient: Array | None, grid: Grid, sweeps: Sweeps,
 
 @partial(jax.jit, static_argnums=(2, 3, 4, 5, 6))
 def _solve(
-    source: Array, coefficient: Array | None, grid: Grid, solver: str, backend: str, tol: float | None, limit: int
+    source: Array,
+    coefficient: Array | None,
+    grid: Grid,
+    solver: str,
+    backend: str,
+    tol: float | None,
+    limit: int,
 ) -> Solution:
     stencil = discretise(grid, _as_field(coefficient, source))
     outcome = solve_stencil(grid, stencil, source, order=solver, backend=backend, tol=tol, max_iterations=limit)
@@ -144,7 +151,4 @@ def _as_array(name: str, values: Any) -> Array:
 
 
 def _device_of(array: Array) -> jax.Device:
-    if not isinstance(array, jax.core.Tracer):
-        return next(iter(array.devices()))
-    default = jax.config.jax_default_device  # type: ignore[attr-defined]
-    return default if isinstance(default, jax.Device) else jax.local_devices(backend=default)[0]
+    return default_device() if isinstance(array, jax.core.Tracer) else next(iter(array.devices()))

@@ -43,7 +43,9 @@ def conjugate_gradients(
         direction = lax.optimization_barrier(smoothed + energy / state.energy * state.direction)
         image = stencil.apply(direction)
         step = energy / jnp.sum(direction * image)
-        return _State(state.u + step * direction, state.residual - step * image, direction, energy, state.iterations + 1)
+        return _State(
+            state.u + step * direction, state.residual - step * image, direction, energy, state.iterations + 1
+        )
 
     zeros = jnp.zeros_like(source)
     state = lax.while_loop(unfinished, iterate, _State(zeros, source, zeros, jnp.ones_like(size), jnp.int32(0)))

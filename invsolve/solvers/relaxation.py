@@ -40,8 +40,7 @@ def relax_with_checkpoints(sweeps: Sweeps, weights: Weights, source: Array) -> A
 
 def _relaxed(weights: Weights, source: Array, u: Array) -> Array:
     total = source
-    for axis, face in enumerate(weights.faces):
-        before, after = neighbours(u, axis)
+    for axis, (face, (before, after)) in enumerate(zip(weights.faces, neighbours(u), strict=True)):
         total += lower(face, axis) * before + upper(face, axis) * after
     return weights.gain * total
 
@@ -107,7 +106,7 @@ def _wavefront(equation: Any, count: int, fronts: Array) -> Array:
         behind, ahead = latest, jnp.concatenate([untouched[None], latest[:-1]])
         total = source + faces[0][0] * behind + faces[0][1] * ahead
         for axis, (low, high) in enumerate(faces[1:], start=1):
-            total += low * neighbours(behind, axis)[0] + high * neighbours(ahead, axis)[1]
+            total += low * neighbours(behind)[axis][0] + high * neighbours(ahead)[axis][1]
         under_way = (t >= lag) & (t - lag < len(fronts))
         latest = jnp.where(jnp.expand_dims(under_way, range(1, total.ndim)), gain * total, 0)
         return latest, latest[-1]

@@ -30,8 +30,7 @@ class Stencil(NamedTuple):
     def apply(self, u: Float[Array, "*grid"]) -> Float[Array, "*grid"]:
         # Differences come first: diagonal·u − Σ face·neighbour would cancel away most of the digits.
         total = jnp.zeros_like(u) if self.leak is None else self.leak * u
-        for axis, face in enumerate(self.faces):
-            before, after = neighbours(u, axis)
+        for axis, (face, (before, after)) in enumerate(zip(self.faces, neighbours(u), strict=True)):
             total += lower(face, axis) * (u - before) + upper(face, axis) * (u - after)
         return total
 
@@ -48,7 +47,7 @@ def discretise(grid: Grid, coefficient: Float[Array, "*grid"]) -> Stencil:
     resistivity = 1 / coefficient
     faces = []
     for axis, h in enumerate(grid.spacing):
-        padded = _pad(resistivity, axis, 1, 1)
+        padded = jnp.pad(resistivity, [(int(a == axis),) * 2 for a in range(coefficient.ndim)])
         # Each point resists over half a spacing, but over the whole way to a side.
         reach = np.full(grid.shape[axis] + 1, 0.5)
         reach[[0, -1]] = side_distance(grid)
@@ -72,11 +71,12 @@ def upper(face: Any, axis: int) -> Any:
     return face if isinstance(face, float) else lax.slice_in_dim(face, 1, None, axis=axis)
 
 
-def neighbours(u: Float[Array, "*grid"], axis: int) -> tuple[Float[Array, "*grid"], Float[Array, "*grid"]]:
-    """For each point, the values before and after it along an axis, with zeros beyond the edge."""
-    return _pad(u, axis, 1, -1), _pad(u, axis, -1, 1)
+def neighbours(u: Float[Array, "*grid"]) -> list[tuple[Array, Array]]:
+    """For each axis, the values before and after each point, with zeros beyond the edge."""
+    padded = jnp.pad(u, 1)  # once for all axes: XLA's CPU code for a pad per neighbour is 4 times slower
 
+    def shifted(axis: int, offset: int) -> Array:
+        corner = [1 + offset * (a == axis) for a in range(u.ndim)]
+        return lax.slice(padded, corner, np.add(corner, u.shape).tolist())
 
-def _pad(field: Array, axis: int, before: int, after: int) -> Array:
-    widths = [(before, after, 0) if a == axis else (0, 0, 0) for a in range(field.ndim)]
-    return lax.pad(field, jnp.zeros((), field.dtype), widths)
+    return [(shifted(axis, -1), shifted(axis, 1)) for axis in range(u.ndim)]

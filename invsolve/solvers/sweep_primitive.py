@@ -83,7 +83,10 @@ def _jvp(primals: Any, tangents: Any, *, call: _Call) -> tuple[Array, Array]:
 
 def _transpose(cotangent: Any, _source: Any, *weights: Array, call: _Call) -> list[Any]:
     transposed = replace(call, sweeps=call.sweeps.transposed())
-    return [_relax_p.bind(ad.instantiate_zeros(cotangent), *weights, call=transposed), *(None for _ in weights)]
+    return [
+        _relax_p.bind(ad.instantiate_zeros(cotangent), *weights, call=transposed),
+        *(None for _ in weights),
+    ]
 
 
 def _batch(operands: Any, axes: Any, *, call: _Call) -> tuple[Array, int]:

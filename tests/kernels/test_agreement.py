@@ -16,7 +16,8 @@ from tests.reference import relative_error
 
 
 @pytest.mark.parametrize(
-    ("shape", "count"), [((129, 1000), 21), ((301, 127), 70), ((3, 515), 5), ((400, 2), 2), ((34, 19, 45), 11)]
+    ("shape", "count"),
+    [((129, 1000), 21), ((301, 127), 70), ((3, 515), 5), ((400, 2), 2), ((34, 19, 45), 11)],
 )
 @pytest.mark.parametrize("uniform", [True, False])
 def test_fused_agrees_with_jax(device, solver, shape, count, uniform, rng):

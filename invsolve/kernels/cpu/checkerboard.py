@@ -85,7 +85,10 @@ def _relax_column(task: Any, weights: Any, level: int, vector: int, low: int, hi
     colour, stride = (level + arguments[_REVERSE]) & 1, _STRIPS * arguments[_PITCH]
     out, source, other = _strip(task, 0, colour), _strip(task, 0, 2 + colour), _strip(task, 0, 1 - colour)
     column, lanes = (out, source, other, *weights), lanes_of(out)
-    even_count, odd_count = ((arguments[_NX] + 1) >> 1) - vector * lanes, (arguments[_NX] >> 1) - vector * lanes
+    even_count, odd_count = (
+        ((arguments[_NX] + 1) >> 1) - vector * lanes,
+        (arguments[_NX] >> 1) - vector * lanes,
+    )
 
     at, end = low * stride + vector * lanes, high * stride
     below, here = load(other, at - stride, lanes), load(other, at, lanes)
@@ -110,7 +113,10 @@ def _relax_tile(task: Any) -> None:
     """
     real, _, arguments = task
     tile, gain = advanced(arguments, _TILE), as_float(arguments[_GAIN])
-    weights = splat(real(gain * as_float(arguments[_Y_FACE]))), splat(real(gain * as_float(arguments[_X_FACE])))
+    weights = (
+        splat(real(gain * as_float(arguments[_Y_FACE]))),
+        splat(real(gain * as_float(arguments[_X_FACE]))),
+    )
     vectors = arguments[_PITCH] // lanes_of(_strip(task, 0, 0)) - 1
     first_level, levels = tile[0], tile[1]
     for lead in leads(tile, _BLOCK_ROWS):

@@ -42,7 +42,7 @@ def _relax_in_place(sweeps: Sweeps, weights: Weights, source: Array, start: Arra
 def _relax_packed(sweeps: Sweeps, weights: Weights, source: Array) -> Array:
     batch, ny, nx = source.shape
     threads, phases = schedule.tiles(sweeps, source.shape, 2 * source.dtype.itemsize)
-    numbers = [ny, nx, checkerboard.pitch(nx, source.dtype), sweeps.reverse, weights.gain, *weights.faces]
+    numbers = [ny, nx, checkerboard.pitch(nx, source.dtype), sweeps.reverse, *weights.as_arguments()[1]]
 
     def call(kernel: int, extent: tuple[int, ...]) -> Call:
         return Call(kernel, [0, 1, 2], [*numbers, *extent], batch, threads)

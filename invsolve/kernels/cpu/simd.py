@@ -96,7 +96,12 @@ def load(_: Any, base: Any, index: Any, count: Any) -> Any:
             with whole:
                 builder.store(builder.load(place, align=1), result)
             with part:
-                arguments = [place, _INDEX(1), _first_lanes(builder, values[2], vector.lanes), vector.llvm(None)]
+                arguments = [
+                    place,
+                    _INDEX(1),
+                    _first_lanes(builder, values[2], vector.lanes),
+                    vector.llvm(None),
+                ]
                 builder.store(_masked(builder, "load", vector, vector.llvm, arguments), result)
         return builder.load(result)
 

@@ -27,7 +27,12 @@ class TileShape(NamedTuple):
 
 
 def tile_shape(sweeps: Sweeps, uniform: bool, ny: int, nx: int) -> TileShape:
-    return TileShape(8, 4, 12, 1, 16) if uniform else TileShape(4, 2, 16, 1, 16 if sweeps.order == "lexicographic" else 8)
+    """The fastest of those tried on an H200. Small tiles spread a small grid over more multiprocessors."""
+    if not uniform:
+        return TileShape(4, 2, 16, 1, 16) if sweeps.order == "lexicographic" else TileShape(4, 2, 8, 2, 8)
+    if ny * nx <= 600**2:
+        return TileShape(4, 2, 16, 2, 16)
+    return TileShape(6, 4, 12, 1, 16) if sweeps.order == "jacobi" else TileShape(12, 4, 8, 1, 16)
 
 
 def definitions(sweeps: Sweeps, uniform: bool, dtype: np.dtype, shape: tuple[int, ...]) -> compiler.Definitions:

@@ -41,18 +41,29 @@ __device__ void load(real (&values)[HEIGHT][COLUMNS], const real* field, Patch p
   }
 }
 
+__device__ int lane() { return threadIdx.x % LANES; }
+__device__ int warp() { return threadIdx.x / LANES; }
+
+// Zero weights, not tests at every point, keep u zero outside the grid and cut the links that
+// would leave the tile.
 #if UNIFORM
 using Coefficient = double;
 struct Stencil {
-  real source[ROWS][COLUMNS], y_weight, x_weight;
+  real source[ROWS][COLUMNS], y_weight, x_weight, west_weight, east_weight;
 
-  __device__ Stencil(const real* f, double gain, double y_face, double x_face, Patch patch)
-      : y_weight(gain * y_face), x_weight(gain * x_face) {
+  __device__ Stencil(const real* f, double gain, double y_face, double x_face, Patch patch) {
     load(source, f, patch);
     EACH(r, ROWS) EACH(c, COLUMNS) source[r][c] *= real(gain);
+    y_weight = patch.inside(0, 0) ? gain * y_face : 0;
+    x_weight = patch.inside(0, 0) ? gain * x_face : 0;
+    west_weight = lane() > 0 ? x_weight : 0;
+    east_weight = lane() < LANES - 1 ? x_weight : 0;
   }
   __device__ real relaxed(int r, int c, real below, real above, real west, real east) const {
-    return source[r][c] + y_weight * (below + above) + x_weight * (west + east);
+    const real total = source[r][c] + y_weight * (below + above);
+    if (c == 0) return total + x_weight * east + west_weight * west;
+    if (c == COLUMNS - 1) return total + x_weight * west + east_weight * east;
+    return total + x_weight * (west + east);
   }
 };
 #else
@@ -65,7 +76,10 @@ struct Stencil {
     load(gain, gains, patch);
     load(y_face, y_faces, Patch{patch.y, patch.x, patch.ny + 1, patch.nx});
     const Patch sides = {patch.y, patch.x, patch.ny, patch.nx + 1};
-    EACH(r, ROWS) EACH(c, COLUMNS + 1) x_face[r][c] = sides.inside(r, c) ? x_faces[sides.index(r, c)] : 0;
+    EACH(r, ROWS) EACH(c, COLUMNS + 1) {
+      const bool leaves_tile = (c == 0 && lane() == 0) || (c == COLUMNS && lane() == LANES - 1);
+      x_face[r][c] = sides.inside(r, c) && !leaves_tile ? x_faces[sides.index(r, c)] : 0;
+    }
   }
   __device__ real relaxed(int r, int c, real below, real above, real west, real east) const {
     return gain[r][c] * (source[r][c] + y_face[r][c] * below + y_face[r + 1][c] * above +
@@ -73,6 +87,9 @@ struct Stencil {
   }
 };
 #endif
+
+constexpr int DIAGONALS = ROWS + COLUMNS - 1;
+constexpr unsigned EVERY_DIAGONAL = (1u << DIAGONALS) - 1;
 
 // The steps at which points are updated in lexicographic order.
 struct Band {
@@ -82,6 +99,12 @@ struct Band {
   __device__ int2 steps(int y0, int x0, int y1, int x1) const {
     const int near = first_step(y0, x0), far = first_step(y1 - 1, x1 - 1);
     return {min(near, far), max(near, far) + length};
+  }
+  // Bit r + c is set for those of a thread's points that the band covers at step t.
+  __device__ unsigned diagonals(Patch patch, int t) const {
+    if (ORDER != LEXICOGRAPHIC) return EVERY_DIAGONAL;
+    const int age = t - first_step(patch.y, patch.x), first = direction > 0 ? age - length + 1 : -age;
+    return (1u << min(max(first + length, 0), DIAGONALS)) - (1u << min(max(first, 0), DIAGONALS));
   }
 };
 
@@ -94,54 +117,66 @@ __device__ constexpr bool has_colour(int r, int c, int colour) {
 }
 
 template <int COLOUR>
-__device__ void share_edges(const real (&u)[ROWS][COLUMNS], int warp, int lane) {
+__device__ void share_edges(const real (&u)[ROWS][COLUMNS]) {
   EACH(c, COLUMNS) {
-    if (has_colour(0, c, COLOUR)) first_rows[warp + 1][c][lane] = u[0][c];
-    if (has_colour(ROWS - 1, c, COLOUR)) last_rows[warp + 1][c][lane] = u[ROWS - 1][c];
+    if (has_colour(0, c, COLOUR)) first_rows[warp() + 1][c][lane()] = u[0][c];
+    if (has_colour(ROWS - 1, c, COLOUR)) last_rows[warp() + 1][c][lane()] = u[ROWS - 1][c];
   }
   __syncthreads();
 }
 
-// GUARDED steps mind the edge of the grid and of the band. `age` is the steps since the band
-// reached the thread's first point.
+// One bit for each of a thread's points.
+using Mask = unsigned long long;
+__device__ constexpr Mask bit(int r, int c) { return Mask(1) << (r * COLUMNS + c); }
+constexpr Mask EVERY_POINT = 2 * bit(ROWS - 1, COLUMNS - 1) - 1;
+
+// A GUARDED update leaves alone the points that are not `movable`, and those off the band's `diagonals`.
 template <int COLOUR, bool GUARDED>
-__device__ void step(real (&u)[ROWS][COLUMNS], const Stencil& stencil, Patch patch, Band band, int age, real keep) {
-  const int warp = threadIdx.x / LANES, lane = threadIdx.x % LANES;
+__device__ void update(real (&u)[ROWS][COLUMNS], const Stencil& stencil, real keep, Mask movable, unsigned diagonals) {
   real below[COLUMNS];
-  EACH(c, COLUMNS) below[c] = has_colour(0, c, COLOUR) ? last_rows[warp][c][lane] : 0;
+  EACH(c, COLUMNS) below[c] = has_colour(0, c, COLOUR) ? last_rows[warp()][c][lane()] : 0;
   EACH(r, ROWS) {
     real old[COLUMNS + 2] = {};
     EACH(c, COLUMNS) old[c + 1] = u[r][c];
     if (has_colour(r, 0, COLOUR)) old[0] = __shfl_up_sync(~0u, old[COLUMNS], 1);
     if (has_colour(r, COLUMNS - 1, COLOUR)) old[COLUMNS + 1] = __shfl_down_sync(~0u, old[1], 1);
-    if (GUARDED && lane == 0) old[0] = 0;
-    if (GUARDED && lane == LANES - 1) old[COLUMNS + 1] = 0;
     EACH(c, COLUMNS) {
       if (has_colour(r, c, COLOUR)) {
-        const real above = r + 1 < ROWS ? u[(r + 1) % ROWS][c] : first_rows[warp + 2][c][lane];
+        const real above = r + 1 < ROWS ? u[(r + 1) % ROWS][c] : first_rows[warp() + 2][c][lane()];
         real value = stencil.relaxed(r, c, below[c], above, old[c], old[c + 2]);
-        if (ORDER == JACOBI && DAMPED) value += keep * old[c + 1];
-        // Outside the grid a variable stencil is all zeros, which keeps u zero unaided.
-        const bool in_grid = !UNIFORM || patch.inside(r, c);
-        const bool in_band = ORDER != LEXICOGRAPHIC || unsigned(age - band.direction * (r + c)) < band.length;
-        if (!GUARDED || (in_grid && in_band)) u[r][c] = value;
+        if (DAMPED) value += keep * old[c + 1];
+        const bool wanted = !GUARDED || (bool(movable & bit(r, c)) & bool(diagonals >> (r + c) & 1));
+        u[r][c] = wanted ? value : old[c + 1];
       }
       below[c] = old[c + 1];
     }
   }
-  if (COLOUR == BOTH_COLOURS) __syncthreads();  // the rows about to be replaced are the ones just read
-  share_edges<COLOUR>(u, warp, lane);
 }
 
-template <bool GUARDED>
-__device__ void run(real (&u)[ROWS][COLUMNS], const Stencil& stencil, Patch patch, Band band, int2 steps, real keep) {
-  const int arrival = band.first_step(patch.y, patch.x);
+template <int COLOUR>
+__device__ void step(real (&u)[ROWS][COLUMNS], const Stencil& stencil, real keep, Mask movable, unsigned diagonals) {
+  if (ORDER != LEXICOGRAPHIC || __any_sync(~0u, diagonals)) {
+    if (__all_sync(~0u, movable == EVERY_POINT && diagonals == EVERY_DIAGONAL)) {
+      update<COLOUR, false>(u, stencil, keep, movable, diagonals);
+    } else {
+      update<COLOUR, true>(u, stencil, keep, movable, diagonals);
+    }
+  }
+  if (COLOUR == BOTH_COLOURS) __syncthreads();  // the rows about to be replaced are the ones just read
+  share_edges<COLOUR>(u);
+}
+
+__device__ void run(real (&u)[ROWS][COLUMNS], const Stencil& stencil, real keep, Patch patch, Band band, int2 steps) {
+  // A thread has one set of uniform weights, so they cannot serve a patch that the grid's edge cuts.
+  Mask movable = EVERY_POINT;
+  if (UNIFORM && patch.inside(0, 0)) EACH(r, ROWS) EACH(c, COLUMNS) if (!patch.inside(r, c)) movable &= ~bit(r, c);
+
   if constexpr (ORDER == JACOBI) {
-    for (int t = steps.x; t < steps.y; ++t) step<BOTH_COLOURS, GUARDED>(u, stencil, patch, band, 0, keep);
+    for (int t = steps.x; t < steps.y; ++t) step<BOTH_COLOURS>(u, stencil, keep, movable, EVERY_DIAGONAL);
   } else {
     for (int t = steps.x - ((steps.x + band.origin) & 1); t < steps.y; t += 2) {
-      if (t >= steps.x) step<0, GUARDED>(u, stencil, patch, band, t - arrival, keep);
-      if (t + 1 < steps.y) step<1, GUARDED>(u, stencil, patch, band, t + 1 - arrival, keep);
+      if (t >= steps.x) step<0>(u, stencil, keep, movable, band.diagonals(patch, t));
+      if (t + 1 < steps.y) step<1>(u, stencil, keep, movable, band.diagonals(patch, t + 1));
     }
   }
 }
@@ -153,16 +188,14 @@ extern "C" __global__ void __launch_bounds__(WARPS * LANES, BLOCKS_PER_SM) relax
     Coefficient gain, Coefficient y_face, Coefficient x_face, word ny, word nx, word sweeps, word reverse,
     double damping, word halo, word tiles_y, word tiles_x, word from_zero, word stale_since,
     word first_step, word end_step) {
-  const int warp = threadIdx.x / LANES, lane = threadIdx.x % LANES;
   const int tile_x = blockIdx.x % int(tiles_x), tile_y = blockIdx.x / int(tiles_x) % int(tiles_y);
   const word batch = blockIdx.x / int(tiles_x * tiles_y) * ny * nx;
   const int y0 = tile_y * (TILE_HEIGHT - 2 * halo), y1 = y0 + TILE_HEIGHT;
   const int x0 = tile_x * (TILE_WIDTH - 2 * halo), x1 = x0 + TILE_WIDTH;
   const int core_y0 = tile_y ? y0 + halo : 0, core_y1 = tile_y + 1 < tiles_y ? y1 - halo : ny;
   const int core_x0 = tile_x ? x0 + halo : 0, core_x1 = tile_x + 1 < tiles_x ? x1 - halo : nx;
-  const Patch patch = {y0 + warp * ROWS, x0 + lane * COLUMNS, int(ny), int(nx)};
+  const Patch patch = {y0 + warp() * ROWS, x0 + lane() * COLUMNS, int(ny), int(nx)};
 
-  bool guarded = y0 == 0 || x0 == 0 || y1 >= ny || x1 >= nx;
   int2 steps = {int(first_step), int(end_step)};
   Band band = {int(reverse), 0, 0};
   if (ORDER == LEXICOGRAPHIC) {
@@ -170,17 +203,14 @@ extern "C" __global__ void __launch_bounds__(WARPS * LANES, BLOCKS_PER_SM) relax
     const int2 core = band.steps(core_y0, core_x0, core_y1, core_x1), tile = band.steps(y0, x0, y1, x1);
     if (stale_since >= 0 && (core.y <= stale_since || core.x >= end_step)) return;
     steps = {max(steps.x, tile.x), min(steps.y, core.y)};
-    guarded |= steps.x < tile.y - band.length || steps.y > tile.x + band.length;
   }
 
   const Stencil stencil(source + batch, gain, y_face, x_face, patch);
   real u[ROWS][COLUMNS] = {};
   if (!from_zero) load(u, in + batch, patch);
-  if (warp == 0) EACH(c, COLUMNS) last_rows[0][c][lane] = first_rows[WARPS + 1][c][lane] = 0;
-  share_edges<BOTH_COLOURS>(u, warp, lane);
-
-  if (guarded) run<true>(u, stencil, patch, band, steps, 1 - damping);
-  else run<false>(u, stencil, patch, band, steps, 1 - damping);
+  if (warp() == 0) EACH(c, COLUMNS) last_rows[0][c][lane()] = first_rows[WARPS + 1][c][lane()] = 0;
+  share_edges<BOTH_COLOURS>(u);
+  run(u, stencil, 1 - damping, patch, band, steps);
 
   EACH(r, ROWS) EACH(half, COLUMNS / 2) {
     const int c = 2 * half, y = patch.y + r, x = patch.x + c;

@@ -1,0 +1,7 @@
+"""`python -m invsolve`."""
+
+import sys
+
+from invsolve.cli import main
+
+sys.exit(main())

@@ -1,0 +1,110 @@
+"""The problem that a set of options describes: one given whole, one from a data file, or a synthetic one."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.io.fields import FieldFile, read_field
+from invsolve.io.generated import read_generated
+from invsolve.models.poisson import Discretisation, Poisson
+from invsolve.problem.checks import describe_shape
+from invsolve.problem.choices import GENERATORS, UNKNOWNS
+from invsolve.problem.grid import Grid, unit_grid
+from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, Options, is_path
+from invsolve.problem.tables import UNKNOWN, Data, Equation, Problem
+from invsolve.synthetic.observations import synthesise
+
+_NAMES_OF_U = ("u_obs", "uobs", "data/observed", "u")
+_NAMES_OF_F = ("source", "f")
+
+
+@dataclass(frozen=True)
+class Case:
+    """`truth` stays out of the problem, so that a fit cannot see it. `recipe` is how synthetic data was made."""
+
+    problem: Problem
+    truth: np.ndarray | None = None
+    recipe: dict[str, Any] = field(default_factory=dict)
+
+
+def input_files(options: Options) -> dict[str, FieldFile]:
+    given: dict[str, Any] = {"data": options.data, "source": options.source}
+    return {name: FieldFile.named(value) for name, value in given.items() if is_path(value)}
+
+
+def input_paths(options: Options) -> list[Path]:
+    return [file.path for file in input_files(options).values()]
+
+
+def make_case(problem: Problem | None, options: Options, backend: str) -> Case:
+    if problem is None:
+        return _synthetic_case(options, backend) if options.data is None else _case_from_file(options)
+    if not isinstance(problem, Problem):
+        raise InputError(f"problem must be an invsolve.Problem, not {type(problem).__name__}; for a file, pass data=")
+    options.refuse(("unknown", "source", "data", "n", "generator", "noise"), "cannot go with a Problem")
+    return Case(problem)
+
+
+def make_model(grid: Grid, equation: Equation, options: Options, backend: str) -> Poisson:
+    unknown = "source" if isinstance(equation.source, str) else "coefficient"
+    known = np.asarray(equation.coefficient if unknown == "source" else equation.source)
+    return Poisson(known, unknown, Discretisation(grid, options.solver, options.sweeps, backend, options.dtype))
+
+
+def _equation(unknown: str, options: Options, default_source: Any = 1.0) -> Equation:
+    if unknown == "source":
+        options.refuse(("source",), "gives the known f of a coefficient recovery: add unknown coefficient")
+        return Equation(source=UNKNOWN)
+    file = input_files(options).get("source")
+    if file is None:
+        value: Any = options.source
+        return Equation(coefficient=UNKNOWN, source=default_source if value is None else value)
+    source = read_field(file, _NAMES_OF_F)
+    try:
+        return Equation(coefficient=UNKNOWN, source=source)
+    except InputError as error:
+        raise InputError(f"{file.path}: {error}") from error
+
+
+def _synthetic_case(options: Options, backend: str) -> Case:
+    unknown = options.unknown or UNKNOWNS[0]
+    equation = _equation(unknown, options)
+    shape = np.shape(equation.source) or (options.n or DEFAULT_N,) * 2
+    _check_n(options, shape, options.source)
+    grid, generator = unit_grid(shape), options.generator or GENERATORS[0]
+    Problem(grid=grid, equation=equation, data=Data(field=np.ones(shape)))  # refuses a bad equation before the solve
+    noise = DEFAULT_NOISE if options.noise is None else float(options.noise)
+    theta, observed, sigma = synthesise(make_model(grid, equation, options, backend), generator, noise, options.seed)
+    recipe = {
+        "unknown": unknown,
+        "generator": generator,
+        "noise": noise,
+        "sigma": sigma,
+        "seed": options.seed,
+    }
+    recipe |= {"solver": options.solver, "sweeps": options.sweeps}
+    return Case(Problem(grid=grid, equation=equation, data=Data(field=observed)), theta, recipe)
+
+
+def _case_from_file(options: Options) -> Case:
+    file = input_files(options)["data"]
+    observed = read_field(file, _NAMES_OF_U)
+    _check_n(options, observed.shape, file.path)
+    generated = read_generated(file.path) if file.dataset in (None, "u_obs") else None
+    unknown = options.unknown or (generated and generated.recipe.get("unknown")) or UNKNOWNS[0]
+    if generated and (generated.recipe.get("unknown"), generated.theta.shape) != (unknown, observed.shape):
+        generated = None  # its θ is not the one being sought
+    equation = _equation(unknown, options, 1.0 if generated is None or generated.source is None else generated.source)
+    try:
+        case = Case(Problem(grid=unit_grid(observed.shape), equation=equation, data=Data(field=observed)))
+    except InputError as error:
+        raise InputError(f"{file.path}: {error}") from error
+    return replace(case, truth=generated.theta, recipe=generated.recipe) if generated else case
+
+
+def _check_n(options: Options, shape: tuple[int, ...], path: object) -> None:
+    if options.n is not None and shape != (options.n, options.n):
+        raise InputError(f"{path} is {describe_shape(shape)}, but n is {options.n}: leave n out")

@@ -1,0 +1,30 @@
+"""`invsolve inspect`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from invsolve.cli.summary import describe
+from invsolve.io.output import check_writable
+
+
+@click.command()
+@click.argument("path", type=Path, metavar="RESULT.h5")
+@click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
+@click.option("--plot", type=Path, metavar="FILE", help="Draw the figure again, as .png, .pdf, .svg or .jpg.")
+def inspect(path: Path, as_json: bool, plot: Path | None) -> None:
+    """Summarise a result file."""
+    from invsolve.io.result import load_result
+
+    result = load_result(path)
+    if plot is not None:
+        from invsolve.plots.recovery import plot_recovery
+
+        check_writable(plot, [path])
+        plot_recovery(result, plot)
+    if as_json:
+        click.echo(json.dumps(result.summary, indent=2))
+    else:
+        notes = [f"{'warning':<16}{message}" for message in result.summary["warnings"]]
+        click.echo("\n".join([describe(result.summary), *notes]))

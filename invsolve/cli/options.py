@@ -1,0 +1,65 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from invsolve.problem import choices
+from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE
+
+Decorator = Callable[[Any], Any]
+
+
+def one_of(name: str, values: Sequence[str], text: str) -> Decorator:
+    return click.option(name, type=click.Choice(values), default=values[0], help=text)
+
+
+def _together(*options: Decorator) -> Decorator:
+    def apply(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def _number_or_file(_context: click.Context, _option: click.Parameter, value: str | None) -> float | str | None:
+    try:
+        return None if value is None else float(value)
+    except ValueError:
+        return value
+
+
+seed = click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="INTEGER", help="Random seed.")
+device = one_of("--device", choices.DEVICES, "auto takes a GPU where JAX sees one.")
+dtype = one_of("--dtype", choices.DTYPES, "Precision of the solves.")
+quiet = click.option("--quiet", "-q", is_flag=True, help="Print only warnings and errors.")
+
+problem = _together(
+    click.option(
+        "--unknown",
+        type=click.Choice(choices.UNKNOWNS),
+        help=f"θ is f, or ln κ.  [default: {choices.UNKNOWNS[0]}]",
+    ),
+    click.option(
+        "--source",
+        metavar="VALUE|FILE",
+        callback=_number_or_file,
+        help="The known f, with --unknown coefficient.  [default: 1]",
+    ),
+    click.option("--n", type=int, help=f"Synthetic data: the grid is n × n.  [default: {DEFAULT_N}]"),
+    click.option(
+        "--generator",
+        type=click.Choice(choices.GENERATORS),
+        help=f"Synthetic data: the kind of true θ.  [default: {choices.GENERATORS[0]}]",
+    ),
+    click.option("--noise", type=float, help=f"Synthetic data: a fraction of u's RMS.  [default: {DEFAULT_NOISE}]"),
+    seed,
+)
+solver = _together(
+    one_of("--solver", choices.SOLVERS, "The relaxation, used as the multigrid smoother."),
+    click.option("--sweeps", type=int, metavar="K", help="Use exactly K plain sweeps, not the converged solve."),
+    one_of("--backend", choices.BACKENDS, "Plain JAX or native kernels; auto takes the faster."),
+    device,
+)

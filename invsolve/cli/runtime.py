@@ -1,0 +1,27 @@
+"""Process-wide settings that suit a command, and that the library must leave alone."""
+
+import contextlib
+import logging
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_dir
+
+from invsolve.errors import InputError
+from invsolve.io.output import check_writable
+
+
+def prepare_jax(device: str, cache_code: bool = True) -> None:
+    """Call before JAX is imported. Whatever the user has set in the environment stands."""
+    if device == "cpu":
+        os.environ.setdefault("JAX_PLATFORMS", "cpu")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if not cache_code:
+        os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
+    cache = Path(user_cache_dir("invsolve"), "jax")
+    with contextlib.suppress(InputError):  # with nowhere to cache, each run compiles afresh
+        check_writable(cache / "probe")
+        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # JAX's own note on a missing CUDA plugin would double ours, which names the remedy.
+    logging.getLogger("jax._src.xla_bridge").addFilter(lambda record: "GPU may be present" not in record.getMessage())

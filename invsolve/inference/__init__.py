@@ -1,0 +1,1 @@
+"""From a model and its data to an estimate: priors, weights and the Optax loop."""

@@ -1,0 +1,144 @@
+"""The Optax loop. It owns stopping and failure; an optimiser only proposes steps.
+
+Each turn of the loop evaluates the model once, and either takes the step or shortens it. Optax's
+own line searches would compile the model twice more, and step uphill when they fail.
+"""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array, lax
+
+from invsolve.models.protocol import Model, Parameters, Report
+
+CONVERGED, STEP_LIMIT, STALLED, FAILED = "converged", "step-limit", "stalled", "solver-failed"
+
+_SUFFICIENT_DECREASE = 1e-4
+_SHRINK = 0.3
+_SHORTEST_STEP = 1e-9
+_LONGEST_RUN = 256  # evaluations between two looks from the host
+_SECONDS_BETWEEN_LOOKS = 0.2
+
+
+class Point(NamedTuple):
+    parameters: Parameters
+    loss: Array
+    gradient: Parameters
+    report: Report
+
+
+class _State(NamedTuple):
+    point: Point  # the last one accepted
+    optimizer: Any
+    direction: Parameters
+    length: Array
+    steps: Array  # the start is accepted as step 0
+
+
+class Descent:
+    """Minimises a model's loss. Changes in the loss smaller than `loss_noise` are taken for rounding."""
+
+    def __init__(self, model: Model, optimizer: optax.GradientTransformation, loss_noise: float = 0.0) -> None:
+        self._model, self._optimizer, self._loss_noise = jax.device_put(model), optimizer, loss_noise
+        self._state = _begin(optimizer, self._model)
+        self._run_length = 1
+        self.losses: list[float] = []
+        self.gradient_norms: list[float] = []
+
+    @property
+    def point(self) -> Point:
+        return self._state.point
+
+    def run(self, tolerance: float, steps: int, on_progress: Callable[[], None] = lambda: None) -> str:
+        """Go on until the gradient's norm is under `tolerance`, for at most `steps` more steps."""
+        limit = max(len(self.losses) - 1, 0) + steps
+        while True:
+            began = time.perf_counter()
+            controls = jax.device_put((tolerance, self._loss_noise, limit, self._run_length))
+            self._state, history, count = _advance(self._optimizer, self._model, self._state, *controls)
+            history, count, length = jax.device_get((history, count, self._state.length))
+            self.losses += history[:count, 0].tolist()
+            self.gradient_norms += history[:count, 1].tolist()
+            if not self.losses:
+                return FAILED
+            on_progress()
+            if self.gradient_norms[-1] <= tolerance:
+                return CONVERGED
+            if length < _SHORTEST_STEP:
+                return STALLED
+            if len(self.losses) > limit:
+                return STEP_LIMIT
+            pace = self._run_length / (time.perf_counter() - began)
+            self._run_length = int(np.clip(pace * _SECONDS_BETWEEN_LOOKS, 1, _LONGEST_RUN))
+
+
+@partial(jax.jit, static_argnums=0)
+def _begin(optimizer: optax.GradientTransformation, model: Model) -> _State:
+    """A state whose first trial is the start itself, and is accepted unless the model fails there."""
+    start = model.start()
+    loss, report = jax.tree.map(lambda leaf: jnp.full(leaf.shape, jnp.nan, leaf.dtype), _shapes(model, start))
+    zeros = optax.tree.zeros_like(start)
+    point = Point(start, jnp.full_like(loss, jnp.inf), zeros, report)
+    state = _State(point, optimizer.init(start), zeros, jnp.ones_like(loss), jnp.int32(-1))
+    # Weakly typed leaves would change type in the first step, and compile it twice.
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, leaf.dtype), state)
+
+
+def _shapes(model: Model, parameters: Parameters) -> Any:
+    return jax.eval_shape(lambda model, parameters: model.loss(parameters), model, parameters)
+
+
+@partial(jax.jit, static_argnums=0, donate_argnums=2)
+def _advance(
+    optimizer: optax.GradientTransformation,
+    model: Model,
+    state: _State,
+    tolerance: Array,
+    loss_noise: Array,
+    limit: Array,
+    evaluations: Array,
+) -> tuple[_State, Array, Array]:
+    """Returns the new state, and the loss and gradient norm of each of the points accepted, and their number."""
+    steps_before = state.steps
+
+    def unfinished(carry: Any) -> Array:
+        state, _, done = carry
+        settled = (state.steps >= 0) & (optax.tree.norm(state.point.gradient) <= tolerance)
+        return ~settled & (done < evaluations) & (state.steps < limit) & (state.length >= _SHORTEST_STEP)
+
+    def turn(carry: Any) -> Any:
+        state, history, done = carry
+        trial = optax.tree.add_scale(state.point.parameters, state.length, state.direction)
+        (loss, report), gradient = jax.value_and_grad(model.loss, has_aux=True)(trial)
+        norm = optax.tree.norm(gradient)
+        expected = state.length * optax.tree.vdot(state.point.gradient, state.direction)
+        accepted = jnp.isfinite(loss + norm) & (loss <= state.point.loss + _SUFFICIENT_DECREASE * expected + loss_noise)
+        history = history.at[state.steps - steps_before].set(jnp.stack([loss, norm]))
+        state = lax.cond(
+            accepted,
+            partial(_accept, optimizer, Point(trial, loss, gradient, report)),
+            lambda state: state._replace(length=_SHRINK * state.length),
+            state,
+        )
+        return state, history, done + 1
+
+    history = jnp.zeros((_LONGEST_RUN, 2), state.length.dtype)
+    state, history, _ = lax.while_loop(unfinished, turn, (state, history, 0))
+    return state, history, state.steps - steps_before
+
+
+def _accept(optimizer: optax.GradientTransformation, point: Point, state: _State) -> _State:
+    direction, memory = optimizer.update(point.gradient, state.optimizer, point.parameters)
+    # Momentum, or curvature from a non-convex stretch, can point uphill: then forget it.
+    direction, memory = lax.cond(
+        optax.tree.vdot(direction, point.gradient) < 0,
+        lambda: (direction, memory),
+        lambda: (optax.tree.scale(-1, point.gradient), optimizer.init(point.parameters)),
+    )
+    return _State(point, memory, direction, jnp.minimum(state.length / _SHRINK, 1), state.steps + 1)

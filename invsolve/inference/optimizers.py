@@ -1,0 +1,32 @@
+"""The Optax optimisers on offer. Their settings suit variables scaled so that the Hessian is near 1."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+
+
+@functools.cache  # the same object each time, so that a compiled step is found again
+def make_optimizer(name: str) -> optax.GradientTransformation:
+    if name == "lbfgs":
+        return optax.lbfgs(linesearch=None, scale_init_precond=False)
+    if name == "adam":
+        # With the usual tiny eps, Adam moves every variable at the same pace, however settled it is.
+        return _in_units_of_first_gradient(optax.adam(0.2, b1=0.5, eps=0.25))
+    return optax.sgd(0.7, momentum=0.4)
+
+
+def _in_units_of_first_gradient(inner: optax.GradientTransformation) -> optax.GradientTransformation:
+    """Adam's rate is a distance. With a Hessian near 1, the first gradient tells how far there is to go."""
+
+    def init(parameters: Any) -> Any:
+        return jnp.zeros_like(optax.tree.norm(parameters)), inner.init(parameters)
+
+    def update(gradient: Any, state: Any, parameters: Any = None) -> Any:
+        unit = jnp.where(state[0] > 0, state[0], optax.tree.norm(gradient))
+        step, inner_state = inner.update(jax.tree.map(lambda g: g / unit, gradient), state[1], parameters)
+        return optax.tree.scale(unit, step), (unit, inner_state)
+
+    return optax.GradientTransformation(init, update)

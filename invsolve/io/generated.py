@@ -1,0 +1,43 @@
+"""The file that `generate` writes: a synthetic θ and u_obs, and how they were made."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.io import hdf5
+from invsolve.problem.tables import Problem, known_field, unknown_field
+
+_RECIPE = "invsolve_recipe"
+
+
+class Generated(NamedTuple):
+    theta: np.ndarray
+    source: np.ndarray | None  # the known one, where θ is ln κ
+    recipe: dict[str, Any]
+
+
+def write_generated(path: Path, problem: Problem, theta: np.ndarray, recipe: dict[str, Any]) -> None:
+    fields = {"theta": theta, "u_obs": np.asarray(problem.data.field)}
+    if unknown_field(problem) == "coefficient":
+        fields["source"] = known_field(problem)
+    axes = problem.grid.axes
+    coordinates = dict(zip(axes, problem.grid.coordinates, strict=True))
+    hdf5.write_arrays(path, coordinates | fields, dict.fromkeys(fields, axes), {_RECIPE: json.dumps(recipe)})
+
+
+def read_generated(path: Path) -> Generated | None:
+    """What a file from `generate` holds beside u_obs. None for any other file."""
+    if not h5py.is_hdf5(path):
+        return None
+    with hdf5.opened(path) as file:
+        if _RECIPE not in file.attrs or "theta" not in file:
+            return None
+        try:
+            recipe = dict(json.loads(file.attrs[_RECIPE]))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{path} is damaged: generate it again") from error
+        return Generated(file["theta"][()], file["source"][()] if "source" in file else None, recipe)

@@ -1,0 +1,22 @@
+"""What the Optax loop needs of a model."""
+
+from typing import Any, Protocol
+
+from jaxtyping import Array, Float
+
+Parameters = Any  # a pytree of arrays
+Report = dict[str, Array]
+
+
+class Model(Protocol):
+    """A model is a pytree whose leaves are its data, so one compiled step serves any data of that shape."""
+
+    def start(self) -> Parameters:
+        """Where a fit begins."""
+
+    def loss(self, parameters: Parameters) -> tuple[Float[Array, ""], Report]:
+        """The value to minimise, NaN where it cannot be trusted, and a report of the evaluation.
+
+        The report holds what a result stores, such as the predicted data. Taking it from the same
+        evaluation saves compiling the model a second time.
+        """

@@ -1,0 +1,20 @@
+"""Writing a figure to a file."""
+
+import io
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from invsolve.errors import InputError
+from invsolve.io.output import write_atomically
+
+_FORMATS = ("png", "pdf", "svg", "jpg")
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    kind = path.suffix.lower().lstrip(".")
+    if kind not in _FORMATS:
+        raise InputError(f"cannot draw {path}: its name must end in one of .{', .'.join(_FORMATS)}")
+    image = io.BytesIO()
+    figure.savefig(image, format=kind, dpi=110)
+    write_atomically(path, image.getbuffer())

@@ -1,0 +1,63 @@
+"""The options of a fit, shared by `invsolve.fit` and the commands."""
+
+import os
+from dataclasses import dataclass
+
+from invsolve.errors import InputError
+from invsolve.problem import choices
+from invsolve.problem.checks import require_choice, require_count, require_finite, require_positive
+
+DEFAULT_N, DEFAULT_NOISE, DEFAULT_STEPS = 128, 0.01, 1000
+FEWEST_POINTS = 4  # along an axis
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """None stands for "not given", so that an option which does not apply can be refused."""
+
+    model: str = choices.MODELS[0]
+    unknown: str | None = None
+    source: float | PathLike | None = None
+    data: PathLike | None = None
+    n: int | None = None
+    generator: str | None = None
+    noise: float | None = None
+    seed: int = 0
+    solver: str = choices.SOLVERS[0]
+    sweeps: int | None = None
+    optimizer: str = choices.OPTIMIZERS[0]
+    steps: int = DEFAULT_STEPS
+    weight: float | None = None
+    backend: str = choices.BACKENDS[0]
+    device: str = choices.DEVICES[0]
+    dtype: str = choices.DTYPES[0]
+
+    def __post_init__(self) -> None:
+        for name in ("model", "unknown", "generator", "solver", "optimizer", "backend", "device", "dtype"):
+            if getattr(self, name) is not None or name not in ("unknown", "generator"):
+                require_choice(name, getattr(self, name), getattr(choices, f"{name.upper()}S"))
+        for name, minimum in (("n", FEWEST_POINTS), ("seed", 0), ("sweeps", 1), ("steps", 1)):
+            if getattr(self, name) is not None or name in ("seed", "steps"):
+                require_count(name, getattr(self, name), minimum)
+                object.__setattr__(self, name, int(getattr(self, name)))
+        if self.noise is not None and require_finite("noise", self.noise) < 0:
+            raise InputError(f"noise must not be negative, but is {self.noise}")
+        if self.weight is not None:
+            require_positive("weight", self.weight)
+        if self.source is not None and not is_path(self.source):
+            require_finite("source", self.source)
+        if self.data is not None:
+            if not is_path(self.data):
+                raise InputError("data must be the path of a file: for an array, build an invsolve.Problem")
+            self.refuse(("noise", "generator"), "is for synthetic data, and cannot go with a data file")
+
+    def refuse(self, names: tuple[str, ...], reason: str) -> None:
+        for name in names:
+            if getattr(self, name) is not None:
+                raise InputError(f"the option {name} {reason}")
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)

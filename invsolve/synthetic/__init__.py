@@ -1,0 +1,1 @@
+"""Seeded generators of θ and of the data that it gives."""
