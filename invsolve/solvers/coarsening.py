@@ -28,12 +28,13 @@ class _Line(NamedTuple):
         return _Line(np.concatenate([self.stations[:1], centres, self.stations[-1:]]), widths)
 
 
-def coarse_stencils(grid: Grid, stencil: Stencil) -> list[Stencil]:
+def coarse_stencils(grid: Grid, stencil: Stencil, vertical_ratio: float = 1.0) -> list[Stencil]:
     """`stencil` and ever coarser ones, down to one small enough to invert."""
     lines = [_Line(at, np.full(len(at) - 2, h)) for at, h in zip(stations(grid), grid.spacing, strict=True)]
+    stretch = [vertical_ratio**-0.5 if axis == "z" else 1.0 for axis in grid.axes]  # makes κ isotropic
     levels = [stencil]
     while math.prod(stencil.shape) > _COARSEST_POINTS:
-        spacing = {axis: line.widths[0] for axis, line in enumerate(lines) if len(line.widths) > 1}
+        spacing = {axis: stretch[axis] * line.widths[0] for axis, line in enumerate(lines) if len(line.widths) > 1}
         for axis in (axis for axis, h in spacing.items() if h <= _MAX_ASPECT * min(spacing.values())):
             stencil, lines[axis] = _merge_along(stencil, axis, lines[axis]), lines[axis].merged()
         levels.append(stencil)

@@ -40,11 +40,15 @@ def solve_stencil(
     backend: str,
     tol: float | None = None,
     max_iterations: int = MAX_ITERATIONS,
+    vertical_ratio: float = 1.0,
 ) -> Outcome:
-    """A derivative is NaN if this solve, or the tangent or adjoint one, fails to converge."""
+    """A derivative is NaN if this solve, or the tangent or adjoint one, fails to converge.
+
+    `vertical_ratio` is the κ_z/κ_xy already in the stencil. It guides the coarsening.
+    """
     tol = DEFAULT_TOLERANCE[source.dtype.name] if tol is None else tol
     method = _Method(smoother(order, source.ndim), backend, tol, max_iterations)
-    hierarchy = build_hierarchy(grid, lax.stop_gradient(stencil), method.smoothing)
+    hierarchy = build_hierarchy(grid, lax.stop_gradient(stencil), method.smoothing, vertical_ratio)
     return _solve(method, hierarchy, stencil, source)
 
 

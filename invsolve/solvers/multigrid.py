@@ -25,11 +25,12 @@ def smoother(order: str, ndim: int) -> Sweeps:
     return Sweeps(order, 2, damping=2 * ndim / (2 * ndim + 1) if order == "jacobi" else 1.0)
 
 
-def build_hierarchy(grid: Grid, stencil: Stencil, smoothing: Sweeps) -> Hierarchy:
-    *finer, coarsest = coarse_stencils(grid, stencil)
+def build_hierarchy(grid: Grid, stencil: Stencil, smoothing: Sweeps, vertical_ratio: float = 1.0) -> Hierarchy:
+    *finer, coarsest = coarse_stencils(grid, stencil, vertical_ratio)
     size = math.prod(coarsest.shape)
     identity = jnp.eye(size, dtype=stencil.faces[0].dtype)
     matrix = jax.vmap(coarsest.apply)(identity.reshape(size, *coarsest.shape)).reshape(size, size)
+    matrix += jnp.diag(jnp.diag(matrix) == 0).astype(matrix.dtype)  # points that are no unknowns
     inverse = jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix), identity)
     levels = tuple((level, level.weights(smoothing.damping)) for level in finer)
     return Hierarchy(levels, inverse.reshape(coarsest.shape * 2))

@@ -17,7 +17,8 @@ from invsolve.problem.grid import Grid, side_distance
 class Stencil(NamedTuple):
     """(A u)ᵢ = leakᵢ·uᵢ + Σ face·(uᵢ − neighbour), with u = 0 beyond the edge.
 
-    `faces[axis]` is one longer than the grid along that axis: its ends lead to the sides.
+    `faces[axis]` is one longer than the grid along that axis: its ends lead to the sides. A point with no
+    conductance and no leak is no unknown: its source must be zero, and its u means nothing.
     """
 
     faces: tuple[Array, ...]
@@ -39,7 +40,8 @@ class Stencil(NamedTuple):
         return total if self.leak is None else total + self.leak
 
     def weights(self, damping: float = 1.0) -> Weights:
-        return Weights(damping / self.diagonal(), self.faces)
+        diagonal = self.diagonal()
+        return Weights(damping / jnp.where(diagonal == 0, jnp.inf, diagonal), self.faces)
 
 
 def discretise(grid: Grid, coefficient: Float[Array, "*grid"]) -> Stencil:
