@@ -1,7 +1,5 @@
 """`python -m invsolve`."""
 
-import sys
+from invsolve.cli import run
 
-from invsolve.cli import main
-
-sys.exit(main())
+run()

@@ -1,5 +1,6 @@
 """The `invsolve` command. Each subcommand imports JAX only once its options have been read."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -21,6 +22,14 @@ _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 @click.version_option(__version__, prog_name="invsolve")
 def invsolve() -> None:
     """Recover the source f or the coefficient κ of −∇·(κ∇u) = f from observations of u."""
+
+
+def run() -> None:
+    """The console script. Collecting garbage among the libraries' long-lived objects would cost over a second."""
+    gc.set_threshold(500_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
