@@ -1,0 +1,112 @@
+"""Text files as rows of cells, whatever their encoding, line ends and delimiter."""
+
+import codecs
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from invsolve.errors import InputError
+from invsolve.io.inputs import first_bytes, foreign_kind, require_modest_text
+from invsolve.io.numerals import Cell, is_gap, is_number
+
+DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+
+_MARKS = (  # UTF-32 first, as its mark begins with that of UTF-16
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "UTF-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "UTF-16"),
+)
+_WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^)\]]*[)\]])?)')  # a unit stays with the word before it
+_COMMENT = re.compile(r"\s*(#(?!n/a|nv\b|[a-z/0]+[!?])|%|//)", re.IGNORECASE)  # but not a spreadsheet's #REF!
+
+
+class Row(NamedTuple):
+    line: int
+    cells: Sequence[Cell]
+
+
+class Text(NamedTuple):
+    path: Path
+    lines: list[str]
+    encoding: str
+
+
+def read_text(path: Path, formats: str) -> Text:
+    """`formats` lists what the caller reads, for the message when this is not text."""
+    start = first_bytes(path)
+    if kind := foreign_kind(start):
+        raise InputError(f"{path} is {kind}: save it as {formats}")
+    require_modest_text(path, path.stat().st_size)
+    content = path.read_bytes()
+    encoding = _wide_encoding(start) or "UTF-8"
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        if encoding != "UTF-8":
+            raise InputError(f"{path} is damaged, or is not text: save it as {formats}") from error
+        text, encoding = content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace"), "Windows-1252"
+    text = text.replace("\ufeff", "").rstrip("\x1a\0")
+    if "\0" in text:
+        raise InputError(f"{path} is in no format that is read here: save it as {formats}")
+    # Python's csv module on Windows ends lines with two returns. splitlines() would cut at form feeds too.
+    lines = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return Text(path, lines, encoding)
+
+
+def _wide_encoding(start: bytes) -> str | None:
+    for marks, encoding in _MARKS:
+        if start.startswith(marks):
+            return encoding
+    even, odd = start[::2].count(0), start[1::2].count(0)
+    if max(even, odd) > 0.4 * len(start) and min(even, odd) < 0.02 * len(start):
+        return "UTF-16-LE" if odd > even else "UTF-16-BE"
+    return None
+
+
+def is_comment(cell: Cell) -> bool:
+    return isinstance(cell, str) and bool(_COMMENT.match(cell))
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """One line on its own, for trying delimiters out."""
+    if delimiter == " ":
+        plain = '"' not in line and "(" not in line and "[" not in line
+        return line.split() if plain else [quoted or bare for quoted, bare in _WORD.findall(line)]
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:  # a cell beyond the module's limit: the wrong delimiter for a long line
+        return [line]
+
+
+def delimiter_fit(lines: Sequence[str], delimiter: str) -> tuple[float, int]:
+    """The share and the count of the cells that are numbers, in a sample of the lines."""
+    rows = [split_line(line, delimiter)[:200] for line in lines[:: max(1, len(lines) // 20)]]
+    found = [is_number(cell) for row in rows if len(row) > 1 for cell in row if not is_gap(cell)]
+    return round(sum(found) / max(len(found), 1), 1), sum(found)
+
+
+def split_rows(text: Text, delimiter: str, start: int = 0) -> Iterator[Row]:
+    """The rows from the line of index `start` on. A quoted cell may span lines."""
+    lines = text.lines[start:]
+    if delimiter == " ":
+        yield from (Row(number, split_line(line, " ")) for number, line in enumerate(lines, start + 1))
+        return
+    # A quote in a comment must not open a cell.
+    ended = (f"{line}\n" if line.count('"') % 2 == 0 or not is_comment(line) else "#\n" for line in lines)
+    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True)
+    line = start + 1
+    unclosed = "a quotation mark opens a cell that runs on over other rows; close or remove it"
+    try:
+        for cells in reader:
+            following = start + reader.line_num + 1
+            if following > line + 1 and any(_holds_a_row(cell, delimiter) for cell in cells):
+                raise InputError(f"{text.path}, line {line}: {unclosed}")
+            yield Row(line, cells)
+            line = following
+    except csv.Error as error:
+        raise InputError(f"{text.path}, line {line}: a cell is far too long, or {unclosed}") from error
+
+
+def _holds_a_row(cell: str, delimiter: str) -> bool:
+    return any(sum(map(is_number, line.split(delimiter))) > 1 for line in cell.split("\n")[1:])

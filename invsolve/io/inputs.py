@@ -1,0 +1,100 @@
+"""What every reader does with a user's file: find it, bound its size, and refuse it in one line."""
+
+import math
+import os
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from invsolve.errors import InputError, InvsolveWarning
+from invsolve.problem.checks import describe_shape
+
+MOST_VALUES = 2**27  # in one array: 512³, or a GiB of float64
+MOST_ROWS = 5_000_000
+MOST_TEXT_BYTES = 2**29  # of a text file, or of a workbook once unpacked
+
+# Files that users may bring but that nothing here reads, by how they begin.
+_FOREIGN = {
+    b"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected Office file",
+    b"\x1f\x8b": "compressed with gzip",
+    b"%PDF": "a PDF document",
+    b"\x89PNG": "a PNG picture",
+    b"\xff\xd8\xff": "a JPEG picture",
+    b"PAR1": "a Parquet file",
+    b"SQLite format": "a database or GeoPackage",
+    b"\x80\x04\x95": "a Python pickle, which is never loaded",
+    b"\x80\x05\x95": "a Python pickle, which is never loaded",
+}
+
+
+def split_name(name: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """`FILE`, or `FILE:PART` for one sheet, variable or band. A file that has the whole name wins."""
+    whole = os.fspath(name)
+    if not os.path.exists(whole):  # noqa: PTH110 (never raises)
+        for colon in reversed([index for index, character in enumerate(whole) if character == ":"]):
+            if os.path.isfile(whole[:colon]):  # noqa: PTH113 (never raises)
+                return Path(whole[:colon]), whole[colon + 1 :] or None
+    return Path(whole), None
+
+
+def first_bytes(path: Path) -> bytes:
+    """Enough of a file to tell its format."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"cannot read {path}: it is a folder or a device; give a file's name")
+        with path.open("rb") as file:
+            start = file.read(1024)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
+    if not start:
+        raise InputError(f"{path} is empty: save or copy it again")
+    return start
+
+
+def foreign_kind(start: bytes) -> str | None:
+    return next((kind for magic, kind in _FOREIGN.items() if start.startswith(magic)), None)
+
+
+def zip_members(path: Path) -> dict[str, int]:
+    """The unpacked size of each member of an archive."""
+    with refusing_damage(path, "zip archive (.xlsx or .npz)"), zipfile.ZipFile(path) as archive:
+        return {member.filename: member.file_size for member in archive.infolist()}
+
+
+def require_modest_array(path: Path, shape: Sequence[int]) -> None:
+    if math.prod(map(int, shape)) > MOST_VALUES:
+        raise InputError(
+            f"{path} declares {describe_shape(tuple(shape))} values, and the limit is {MOST_VALUES:,}: "
+            "crop or coarsen the field"
+        )
+
+
+def require_modest_text(path: Path, size: int) -> None:
+    if size > MOST_TEXT_BYTES:
+        raise InputError(
+            f"{path} holds {size >> 20:,} MiB of text, and the limit is {MOST_TEXT_BYTES >> 20} MiB: "
+            "keep only what is needed, or save a field as .npy"
+        )
+
+
+@contextmanager
+def refusing_damage(path: Path, kind: str) -> Iterator[None]:
+    """On a damaged file, a format's library raises whatever its parser trips on."""
+    try:
+        yield
+    except (InputError, InvsolveWarning):
+        raise
+    except Exception as error:
+        raise InputError(f"{path} is a damaged or incomplete {kind}: save or copy it again") from error
+
+
+def quoted(text: object) -> str:
+    """A user's text, short and on one line, for a message."""
+    plain = str(text)
+    return repr(plain if len(plain) <= 40 else f"{plain[:39]}…")
+
+
+def listed(names: Iterable[object]) -> str:
+    shown = [quoted(name) for name in names]
+    return ", ".join(shown[:12] + ([f"and {len(shown) - 12} more"] if len(shown) > 12 else [])) or "none"
