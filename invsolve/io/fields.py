@@ -1,7 +1,8 @@
-"""Reading a 2D field from a .npy, HDF5 or CSV file. The content decides which, not the suffix."""
+"""Reading a 2D or 3D field from a file. The content decides the format, not the suffix."""
 
 import hashlib
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,13 +10,34 @@ from typing import NamedTuple
 import h5py
 import numpy as np
 
-from invsolve.errors import InputError
-from invsolve.io import hdf5
+from invsolve.errors import InputError, InvsolveWarning
+from invsolve.io.delimited import read_text
+from invsolve.io.inputs import first_bytes, quoted, refusing_damage, split_name
+from invsolve.io.rasters.esri import is_esri, read_esri
+from invsolve.io.rasters.geotiff import read_geotiff
+from invsolve.io.rasters.hdf5_files import hdf5_variables
+from invsolve.io.rasters.labelled import read_labelled
+from invsolve.io.rasters.matlab import matlab_variables
+from invsolve.io.rasters.netcdf import netcdf_variables
+from invsolve.io.rasters.numpy_files import npy_variables, npz_variables
+from invsolve.io.rasters.placement import is_even, lies_on, placed_on, with_axes
+from invsolve.io.rasters.points import point_headers, read_points
+from invsolve.io.rasters.raster import Axis, Raster, arrange, describe_extent, equals_code
 from invsolve.io.text_grid import read_text_grid
 from invsolve.problem.checks import describe_shape
+from invsolve.problem.grid import Grid, unit_grid
 from invsolve.problem.options import FEWEST_POINTS
 
-_NO_DATA_CODES = (-99999.0, -9999.0, -999.0, 9999.0)
+_FORMATS = ".npy, .npz, HDF5, NetCDF, MATLAB (v5 or later), CSV, ESRI ASCII or GeoTIFF"
+_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_OF_NAMED_ARRAYS = (  # by how the file begins
+    (b"\x93NUMPY", "NumPy .npy", npy_variables),
+    (b"PK\x03\x04", "NumPy .npz", npz_variables),
+    ((b"CDF\x01", b"CDF\x02", b"CDF\x05"), "classic NetCDF", netcdf_variables),
+    (b"MATLAB 5", "MATLAB v5", matlab_variables),
+    (b"MATLAB 7", "MATLAB v7.3", hdf5_variables),
+)
+_NO_DATA_CODES = (-99999.0, -32768.0, -9999.0, -999.0, 9999.0, 1e30, -1e30, float(np.finfo(np.float32).min))
 
 
 class FieldFile(NamedTuple):
@@ -24,83 +46,91 @@ class FieldFile(NamedTuple):
 
     @classmethod
     def named(cls, name: str | os.PathLike[str]) -> "FieldFile":
-        """`FILE`, or `FILE:DATASET` for one dataset of an HDF5 file."""
-        path, colon, dataset = os.fspath(name).rpartition(":")
-        if colon and not os.path.exists(name) and os.path.isfile(path):  # noqa: PTH110, PTH113 (these never raise)
-            return cls(Path(path), dataset.lstrip("/"))
-        return cls(Path(name), None)
+        """`FILE`, or `FILE:NAME` for one variable, band or column of it."""
+        path, dataset = split_name(name)
+        return cls(path, dataset and dataset.lstrip("/"))
 
     def sha256(self) -> str:
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def read_raster(file: FieldFile, usual_names: Sequence[str] = ()) -> Raster:
+    """Of several variables, the one that `file` names, or the first of `usual_names`, or the only field."""
+    return _read(file, usual_names, None)
+
+
+def read_field_on(grid: Grid, file: FieldFile, usual_names: Sequence[str] = ()) -> Raster:
+    """As `read_raster`, and refused unless it has the grid's shape and, if it has coordinates, its extent."""
+    return placed_on(file.path, _read(file, usual_names, grid.shape[-2:]), grid)
+
+
 def read_field(file: FieldFile, usual_names: Sequence[str]) -> np.ndarray:
-    """Float64, indexed [y, x], NaN for gaps. In HDF5, the first of `usual_names` or else the only 2D dataset."""
-    path = file.path
-    hdf5.require_readable(path)
-    if h5py.is_hdf5(path):
-        values = _read_hdf5(file, usual_names)
-    elif file.dataset is not None:
-        raise InputError(f"{path} is not an HDF5 file, so it has no dataset {file.dataset!r}")
-    else:
-        with path.open("rb") as stream:
-            is_npy = stream.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX
-        values = _read_npy(path) if is_npy else read_text_grid(path)
-    _refuse_no_data_codes(path, values)
-    return values
-
-
-def _checked(path: Path, stored: np.ndarray | h5py.Dataset) -> np.ndarray:
-    if stored.dtype.kind not in "fiu":
-        raise InputError(f"{path} must hold real numbers, not {stored.dtype}")
-    if stored.ndim != 2 or min(stored.shape) < FEWEST_POINTS:
+    """A 2D field for the interior nodes of the unit square."""
+    raster = with_axes(read_raster(file, usual_names), 2)
+    shape = raster.values.shape
+    if len(shape) != 2 or min(shape) < FEWEST_POINTS:
         raise InputError(
-            f"{path} holds {describe_shape(stored.shape or ())} values, but a field is a 2D grid "
-            f"with at least {FEWEST_POINTS} rows (y) and {FEWEST_POINTS} columns (x)"
+            f"{file.path} holds {describe_shape(shape)} values, but this needs a 2D grid with at least "
+            f"{FEWEST_POINTS} rows (y) and {FEWEST_POINTS} columns (x): for anything else, write a problem file"
         )
-    return np.array(stored, dtype=float, order="C")
+    if not all(map(is_even, raster.coordinates)):
+        raise InputError(f"{file.path} has unevenly spaced coordinates: resample it onto an even grid")
+    if not lies_on(raster.coordinates, unit_grid(shape)):
+        message = (
+            f"{file.path} has {describe_extent(raster.coordinates)}, but is taken as the interior nodes of the "
+            "unit square: to keep its coordinates, write a problem file"
+        )
+        warnings.warn(message, InvsolveWarning, stacklevel=2)
+    return raster.values
 
 
-def _read_npy(path: Path) -> np.ndarray:
-    try:
-        stored = np.load(path, mmap_mode="r", allow_pickle=False)
-    except Exception as error:  # a damaged header raises whatever NumPy's parser trips on
-        raise InputError(f"{path} is cut short, damaged, or not a plain array of numbers") from error
-    return _checked(path, stored)
+def _read(file: FieldFile, usual_names: Sequence[str], expected: tuple[int, ...] | None) -> Raster:
+    with np.errstate(all="ignore"):  # what overflows is infinite, and the problem's own checks name it
+        raster = _read_binary(file, usual_names) or _read_text(file, usual_names, expected)
+        _refuse_no_data_codes(file.path, raster.values)
+    return raster
 
 
-def _read_hdf5(source: FieldFile, usual_names: Sequence[str]) -> np.ndarray:
-    path = source.path
-    with hdf5.opened(path) as file:
-        found = hdf5.datasets(file)
-        grids = [name for name, dataset in found.items() if dataset.ndim == 2]
-        candidates = [name for name in usual_names if name in found][:1] or grids or list(found)
-        if source.dataset is not None:
-            candidates = [source.dataset] if source.dataset in found else []
-        if len(candidates) != 1:
-            listed = ", ".join(grids or found) or "none"
-            raise InputError(f"name the dataset to read as {path}:NAME (the file has: {listed})")
-        dataset = found[candidates[0]]
-        values = _checked(path, dataset)
-        # NetCDF-4 files are HDF5, and mark gaps and packed values in attributes.
-        for marker in ("_FillValue", "missing_value"):
-            values[np.isin(values, dataset.attrs.get(marker, []))] = np.nan
-        values = values * dataset.attrs.get("scale_factor", 1.0) + dataset.attrs.get("add_offset", 0.0)
-        return _ascending(values, [found[name] for name in hdf5.scales_of(dataset)], "MATLAB_class" in dataset.attrs)
+def _read_binary(file: FieldFile, usual_names: Sequence[str]) -> Raster | None:
+    path, start = file.path, first_bytes(file.path)
+    if start.startswith(_TIFF):
+        with refusing_damage(path, "TIFF file"):
+            return read_geotiff(path, file.dataset)
+    formats = [(form, opened) for magic, form, opened in _OF_NAMED_ARRAYS if start.startswith(magic)]
+    if not formats and not h5py.is_hdf5(path):
+        return None
+    form, opened = formats[0] if formats else ("HDF5 or NetCDF-4", hdf5_variables)
+    if opened is npy_variables:
+        _refuse_name(file)
+    with refusing_damage(path, f"{form} file"), opened(path) as variables:
+        return read_labelled(path, form, variables, file.dataset, usual_names)
 
 
-def _ascending(values: np.ndarray, scales: list[h5py.Dataset], column_major: bool) -> np.ndarray:
-    """In the order [y, x], both ascending, as far as the file says what its order is."""
-    for axis, scale in enumerate(scales):
-        if scale.dtype.kind in "fiu" and scale[0] > scale[-1]:
-            values = np.flip(values, axis)
-    x_first = [scale.name.rpartition("/")[2].lower() for scale in scales] == ["x", "y"]
-    return values.T if x_first or column_major else values
+def _read_text(file: FieldFile, usual_names: Sequence[str], expected: tuple[int, ...] | None) -> Raster:
+    text = read_text(file.path, _FORMATS)
+    if headers := point_headers(text):
+        return read_points(text, headers, file.dataset, usual_names)
+    _refuse_name(file)
+    if is_esri(text):
+        return read_esri(text)
+    values, coordinates, notes = read_text_grid(text, expected)
+    return arrange(file.path, values, [Axis(None, centres) for centres in coordinates], notes)
+
+
+def _refuse_name(file: FieldFile) -> None:
+    if file.dataset is not None:
+        raise InputError(f"{file.path} holds one field with no name, so no {quoted(file.dataset)}: give the file alone")
 
 
 def _refuse_no_data_codes(path: Path, values: np.ndarray) -> None:
+    """A customary code that the file does not declare, far from all its other values."""
     for code in _NO_DATA_CODES:
-        others = np.abs(values[(values != code) & np.isfinite(values)])
-        if (values == code).any() and others.size and others.max() < abs(code) / 2:
-            raise InputError(f"{path} holds {code:g}, which looks like a code for no data: write NaN for gaps")
+        coded = equals_code(values, code)
+        if coded.any():
+            others = np.abs(values[~coded & np.isfinite(values)])
+            if others.size and others.max() < abs(code) / 2:
+                raise InputError(
+                    f"{path} holds {code:g}, which looks like a code for no data: "
+                    "write NaN for gaps, or declare it as the file's no-data value"
+                )

@@ -1,0 +1,65 @@
+"""HDF5 files, with NetCDF-4 and MATLAB v7.3, which are kinds of them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.io import hdf5
+from invsolve.io.inputs import require_modest_array
+from invsolve.io.rasters.matlab import NUMERIC_CLASSES
+from invsolve.io.rasters.variables import Variable, text_of, unusable_type, with_netcdf_fill
+
+_ATTRIBUTES = (
+    *("_FillValue", "missing_value", "valid_range", "valid_min", "valid_max", "scale_factor", "add_offset"),
+    *("_Unsigned", "axis", "standard_name", "grid_mapping", "GeoTransform"),
+)
+_BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
+
+
+@contextmanager
+def hdf5_variables(path: Path) -> Iterator[dict[str, Variable]]:
+    with h5py.File(path, "r", locking=False) as file:
+        found = hdf5.datasets(file)
+        is_netcdf = "_NCProperties" in file.attrs or any("_Netcdf4Dimid" in item.attrs for item in found.values())
+        yield {
+            name: _variable(path, dataset, is_netcdf)
+            for name, dataset in found.items()
+            # MATLAB keeps the contents of cells under #refs#.
+            if not name.startswith("#") and not text_of(dataset.attrs.get("NAME")).startswith(_BARE_DIMENSION)
+        }
+
+
+def _variable(path: Path, dataset: h5py.Dataset, is_netcdf: bool) -> Variable:
+    def read() -> np.ndarray:
+        if dataset.external or dataset.is_virtual:
+            raise InputError(f"{path} keeps its values in other files: save a copy that holds them itself")
+        require_modest_array(path, dataset.chunks or ())
+        try:
+            return dataset[()]
+        except OSError as error:
+            filters = dataset.id.get_create_plist()
+            if all(h5py.h5z.filter_avail(filters.get_filter(index)[0]) for index in range(filters.get_nfilters())):
+                raise
+            raise InputError(f"{path} is compressed with an HDF5 plug-in: save it with gzip (zlib)") from error
+
+    shape, unusable = dataset.shape or (), unusable_type(dataset.dtype)
+    if "MATLAB_class" in dataset.attrs:
+        kind = text_of(dataset.attrs["MATLAB_class"])
+        unusable = unusable if kind in NUMERIC_CLASSES else f"a MATLAB {kind} array"
+        return Variable(shape[::-1], lambda: read().T, unusable)  # MATLAB stores columns first
+    attributes = {name: dataset.attrs[name] for name in _ATTRIBUTES if name in dataset.attrs}
+    if is_netcdf:
+        attributes = with_netcdf_fill(attributes, dataset.dtype)
+    return Variable(shape, read, unusable, _dimensions(dataset), attributes)
+
+
+def _dimensions(dataset: h5py.Dataset) -> tuple[str, ...]:
+    """Read from the attributes: the library's own calls for scales trust them, and crash on a damaged file."""
+    if "DIMENSION_LIST" in dataset.attrs:
+        scales = dataset.attrs["DIMENSION_LIST"]
+        return tuple(dataset.file[attached[0]].name.lstrip("/") if len(attached) else "" for attached in scales)
+    return tuple(map(text_of, dataset.attrs.get("DIMENSION_LABELS", ())))

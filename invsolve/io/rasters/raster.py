@@ -1,0 +1,83 @@
+"""A field as read from a file, and putting it in the order [z, y, x] with every axis ascending."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.problem.checks import describe_shape
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    values: np.ndarray  # float64, [y, x] or [z, y, x], NaN for no data
+    coordinates: tuple[np.ndarray | None, ...]  # the points' centres along each axis, where the file has them
+    description: str
+
+
+class Axis(NamedTuple):
+    """What a file says about one axis of its array."""
+
+    name: str | None = None  # x, y or z
+    centres: np.ndarray | None = None
+
+
+def axis_names(ndim: int) -> tuple[str, ...]:
+    return ("z", "y", "x")[-ndim:]
+
+
+def regular_axis(name: str, first: float, step: float, count: int) -> Axis:
+    return Axis(name, first + step * np.arange(count))
+
+
+def arrange(path: Path, values: np.ndarray, axes: Sequence[Axis], notes: Sequence[str]) -> Raster:
+    """Axes without a name take the places that the named ones leave. `notes` begin the description."""
+    wanted, named = axis_names(values.ndim), [axis.name for axis in axes if axis.name]
+    if len(set(named)) < len(named) or not set(named) <= set(wanted):
+        raise InputError(f"{path} has the axes {', '.join(named)}, but a field needs {', '.join(wanted)}: rename them")
+    unused = (name for name in wanted if name not in named)
+    stored = [axis.name or next(unused) for axis in axes]
+    order = [stored.index(name) for name in wanted]
+    values, coordinates = values.transpose(order), [axes[index].centres for index in order]
+    changes = [] if order == sorted(order) else [f"stored as [{', '.join(stored)}]"]
+    for index, (name, centres) in enumerate(zip(wanted, coordinates, strict=True)):
+        if centres is None:
+            continue
+        ascending = np.argsort(centres)
+        if not np.isfinite(centres).all() or not np.diff(centres[ascending]).all():
+            raise InputError(f"{path}: its {name} coordinates repeat or are missing; write them again, in float64")
+        if (np.diff(ascending) != 1).any():
+            values, coordinates[index] = values.take(ascending, index), centres[ascending]
+            changes.append(f"{name} turned to ascend")
+    gaps = np.count_nonzero(np.isnan(values))
+    if gaps == values.size:
+        raise InputError(f"{path}: every value of the field is no-data; write the field again, or name another")
+    extent = describe_extent(coordinates) or "no coordinates, so the first row is the lowest y"
+    size = f"{describe_shape(values.shape)} values" + (f", {gaps} of them no-data" if gaps else "")
+    description = "; ".join([*notes, size, extent, *changes])
+    return Raster(np.array(values, dtype=float, order="C"), tuple(coordinates), description)
+
+
+def describe_extent(coordinates: Sequence[np.ndarray | None]) -> str:
+    named = reversed(list(zip(axis_names(len(coordinates)), coordinates, strict=True)))
+    spans = [f"{name} {centres[0]:.10g} to {centres[-1]:.10g}" for name, centres in named if centres is not None]
+    return f"centres {', '.join(spans)}" if spans else ""
+
+
+def equals_code(stored: np.ndarray, code: float) -> np.ndarray:
+    """Where an array holds a no-data code, which a header may give with more or fewer digits than the array."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if stored.dtype.kind != "f":
+            return stored == code
+        same = stored == stored.dtype.type(code)
+        return same | (np.abs(stored.astype(float) / code - 1) < 1e-5) if abs(code) > 1e19 else same
+
+
+def rotated_error(path: Path) -> InputError:
+    return InputError(
+        f"{path} is a rotated, sheared or curved raster, and a grid's axes run along x and y: "
+        "resample it onto the grid, with gdalwarp for example"
+    )
