@@ -13,11 +13,20 @@ from invsolve.io.output import check_writable
 @click.argument("path", type=Path, metavar="RESULT.h5")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
 @click.option("--plot", type=Path, metavar="FILE", help="Draw the figure again, as .png, .pdf, .svg or .jpg.")
-def inspect(path: Path, as_json: bool, plot: Path | None) -> None:
+@click.option("--export", type=Path, metavar="FILE", help="Write the fields as .csv, .nc, .asc, .vtk or .vti.")
+@click.option("--field", metavar="NAME", help="Export only this: theta, u, u:EXPERIMENT, ... or readings.")
+def inspect(path: Path, as_json: bool, plot: Path | None, export: Path | None, field: str | None) -> None:
     """Summarise a result file."""
     from invsolve.io.result import load_result
 
+    if field is not None and export is None:
+        raise click.UsageError("--field chooses what --export writes: add --export FILE")
     result = load_result(path)
+    if export is not None:
+        from invsolve.io.export import export_result
+
+        check_writable(export, [path])
+        export_result(result, export, field)
     if plot is not None:
         from invsolve.plots.recovery import plot_recovery
 

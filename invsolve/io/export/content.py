@@ -1,0 +1,117 @@
+"""What of a result is exported: its grid, the fields on it, and the point readings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.io.inputs import listed, quoted
+from invsolve.io.result import Result
+from invsolve.problem.grid import Grid
+
+READINGS = "readings"
+_READING_AXIS = "data/reading"
+_FIRST = ("theta", "u", "experiment", "x", "y", "z", "x_ref", "y_ref", "z_ref", "observed", "predicted")
+
+
+class Field(NamedTuple):
+    values: np.ndarray
+    axis: str | None = None  # a leading one, such as experiment
+    labels: tuple[str, ...] = ()  # along that axis
+
+
+@dataclass(frozen=True)
+class Content:
+    grid: Grid
+    title: str
+    fields: Mapping[str, Field]
+    readings: Mapping[str, np.ndarray]
+
+
+def select(result: Result, name: str | None) -> Content:
+    content = _whole(result)
+    if name is None:
+        return content
+    if name == READINGS:
+        if not content.readings:
+            raise InputError(f"this result has no point readings: export one of {listed(content.fields)}")
+        return replace(content, fields={})
+    array, colon, label = name.partition(":")
+    array = _plain(array)
+    if array not in content.fields:
+        choices = [*content.fields, *([READINGS] if content.readings else [])]
+        raise InputError(f"this result has no field {quoted(array)}: choose one of {listed(choices)}")
+    field = content.fields[array]
+    if colon:
+        if label not in field.labels:
+            remedy = f"choose one of {listed(field.labels)}" if field.axis else f"ask for {array} alone"
+            raise InputError(f"{array} has no {field.axis or 'part'} {quoted(label)}: {remedy}")
+        field = Field(field.values[field.labels.index(label)])
+    return replace(content, fields={array: field}, readings={})
+
+
+def layers(content: Content) -> dict[str, np.ndarray]:
+    """One array on the grid for each field, experiment and sample, under a name that is printable and its own."""
+    if not content.fields:
+        raise InputError("this format holds fields on the grid, not point readings: export those to .csv or .nc")
+    found = {name: field.values for name, field in content.fields.items() if field.axis is None}
+    for name, field in content.fields.items():
+        for label, values in zip(field.labels, field.values, strict=False):
+            # Short enough for the 255 bytes of a legacy VTK name, even with every byte escaped.
+            title = stem = f"{name}_{shortened(label, 64)}"
+            copy = 1
+            while title in found:
+                copy += 1
+                title = f"{stem}_{copy}"
+            found[title] = values
+    return found
+
+
+def shortened(text: str, size: int) -> str:
+    """On one line, and within `size` bytes of UTF-8."""
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return printable.encode()[:size].decode(errors="ignore")
+
+
+def _whole(result: Result) -> Content:
+    settings = result.settings.get("grid")
+    grid = _grid(settings) if settings else None
+    found, readings = {}, {}
+    for name, axes in sorted(result.dimensions.items(), key=lambda item: _rank(item[0].removeprefix("data/"))):
+        values, axes = np.asarray(result.arrays[name]), tuple(axes)
+        if axes == (_READING_AXIS,) and name != _READING_AXIS:
+            readings[_plain(name.removeprefix("data/"))] = values if values.dtype.kind in "fiub" else _texts(values)
+        elif grid and grid.axes in (axes, axes[1:]):
+            if values.shape[-len(grid.shape) :] != grid.shape:
+                raise InputError(f"this result is damaged, as {name} does not have its grid's shape: compute it again")
+            field = Field(values.astype(float))
+            if axes != grid.axes:
+                labels = _texts(result.arrays.get(axes[0], np.arange(len(values))))
+                field = Field(field.values, _plain(axes[0]), tuple(labels.tolist()))
+            found[_plain(name)] = field
+    if grid is None or not found:
+        model = result.summary.get("model", "this")
+        raise InputError(f"a result of the {model} model has no fields on a grid to export: see inspect --json")
+    return Content(grid, str(result.settings.get("title") or ""), found, readings)
+
+
+def _grid(settings: Mapping[str, object]) -> Grid:
+    given: dict = {key.name: settings[key.name] for key in fields(Grid) if settings.get(key.name) is not None}
+    return Grid(**given)
+
+
+def _rank(name: str) -> int:
+    return _FIRST.index(name) if name in _FIRST else len(_FIRST)
+
+
+def _plain(name: str) -> str:
+    return name.replace("/", "_")
+
+
+def _texts(values: np.ndarray) -> np.ndarray:
+    """HDF5 hands text back as bytes."""
+    return np.array(
+        [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in values.tolist()]
+    )

@@ -1,0 +1,50 @@
+"""ESRI ASCII: one 2D field, from north to south."""
+
+import math
+import warnings
+
+import numpy as np
+
+from invsolve.errors import InputError, InvsolveWarning
+from invsolve.io.export.content import Content, layers
+from invsolve.io.inputs import listed
+
+
+def as_esri(content: Content) -> bytes:
+    grid = content.grid
+    if grid.nz not in (None, 1):
+        raise InputError("an ESRI ASCII grid is 2D, and this result is 3D: export it to .nc, .vtk or .csv")
+    values = _one_field(content).reshape(grid.ny, grid.nx)
+    dy, dx = grid.spacing[-2:]
+    inset = 0.5 if grid.centering == "node" else 0.0  # the cell around a node stops short of the side
+    header: dict[str, float] = {"ncols": grid.nx, "nrows": grid.ny}
+    header |= {"xllcorner": grid.x[0] + inset * dx, "yllcorner": grid.y[0] + inset * dy}
+    if math.isclose(dx, dy, rel_tol=1e-9):
+        header["cellsize"] = dx
+    else:
+        header |= {"dx": dx, "dy": dy}
+        message = "the cells are not square, so the header has dx and dy: GDAL and QGIS read that, ArcGIS needs .nc"
+        warnings.warn(message, InvsolveWarning, stacklevel=2)
+    header["NODATA_value"] = no_data = _free_code(values)
+    lines = [f"{key} {value!r}" for key, value in header.items()]
+    lines += [" ".join(map(repr, row.tolist())) for row in np.where(np.isfinite(values), values, no_data)[::-1]]
+    return "\n".join([*lines, ""]).encode()
+
+
+def _one_field(content: Content) -> np.ndarray:
+    found = layers(content)
+    name, field = next(iter(content.fields.items()))  # theta comes first, then u
+    if len(field.labels) > 1:
+        raise InputError(
+            f"an ESRI ASCII grid holds one field, and {name} has one for each {field.axis}: "
+            f"choose it with --field {name}:LABEL, from {listed(field.labels)}"
+        )
+    return found.get(name, field.values)
+
+
+def _free_code(values: np.ndarray) -> int:
+    """The customary -9999, unless a value comes close: GDAL compares them in float32."""
+    code = -9999
+    while np.isclose(values, code, rtol=1e-5).any():
+        code = 10 * code - 9
+    return code

@@ -1,0 +1,62 @@
+"""NetCDF in its classic 64-bit form, which every NetCDF reader opens."""
+
+import io
+from typing import Any
+
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.io.export.content import Content
+
+_LARGEST_VARIABLE = 2**31 - 4  # bytes
+
+
+def as_netcdf(content: Content) -> bytes:
+    from scipy.io import netcdf_file
+
+    grid, image = content.grid, io.BytesIO()
+    with netcdf_file(image, "w", version=2) as file:
+        file.Conventions = "CF-1.8"
+        if content.title:
+            file.title = content.title.encode(errors="replace")
+        for axis, centres in zip(grid.axes, grid.coordinates, strict=True):
+            scale = _add(file, axis, (axis,), centres)
+            scale.axis = axis.upper()
+            if axis != "z":
+                scale.standard_name = f"projection_{axis}_coordinate"  # GDAL places the raster by this
+        for name, (values, leading, labels) in content.fields.items():
+            if leading and leading not in file.variables:
+                _add(
+                    file, leading, (leading,), np.arange(len(labels)) if _counts(leading, labels) else np.array(labels)
+                )
+            _add(file, name, (leading, *grid.axes) if leading else grid.axes, values)._FillValue = np.float64(np.nan)
+        for name, values in content.readings.items():
+            _add(file, f"data_{name}", ("reading",), values)
+        file.flush()
+        return image.getvalue()
+
+
+def _counts(axis: str, labels: tuple[str, ...]) -> bool:
+    return axis != "experiment" and labels == tuple(map(str, range(len(labels))))
+
+
+def _add(file: Any, name: str, dimensions: tuple[str, ...], values: np.ndarray) -> Any:
+    """Labels are the values of a text variable, never names, so any text is safe."""
+    is_text = values.dtype.kind == "U"
+    if is_text:
+        encoded = np.char.encode(values, "utf-8", "replace")
+        values, dimensions = encoded.view("S1").reshape(len(values), -1), (*dimensions, f"{name}_length")
+    else:
+        values = values.astype(float if values.dtype.kind == "f" else np.int32, copy=False)
+    if values.nbytes > _LARGEST_VARIABLE:
+        raise InputError(
+            f"{name} is over the 2 GiB of a classic NetCDF variable: export a part, as --field {name}:LABEL"
+        )
+    for dimension, length in zip(dimensions, values.shape, strict=True):
+        if dimension not in file.dimensions:
+            file.createDimension(dimension, length)
+    variable = file.createVariable(name, values.dtype, dimensions)
+    variable[:] = values
+    if is_text:
+        variable._Encoding = "utf-8"
+    return variable
