@@ -10,11 +10,8 @@ from jax import Array
 
 from invsolve.compare.timing import timed
 from invsolve.problem.grid import unit_grid
-from invsolve.solvers.arrays import sweep
-from invsolve.solvers.conjugate_gradients import conjugate_gradients
-from invsolve.solvers.implicit import DEFAULT_TOLERANCE
-from invsolve.solvers.multigrid import build_hierarchy, smoother, v_cycle
-from invsolve.solvers.stencil import Stencil, discretise
+from invsolve.solvers.arrays import solve, sweep
+from invsolve.solvers.stencil import discretise
 
 _SWEEP_COUNTS = (10, 30, 100, 300, 1000, 3000, 10000)
 _ITERATIONS = range(1, 40)
@@ -31,17 +28,12 @@ class Curve:
 
 
 def measure_convergence(solver: str, backend: str, n: int, dtype: str) -> list[Curve]:
-    source, grid, tol = jnp.ones((n, n), dtype), unit_grid((n, n)), DEFAULT_TOLERANCE[dtype]
-    stencil, smoothing = jax.jit(partial(discretise, grid))(source), smoother(solver, 2)
+    source = jnp.ones((n, n), dtype)
+    stencil = jax.jit(partial(discretise, unit_grid((n, n))))(source)
 
     @jax.jit
     def residual(u: Array) -> Array:
         return jnp.linalg.norm(1 - stencil.apply(u)) / n
-
-    @jax.jit
-    def multigrid(operator: Stencil, f: Array, iterations: int) -> Array:
-        precondition = partial(v_cycle, build_hierarchy(grid, operator, smoothing), smoothing, backend)
-        return conjugate_gradients(operator, precondition, f, tol, iterations).u
 
     def curve(method: str, run: Callable[[int], Array], efforts: Iterable[int], longest: float) -> Curve:
         points: list[tuple[float, float]] = []
@@ -55,7 +47,10 @@ def measure_convergence(solver: str, backend: str, n: int, dtype: str) -> list[C
     def sweeps(count: int) -> Array:
         return sweep(source, solver=solver, sweeps=count, backend=backend)
 
+    def multigrid(iterations: int) -> Array:
+        return solve(source, solver=solver, backend=backend, max_iterations=iterations).u
+
     return [
         curve("plain sweeps", sweeps, _SWEEP_COUNTS, _LONGEST_SECONDS),
-        curve("multigrid", partial(multigrid, stencil, source), _ITERATIONS, float("inf")),
+        curve("multigrid", multigrid, _ITERATIONS, float("inf")),
     ]

@@ -17,6 +17,8 @@ from invsolve.kernels.native import (
     free,
     inlined,
     malloc,
+    pause,
+    peek,
     pointer,
     published,
     stack_words,
@@ -25,7 +27,6 @@ from invsolve.kernels.native import (
 
 # The words of a CPU job. It lives on the heap because a helper may wake after the call has returned.
 _FRAME, _TASKS, _CLAIMED, _DONE, _HOLDERS, _JOB_WORDS = range(6)
-_SPINS_BEFORE_YIELD = 200
 
 _LAUNCH_FAILED = tuple(b"an invsolve CUDA kernel could not be launched; try backend='jax'. CUDA error ")
 
@@ -74,10 +75,8 @@ def _ask_xla(function: int, request: Any, first: int, second: int, third: int) -
 @inlined
 def _wait_for(job: Any, tasks: int) -> None:
     spins = 0
-    while fetch_add(job, _DONE, 0) < tasks:
-        spins += 1
-        if spins > _SPINS_BEFORE_YIELD:
-            call(published(plan.YIELD), (0,))
+    while peek(job, _DONE) < tasks:
+        spins = pause(spins)
 
 
 @inlined

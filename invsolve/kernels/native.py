@@ -16,18 +16,19 @@ _WORD = ir.IntType(64)
 _FUNCTIONS_SYMBOL = "invsolve_functions"
 binding.add_symbol(_FUNCTIONS_SYMBOL, plan.functions.ctypes.data)
 
+_SPINS_BEFORE_YIELD = 2000
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 # Numba checks only the file of the function that it caches, and ours call into their neighbours.
 _SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
-inlined = register_jitable(forceinline=True, **_OPTIONS)
+inlined = register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 _compiled: list[Any] = []  # Numba frees the machine code of a function that nothing refers to
 
 
-def compile_function(signature: str, function: Callable[..., Any], *variant: object) -> Any:
+def compile_function(signature: Any, function: Callable[..., Any], *variant: object) -> Any:
     """Compile to a C function, cached on disk under `variant`."""
     function.__qualname__ = "_".join(map(str, (function.__name__, *variant, _DIGEST))).replace("-", "_")
     try:
@@ -62,6 +63,17 @@ def struct_at(_: Any, address: Any, layout: Any) -> Any:
         return builder.inttoptr(values[0], context.get_value_type(layout.dtype))
 
     return layout.dtype(types.int64, layout), emit
+
+
+@intrinsic
+def tuple_at(_: Any, address: Any, layout: Any) -> Any:
+    """A copy of the int64 words at an address, as a named tuple. Unlike a struct's, its fields stay in registers."""
+    result = types.NamedUniTuple(types.int64, len(layout.instance_class._fields), layout.instance_class)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(builder.inttoptr(values[0], context.get_value_type(result).as_pointer()))
+
+    return result(types.int64, layout), emit
 
 
 @intrinsic
@@ -123,6 +135,34 @@ def fetch_add(_: Any, words: Any, index: Any, amount: Any) -> Any:
         return builder.atomic_rmw("add", builder.gep(values[0], [values[1]]), values[2], "seq_cst")
 
     return types.int64(words, types.int64, types.int64), emit
+
+
+@intrinsic
+def exchange(_: Any, words: Any, index: Any, value: Any) -> Any:
+    """Atomically set `words[index]`, returning what it held."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.atomic_rmw("xchg", builder.gep(values[0], [values[1]]), values[2], "seq_cst")
+
+    return types.int64(words, types.int64, types.int64), emit
+
+
+@intrinsic
+def peek(_: Any, words: Any, index: Any) -> Any:
+    """Atomically read `words[index]`."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.load_atomic(builder.gep(values[0], [values[1]]), "seq_cst", 8)
+
+    return types.int64(words, types.int64), emit
+
+
+@inlined
+def pause(spins: int) -> int:
+    """Count one more turn of a busy wait. A long one lets other threads run."""
+    if spins > _SPINS_BEFORE_YIELD:
+        call(published(plan.YIELD), (0,))
+    return spins + 1
 
 
 malloc = types.ExternalFunction("malloc", types.CPointer(types.int64)(types.int64))

@@ -84,7 +84,7 @@ def solve(
         tol = float(tol)
     source, coefficient, grid = _checked(source, coefficient, grid)
     chosen = choose_backend(backend, _device_of(source))
-    return _solve(source, coefficient, grid, solver, chosen, tol, int(max_iterations))
+    return _solve(source, coefficient, grid, solver, chosen, tol, min(int(max_iterations), np.iinfo(np.int32).max))
 
 
 @partial(jax.jit, static_argnums=(2, 3, 4, 5))
@@ -97,7 +97,7 @@ def _sweep(source: Array, coefficient: Array | None, grid: Grid, sweeps: Sweeps,
     return relax(sweeps, weights, source, backend=backend, allow_jax=auto)
 
 
-@partial(jax.jit, static_argnums=(2, 3, 4, 5, 6))
+@partial(jax.jit, static_argnums=(2, 3, 4))
 def _solve(
     source: Array,
     coefficient: Array | None,

@@ -1,7 +1,7 @@
 """Which backend runs, and how each is reached."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 from jax import Array
@@ -14,6 +14,7 @@ from invsolve.problem.choices import BACKENDS
 from invsolve.solvers import relaxation
 
 Relax = Callable[[Sweeps, Weights, Array, Array | None], Array]
+_NO_KERNELS = "the fused backend runs on CPUs and NVIDIA GPUs only: use backend='jax'"
 
 
 def choose_backend(requested: str, device: jax.Device) -> str:
@@ -44,8 +45,17 @@ def implementation(backend: str, platform: str) -> Relax:
     elif platform == "cuda":
         from invsolve.kernels.cuda.relax import relax
     else:
-        raise InputError("the fused backend runs on CPUs and NVIDIA GPUs only: use backend='jax'")
+        raise InputError(_NO_KERNELS)
     return relax
+
+
+def native_solver(platform: str) -> Callable[..., Sequence[Array]]:
+    """A function that solves for a batch of sources, stacked along their first axis."""
+    if platform == "cpu":
+        from invsolve.kernels.cpu.multigrid.solve import solve
+    else:
+        raise InputError(_NO_KERNELS)
+    return solve
 
 
 def _relax_in_jax(sweeps: Sweeps, weights: Weights, source: Array, start: Array | None) -> Array:

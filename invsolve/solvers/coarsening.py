@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from invsolve.kernels.multigrid import Coarsening
 from invsolve.problem.grid import Grid, stations
 from invsolve.solvers.stencil import Stencil
 
@@ -21,37 +22,42 @@ class _Line(NamedTuple):
     stations: np.ndarray
     widths: np.ndarray
 
-    def merged(self) -> "_Line":
+    def merged(self) -> tuple["_Line", np.ndarray]:
+        """The coarser line, and how much each of its faces weakens as its two centres move apart."""
         pairs = np.arange(0, len(self.widths), 2)
         widths = np.add.reduceat(self.widths, pairs)
         centres = np.add.reduceat(self.widths * self.stations[1:-1], pairs) / widths
-        return _Line(np.concatenate([self.stations[:1], centres, self.stations[-1:]]), widths)
+        coarse = np.concatenate([self.stations[:1], centres, self.stations[-1:]])
+        return _Line(coarse, widths), np.diff(self.stations)[np.append(pairs, len(self.widths))] / np.diff(coarse)
 
 
-def coarse_stencils(grid: Grid, stencil: Stencil, vertical_ratio: float = 1.0) -> list[Stencil]:
-    """`stencil` and ever coarser ones, down to one small enough to invert."""
+def plan_coarsening(grid: Grid, vertical_ratio: float) -> list[Coarsening]:
+    """Ever coarser levels, down to one small enough to invert."""
     lines = [_Line(at, np.full(len(at) - 2, h)) for at, h in zip(stations(grid), grid.spacing, strict=True)]
     stretch = [vertical_ratio**-0.5 if axis == "z" else 1.0 for axis in grid.axes]  # makes κ isotropic
-    levels = [stencil]
-    while math.prod(stencil.shape) > _COARSEST_POINTS:
+    shape, coarsenings = grid.shape, []
+    while math.prod(shape) > _COARSEST_POINTS:
         spacing = {axis: stretch[axis] * line.widths[0] for axis, line in enumerate(lines) if len(line.widths) > 1}
+        weakening = [np.ones(count + 1) for count in shape]
         for axis in (axis for axis, h in spacing.items() if h <= _MAX_ASPECT * min(spacing.values())):
-            stencil, lines[axis] = _merge_along(stencil, axis, lines[axis]), lines[axis].merged()
-        levels.append(stencil)
-    return levels
+            lines[axis], weakening[axis] = lines[axis].merged()
+        shape = tuple(len(line.widths) for line in lines)
+        coarsenings.append(Coarsening(shape, tuple(weakening)))
+    return coarsenings
 
 
-def _merge_along(stencil: Stencil, axis: int, line: _Line) -> Stencil:
-    """Faces side by side add up. One that is crossed weakens as its two centres move apart."""
-    count = len(line.widths)
-    kept = np.append(np.arange(0, count, 2), count)
-    stretch = np.diff(line.merged().stations) / np.diff(line.stations)[kept]
-    faces = [_sum_pairs(face, axis) for face in stencil.faces]
-    crossed = stencil.faces[axis]
-    ends = lax.slice_in_dim(crossed, 0, count, 2, axis), lax.slice_in_dim(crossed, count, None, axis=axis)
-    stretch = np.expand_dims(stretch, [a for a in range(crossed.ndim) if a != axis]).astype(crossed.dtype)
-    faces[axis] = jnp.concatenate(ends, axis) / stretch
-    return Stencil(tuple(faces), None if stencil.leak is None else _sum_pairs(stencil.leak, axis))
+def coarsen(stencil: Stencil, coarsening: Coarsening) -> Stencil:
+    """Faces side by side add up, and those inside a merged point drop out."""
+    faces = []
+    for axis, (face, factors) in enumerate(zip(stencil.faces, coarsening.weakening, strict=True)):
+        count, shape = stencil.shape[axis], list(coarsening.shape)
+        if shape[axis] < count:
+            ends = lax.slice_in_dim(face, 0, count, 2, axis), lax.slice_in_dim(face, count, None, axis=axis)
+            others = [other for other in range(face.ndim) if other != axis]
+            face = jnp.concatenate(ends, axis) * np.expand_dims(factors, others).astype(face.dtype)
+        shape[axis] += 1
+        faces.append(restrict(face, tuple(shape)))
+    return Stencil(tuple(faces), None if stencil.leak is None else restrict(stencil.leak, coarsening.shape))
 
 
 def restrict(field: Array, shape: tuple[int, ...]) -> Array:

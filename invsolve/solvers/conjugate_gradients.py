@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from invsolve.kernels.multigrid import Stopping
 from invsolve.solvers.stencil import Stencil
 
 
@@ -26,8 +27,9 @@ class _State(NamedTuple):
 
 
 def conjugate_gradients(
-    stencil: Stencil, precondition: Callable[[Array], Array], source: Array, tol: float, max_iterations: int
+    stencil: Stencil, precondition: Callable[[Array], Array], source: Array, stopping: Stopping
 ) -> Outcome:
+    tol, max_iterations = stopping
     # At unit size no product under- or overflows, whatever the units of the source.
     largest = jnp.max(jnp.abs(source))
     scale = jnp.where(largest == 0, 1, largest)

@@ -1,9 +1,8 @@
 """The converged solve and its derivatives, by implicit differentiation of A u = f.
 
-A derivative is one more solve with the same hierarchy, so its memory is that of a solve.
+A derivative is one more solve with the same stencil, so its memory is that of a solve.
 """
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,23 +11,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
+from jax.typing import ArrayLike
 
-from invsolve.kernels.sweeps import Sweeps
+from invsolve.kernels.multigrid import Stopping
 from invsolve.problem.grid import Grid
+from invsolve.solvers.coarsening import plan_coarsening
 from invsolve.solvers.conjugate_gradients import Outcome, conjugate_gradients
-from invsolve.solvers.multigrid import Hierarchy, build_hierarchy, smoother, v_cycle
+from invsolve.solvers.devices import default_device
+from invsolve.solvers.multigrid import build_hierarchy, smoother, v_cycle
+from invsolve.solvers.solve_primitive import Method, solve_natively
 from invsolve.solvers.stencil import Stencil
 
 DEFAULT_TOLERANCE = {"float64": 1e-8, "float32": 1e-5}
 MAX_ITERATIONS = 500
-
-
-@dataclass(frozen=True)
-class _Method:
-    smoothing: Sweeps
-    backend: str
-    tol: float
-    max_iterations: int
 
 
 def solve_stencil(
@@ -38,23 +33,25 @@ def solve_stencil(
     *,
     order: str,
     backend: str,
-    tol: float | None = None,
-    max_iterations: int = MAX_ITERATIONS,
+    tol: ArrayLike | None = None,
+    max_iterations: ArrayLike = MAX_ITERATIONS,
     vertical_ratio: float = 1.0,
 ) -> Outcome:
     """A derivative is NaN if this solve, or the tangent or adjoint one, fails to converge.
 
     `vertical_ratio` is the κ_z/κ_xy already in the stencil. It guides the coarsening.
+    `tol` and `max_iterations` may be traced.
     """
     tol = DEFAULT_TOLERANCE[source.dtype.name] if tol is None else tol
-    method = _Method(smoother(order, source.ndim), backend, tol, max_iterations)
-    hierarchy = build_hierarchy(grid, lax.stop_gradient(stencil), method.smoothing, vertical_ratio)
-    return _solve(method, hierarchy, stencil, source)
+    stopping = Stopping(jnp.asarray(tol, source.dtype), jnp.asarray(max_iterations, np.int32))
+    return _solve(Method(grid, vertical_ratio, smoother(order, source.ndim), backend), stencil, source, stopping)
 
 
-def _iterate(method: _Method, hierarchy: Hierarchy, stencil: Stencil, source: Array) -> Outcome:
-    precondition = partial(v_cycle, hierarchy, method.smoothing, method.backend)
-    return conjugate_gradients(stencil, precondition, source, method.tol, method.max_iterations)
+def _iterate(method: Method, stencil: Stencil, source: Array, stopping: Stopping) -> Outcome:
+    if method.backend == "fused" and default_device().platform == "cpu":
+        return solve_natively(method, stencil, source, stopping)
+    hierarchy = build_hierarchy(stencil, plan_coarsening(method.grid, method.vertical_ratio), method.smoothing)
+    return conjugate_gradients(stencil, partial(v_cycle, hierarchy, method.smoothing), source, stopping)
 
 
 # Under jit, so that the forward and the adjoint solve are traced and lowered once between them.
@@ -63,10 +60,10 @@ _solve = jax.custom_jvp(_iterate_jit, nondiff_argnums=(0,))
 
 
 @partial(_solve.defjvp, symbolic_zeros=True)
-def _solve_jvp(method: _Method, primals: Any, tangents: Any) -> tuple[Outcome, Outcome]:
-    hierarchy, stencil, source = primals
-    _, stencil_tangent, source_tangent = tangents
-    outcome = _solve(method, hierarchy, stencil, source)
+def _solve_jvp(method: Method, primals: Any, tangents: Any) -> tuple[Outcome, Outcome]:
+    stencil, source, stopping = primals
+    stencil_tangent, source_tangent, _ = tangents
+    outcome = _solve(method, stencil, source, stopping)
 
     def instantiated(tangent: Any) -> Array:
         return jnp.zeros(tangent.shape, tangent.dtype) if isinstance(tangent, SymbolicZero) else tangent
@@ -77,7 +74,7 @@ def _solve_jvp(method: _Method, primals: Any, tangents: Any) -> tuple[Outcome, O
         right_side -= jax.tree.map(instantiated, stencil_tangent).apply(outcome.u)
 
     def checked_solve(_: Any, field: Array) -> Array:
-        tangent = _iterate_jit(method, hierarchy, stencil, field)
+        tangent = _iterate_jit(method, stencil, field, stopping)
         return jnp.where(tangent.converged & outcome.converged, tangent.u, jnp.nan)
 
     u_tangent = lax.custom_linear_solve(stencil.apply, right_side, checked_solve, symmetric=True)

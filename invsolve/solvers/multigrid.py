@@ -1,6 +1,8 @@
-"""A symmetric multigrid V-cycle, to precondition conjugate gradients."""
+"""A symmetric multigrid V-cycle in plain JAX, to precondition conjugate gradients."""
 
+import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -8,11 +10,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from invsolve.kernels.multigrid import Coarsening
 from invsolve.kernels.sweeps import Sweeps, Weights
-from invsolve.problem.grid import Grid
-from invsolve.solvers.coarsening import coarse_stencils, prolong, restrict
+from invsolve.solvers.coarsening import coarsen, prolong, restrict
+from invsolve.solvers.relaxation import relax
 from invsolve.solvers.stencil import Stencil
-from invsolve.solvers.sweep_primitive import relax
 
 
 class Hierarchy(NamedTuple):
@@ -25,8 +27,8 @@ def smoother(order: str, ndim: int) -> Sweeps:
     return Sweeps(order, 2, damping=2 * ndim / (2 * ndim + 1) if order == "jacobi" else 1.0)
 
 
-def build_hierarchy(grid: Grid, stencil: Stencil, smoothing: Sweeps, vertical_ratio: float = 1.0) -> Hierarchy:
-    *finer, coarsest = coarse_stencils(grid, stencil, vertical_ratio)
+def build_hierarchy(stencil: Stencil, coarsenings: Sequence[Coarsening], smoothing: Sweeps) -> Hierarchy:
+    *finer, coarsest = itertools.accumulate(coarsenings, coarsen, initial=stencil)
     size = math.prod(coarsest.shape)
     identity = jnp.eye(size, dtype=stencil.faces[0].dtype)
     matrix = jax.vmap(coarsest.apply)(identity.reshape(size, *coarsest.shape)).reshape(size, size)
@@ -36,15 +38,13 @@ def build_hierarchy(grid: Grid, stencil: Stencil, smoothing: Sweeps, vertical_ra
     return Hierarchy(levels, inverse.reshape(coarsest.shape * 2))
 
 
-def v_cycle(
-    hierarchy: Hierarchy, smoothing: Sweeps, backend: str, source: Float[Array, "*grid"]
-) -> Float[Array, "*grid"]:
+def v_cycle(hierarchy: Hierarchy, smoothing: Sweeps, source: Float[Array, "*grid"]) -> Float[Array, "*grid"]:
     """An approximation to A⁻¹ source. Smoothing in opposite orders before and after keeps it symmetric."""
     levels, inverse = hierarchy
     if not levels:
         return jnp.tensordot(inverse, source, source.ndim, precision=lax.Precision.HIGHEST)
     (stencil, weights), coarser = levels[0], Hierarchy(levels[1:], inverse)
     coarse_shape = levels[1][0].shape if coarser.levels else inverse.shape[: source.ndim]
-    u = relax(smoothing, weights, source, backend=backend)
-    correction = v_cycle(coarser, smoothing, backend, restrict(source - stencil.apply(u), coarse_shape))
-    return relax(smoothing.transposed(), weights, source, u + prolong(correction, u.shape), backend=backend)
+    u = relax(smoothing, weights, source, None)
+    correction = v_cycle(coarser, smoothing, restrict(source - stencil.apply(u), coarse_shape))
+    return relax(smoothing.transposed(), weights, source, u + prolong(correction, u.shape))

@@ -4,6 +4,7 @@ Numba's own vectoriser gives up on in-place stencils and on recurrences, which i
 """
 
 import operator
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -41,6 +42,7 @@ def _define_operator(python: Any, instruction: str) -> None:
 
 
 _define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 
 
@@ -124,6 +126,94 @@ def store(_: Any, base: Any, index: Any, count: Any, vector: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(base, types.int64, types.int64, vector), emit
+
+
+@intrinsic
+def get(_: Any, base: Any, index: Any, like: Any) -> Any:
+    """A whole vector from `base[index]` on, widened to the precision of the vector `like`."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        stored = ir.VectorType(context.get_value_type(base.dtype), like.lanes)
+        vector = builder.load(builder.bitcast(builder.gep(values[0], [values[1]]), stored.as_pointer()), align=1)
+        return vector if stored == like.llvm else builder.fpext(vector, like.llvm)
+
+    return like(base, types.int64, like), emit
+
+
+@intrinsic
+def put(_: Any, base: Any, index: Any, vector: Any) -> Any:
+    """Write a whole vector from `base[index]` on, rounded to the precision of `base`."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        stored = ir.VectorType(context.get_value_type(base.dtype), vector.lanes)
+        rounded = values[2] if stored == vector.llvm else builder.fptrunc(values[2], stored)
+        builder.store(rounded, builder.bitcast(builder.gep(values[0], [values[1]]), stored.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.none(base, types.int64, vector), emit
+
+
+def _fold(builder: Any, vector: Any, combine: Any) -> Any:
+    """Combine all lanes, half with half, into one float64."""
+    while (half := vector.type.count // 2) > 0:
+        vector = combine(*(builder.shuffle_vector(vector, vector, _indices(range(i, i + half))) for i in (0, half)))
+    scalar = builder.extract_element(vector, _INDEX(0))
+    return scalar if scalar.type == ir.DoubleType() else builder.fpext(scalar, ir.DoubleType())
+
+
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", right, left), right, left)
+
+
+@intrinsic
+def lane_sum(_: Any, vector: Any) -> Any:
+    return types.float64(vector), lambda _, builder, __, values: _fold(builder, values[0], builder.fadd)
+
+
+@intrinsic
+def lane_max(_: Any, vector: Any) -> Any:
+    return types.float64(vector), lambda _, builder, __, values: _fold(builder, values[0], partial(_larger, builder))
+
+
+@intrinsic
+def peak(_: Any, largest: Any, vector: Any) -> Any:
+    """In each lane, the larger of `largest` and |vector|. A NaN is passed over."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return _larger(builder, _larger(builder, *values), builder.fneg(values[1]))
+
+    return largest(largest, vector), emit
+
+
+@intrinsic
+def reciprocal(_: Any, vector: Any) -> Any:
+    """1/x, but zero for zero."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        zeros, ones = vector.llvm(None), vector.llvm([1.0] * vector.lanes)
+        return builder.select(builder.fcmp_ordered("==", values[0], zeros), zeros, builder.fdiv(ones, values[0]))
+
+    return vector(vector), emit
+
+
+@intrinsic
+def pair_sums(_: Any, first: Any, second: Any) -> Any:
+    """The sums of neighbouring pairs of lanes, in two vectors laid end to end."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.fadd(*(builder.shuffle_vector(*values, _indices(range(i, 2 * first.lanes, 2))) for i in (0, 1)))
+
+    return first(first, second), emit
+
+
+@intrinsic
+def doubled(_: Any, vector: Any) -> Any:
+    """Each lane of the first half, twice."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.shuffle_vector(values[0], values[0], _indices(lane // 2 for lane in range(vector.lanes)))
+
+    return vector(vector), emit
 
 
 @intrinsic

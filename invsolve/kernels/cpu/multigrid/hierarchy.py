@@ -1,0 +1,122 @@
+"""The stages that build the hierarchy. Each does what `solvers.coarsening` and `solvers.multigrid` specify."""
+
+from typing import Any
+
+import numpy as np
+
+from invsolve.kernels.cpu.multigrid.cycle import ZERO
+from invsolve.kernels.cpu.multigrid.levels import LANES, LEVEL_BYTES, Level
+from invsolve.kernels.cpu.multigrid.team import open_stage
+from invsolve.kernels.cpu.simd import get, put, reciprocal, splat, truncated
+from invsolve.kernels.native import advanced, as_float, inlined, pointer, tuple_at
+
+
+def clear(team: Any, level_address: int, field: int, low: int, high: int) -> int:
+    """Zero a field and its padding. `field` is its place in a `Level`, plus 256 if it is in float64."""
+    work, level = open_stage(team, level_address)
+    start, pitch = pointer(level_address, np.int64)[field & 255], level.slab_pitch << (field >> 8)
+    for at in range((low - (low == 0)) * pitch, (high + (high == level.slabs)) * pitch, LANES):
+        put(work, start + at, splat(ZERO))
+    return 0
+
+
+@inlined
+def _merged(fine_count: int, coarse_count: int, index: int, crossed: bool) -> range:
+    """The fine points that make up a coarse one. Along the axis that a face crosses, the one fine face."""
+    width = 1 + (coarse_count < fine_count)
+    first = min(width * index, fine_count)
+    return range(first, first + 1 if crossed else min(first + width, fine_count))
+
+
+def coarsen_faces(team: Any, level_address: int, option: int, low: int, high: int) -> int:
+    """`option` is 4 × the place of the faces' weakening, plus their axis: slabs, rows or x."""
+    work, level = open_stage(team, level_address)
+    fine = tuple_at(level_address - LEVEL_BYTES, Level)
+    axis, weakening = option & 3, advanced(pointer(team.weakening, np.float32), option >> 2)
+    coarse_faces = (level.slab_faces, level.row_faces, level.x_faces)[axis]
+    fine_faces, shift = (fine.slab_faces, fine.row_faces, fine.x_faces)[axis], int(level.nx < fine.nx)
+    for slab in range(low, high + (axis == 0 and high == level.slabs)):
+        for row in range(level.rows + (axis == 1)):
+            out = advanced(work, coarse_faces + slab * level.slab_pitch + row * level.row_pitch)
+            for fine_slab in _merged(fine.slabs, level.slabs, slab, axis == 0):
+                for fine_row in _merged(fine.rows, level.rows, row, axis == 1):
+                    faces = advanced(work, fine_faces + fine_slab * fine.slab_pitch + fine_row * fine.row_pitch)
+                    if axis == 2:
+                        for x in range(level.nx + 1):
+                            out[x] += weakening[x] * faces[min(x << shift, fine.nx)]
+                    else:
+                        factor = weakening[row if axis else slab]
+                        for x in range(level.nx):
+                            out[x] += factor * (faces[2 * x] + faces[2 * x + 1] if shift else faces[x])
+    return 0
+
+
+def coarsen_leaks(team: Any, level_address: int, _option: int, low: int, high: int) -> int:
+    work, level = open_stage(team, level_address)
+    fine = tuple_at(level_address - LEVEL_BYTES, Level)
+    for slab in range(low, high):
+        for row in range(level.rows):
+            for x in range(level.nx):
+                total = 0.0
+                for fine_slab in _merged(fine.slabs, level.slabs, slab, False):
+                    for fine_row in _merged(fine.rows, level.rows, row, False):
+                        for fine_x in _merged(fine.nx, level.nx, x, False):
+                            total += work[fine.leak + fine_slab * fine.slab_pitch + fine_row * fine.row_pitch + fine_x]
+                work[level.leak + slab * level.slab_pitch + row * level.row_pitch + x] = total
+    return 0
+
+
+@inlined
+def _diagonal(work: Any, level: Any, at: int, like: Any) -> Any:
+    total = get(work, level.x_faces + at, like) + get(work, level.x_faces + at + 1, like)
+    total = total + get(work, level.slab_faces + at, like) + get(work, level.slab_faces + at + level.slab_pitch, like)
+    if level.row_faces:
+        total = total + get(work, level.row_faces + at, like) + get(work, level.row_faces + at + level.row_pitch, like)
+    return total + get(work, level.leak + at, like) if level.leak else total
+
+
+def find_gains(team: Any, level_address: int, damping: int, low: int, high: int) -> int:
+    work, level = open_stage(team, level_address)
+    factor = splat(np.float32(as_float(damping)))
+    for slab in range(low, high):
+        for row in range(level.rows):
+            start = slab * level.slab_pitch + row * level.row_pitch
+            for x in range(0, level.nx, LANES):
+                diagonal = truncated(_diagonal(work, level, start + x, factor), level.nx - x)
+                put(work, level.gain + start + x, factor * reciprocal(diagonal))
+    return 0
+
+
+def invert_coarsest(team: Any, level_address: int, _option: int, _low: int, _high: int) -> int:
+    """Assemble the matrix in float64 and invert it in place by Gauss–Jordan elimination."""
+    work, level = open_stage(team, level_address)
+    matrix, size = pointer(team.workspace + 4 * level.inverse, np.float64), level.slabs * level.rows * level.nx
+    for entry in range(size * size):
+        matrix[entry] = 0
+    for i in range(size):
+        slab, row, x = i // (level.rows * level.nx), i // level.nx % level.rows, i % level.nx
+        at = slab * level.slab_pitch + row * level.row_pitch + x
+        matrix[i * size + i] = work[level.leak + at] if level.leak else ZERO
+        for faces, pitch, index, step in (
+            (level.slab_faces, level.slab_pitch, slab, level.rows * level.nx),
+            (level.row_faces, level.row_pitch, row, level.nx),
+            (level.x_faces, 1, x, 1),
+        ):
+            if faces:
+                matrix[i * size + i] += np.float64(work[faces + at]) + work[faces + at + pitch]
+                if index > 0:
+                    matrix[i * size + i - step] = matrix[(i - step) * size + i] = -work[faces + at]
+
+    for k in range(size):
+        pivot_row = advanced(matrix, k * size)
+        scale = 1 / pivot_row[k] if pivot_row[k] != 0 else 0.0  # zero at a point that is no unknown
+        pivot_row[k] = 1
+        for j in range(size):
+            pivot_row[j] *= scale
+        for i in range(size):
+            other = advanced(matrix, i * size)
+            if i != k and other[k] != 0:
+                factor, other[k] = other[k], 0
+                for j in range(size):
+                    other[j] -= factor * pivot_row[j]
+    return 0

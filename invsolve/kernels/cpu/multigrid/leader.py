@@ -1,0 +1,149 @@
+"""What the leader of a team does: build the hierarchy, or run conjugate gradients for one source after another."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from invsolve.kernels.cpu.multigrid.levels import LEVEL_BYTES, Level
+from invsolve.kernels.cpu.multigrid.team import HELP, TEAM, TEAM_BYTES, dismiss
+from invsolve.kernels.cpu.multigrid.vectors import sums_of
+from invsolve.kernels.native import (
+    address_of,
+    call,
+    compile_kernel,
+    fetch_add,
+    inlined,
+    pointer,
+    published,
+    struct_at,
+    tuple_at,
+)
+
+MEASURE_STENCIL, BUILD, MEASURE_SOURCE, START, PRECONDITION, TURN, ADVANCE, VERIFY = range(8)
+
+
+class _Arguments(NamedTuple):
+    """`board` starts as zeros: the count of sources taken, the team that builds, then the teams that solve."""
+
+    program: int
+    levels: int
+    weakening: int
+    sources: int
+    slab_faces: int
+    row_faces: int
+    x_faces: int
+    leak: int
+    tol: int
+    max_iterations: int
+    board: int
+    workspace: int
+    solutions: int
+    iterations: int
+    residuals: int
+    converged: int
+    server: int
+    teams: int
+    depth: int
+    batch: int
+
+
+@inlined
+def _total(team: Any, which: int) -> float:
+    finest = tuple_at(team.levels, Level)
+    total = 0.0
+    for slab in range(finest.slabs):
+        total += sums_of(team, finest)[which * finest.slabs + slab]
+    return total
+
+
+@inlined
+def _unit_factor(team: Any) -> float:
+    """What brings the largest value just measured to one."""
+    finest = tuple_at(team.levels, Level)
+    largest = 0.0
+    for slab in range(finest.slabs):
+        largest = max(largest, sums_of(team, finest)[slab])
+    return 1 / largest if largest > 0 else 1.0
+
+
+@inlined
+def _conjugate_gradients(given: Any, team_address: int, stencil_factor: float, tol: float, eps: float) -> Any:
+    """The method and the verdict of `solvers.conjugate_gradients`.
+
+    The V-cycle sees the stencil times `stencil_factor` and the residual times `cycle_scale`, so that
+    float32 holds them whatever the units and however far the residual has fallen.
+    """
+    team, serve = struct_at(team_address, TEAM), published(given.server)
+    call(serve, (team_address, MEASURE_SOURCE))
+    team.factor = source_factor = _unit_factor(team)
+    call(serve, (team_address, START))
+    norm = math.sqrt(_total(team, 0))
+    size = 1.0 if norm == 0 else norm
+
+    iterations, energy, team.cycle_scale = 0, math.inf, 1.0
+    while norm > tol * size and iterations < pointer(given.max_iterations, np.int32)[0]:
+        call(serve, (team_address, PRECONDITION))
+        previous, energy = energy, _total(team, 0) / team.cycle_scale
+        team.factor = energy / previous
+        call(serve, (team_address, TURN))
+        team.factor, team.cycle_scale = energy * stencil_factor / _total(team, 0), 1 / norm
+        call(serve, (team_address, ADVANCE))
+        iterations, norm = iterations + 1, math.sqrt(_total(team, 0))
+
+    team.factor = source_factor
+    call(serve, (team_address, VERIFY))
+    residual, floor = math.sqrt(_total(team, 0)) / size, 2 * eps * math.sqrt(_total(team, 1)) / size
+    return iterations, residual, norm <= tol * size and residual <= tol + floor
+
+
+@inlined
+def _brief(team: Any, given: Any, number: int) -> None:
+    team.workspace, team.program, team.weakening = given.workspace, given.program, given.weakening
+    team.levels = given.levels + number * given.depth * LEVEL_BYTES
+    team.slab_faces, team.row_faces, team.x_faces = given.slab_faces, given.row_faces, given.x_faces
+    team.leak = given.leak
+
+
+def _build(block: int, arguments: Any) -> int:
+    given = tuple_at(address_of(arguments), _Arguments)
+    team_address, serve = given.board + TEAM_BYTES, published(given.server)
+    if block > 0:
+        return call(serve, (team_address, HELP))
+    team = struct_at(team_address, TEAM)
+    _brief(team, given, 0)
+    call(serve, (team_address, MEASURE_STENCIL))
+    team.factor = _unit_factor(team)
+    call(serve, (team_address, BUILD))
+    dismiss(team_address)
+    return 0
+
+
+@functools.cache
+def kernels(dtype: np.dtype) -> tuple[int, int]:
+    """Build, and solve. Blocks start in order, so each team's leader is at work before its helpers."""
+    real, itemsize, eps = dtype.type, dtype.itemsize, float(np.finfo(dtype).eps)
+
+    def solve(block: int, arguments: Any) -> int:
+        given = tuple_at(address_of(arguments), _Arguments)
+        team_address = given.board + (2 + block % given.teams) * TEAM_BYTES
+        if block >= given.teams:
+            return call(published(given.server), (team_address, HELP))
+        team, stencil_factor = struct_at(team_address, TEAM), struct_at(given.board + TEAM_BYTES, TEAM).factor
+        _brief(team, given, block)
+        finest, tol = tuple_at(team.levels, Level), np.float64(pointer(given.tol, real)[0])
+        while True:
+            member = fetch_add(pointer(given.board, np.int64), 0, 1)
+            if member >= given.batch:
+                break
+            offset = member * finest.slabs * finest.rows * finest.nx * itemsize
+            team.source, team.solution = given.sources + offset, given.solutions + offset
+            iterations, residual, converged = _conjugate_gradients(given, team_address, stencil_factor, tol, eps)
+            pointer(given.iterations, np.int32)[member] = iterations
+            pointer(given.residuals, real)[member] = residual
+            pointer(given.converged, np.uint8)[member] = converged
+        dismiss(team_address)
+        return 0
+
+    return compile_kernel(_build), compile_kernel(solve, dtype)

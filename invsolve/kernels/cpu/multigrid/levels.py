@@ -1,0 +1,84 @@
+"""Where the fields of each level lie in the workspace.
+
+A level has `slabs` (rows in 2D, planes in 3D) of `rows` of `nx` points. All its fields share one
+layout, with zeros around every row, so no kernel tests for the edge. A point holds the faces on its
+low sides, and those at the high end of an axis lie in the padding.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from invsolve.kernels.cpu import simd
+
+LANES = simd.BYTES // 4
+
+
+class Level(NamedTuple):
+    """Fields are given by the place of their first point, in float32s. Zero means there is no such field."""
+
+    slabs: int
+    rows: int
+    nx: int
+    slab_pitch: int
+    row_pitch: int
+    # The hierarchy, which all teams share.
+    gain: int = 0
+    slab_faces: int = 0
+    row_faces: int = 0
+    x_faces: int = 0
+    leak: int = 0
+    inverse: int = 0  # on the coarsest level, in float64
+    # One team's V-cycle.
+    source: int = 0
+    u: int = 0
+    spare: int = 0
+    # Its conjugate gradients, on the finest level.
+    direction: int = 0
+    residual: int = 0  # in the precision of the solve
+    sums: int = 0  # two float64s a slab
+
+
+LEVEL_BYTES = 8 * len(Level._fields)
+
+
+class _Workspace:
+    def __init__(self) -> None:
+        self.size = LANES
+
+    def take(self, size: int) -> int:
+        # An odd number of cache lines, so that fields do not compete for the same cache sets.
+        start, self.size = self.size, self.size + LANES * (-(-size // LANES) | 1)
+        return start
+
+    def field(self, level: Level, width: int = 1) -> int:
+        return self.take(width * (level.slabs + 2) * level.slab_pitch) + width * level.slab_pitch
+
+
+def lay_out(
+    shapes: Sequence[tuple[int, ...]], teams: int, *, leaky: bool, jacobi: bool, itemsize: int
+) -> tuple[list[list[Level]], int]:
+    """The levels of each team, finest first, and the size of the workspace."""
+    workspace = _Workspace()
+    shared = ["gain", "slab_faces", "x_faces", *["row_faces"] * (len(shapes[0]) == 3), *["leak"] * leaky]
+    own = ["source", "u", *["spare"] * jacobi]
+
+    def with_fields(level: Level, names: list[str]) -> Level:
+        return level._replace(**{name: workspace.field(level) for name in names})
+
+    hierarchy = [with_fields(_padded(shape), shared) for shape in shapes]
+    hierarchy[-1] = hierarchy[-1]._replace(inverse=workspace.take(2 * math.prod(shapes[-1]) ** 2))
+
+    def for_one_team() -> list[Level]:
+        finest, *coarser = (with_fields(level, own) for level in hierarchy)
+        residual, sums = workspace.field(finest, itemsize // 4), workspace.take(4 * finest.slabs)
+        return [with_fields(finest, ["direction"])._replace(residual=residual, sums=sums), *coarser]
+
+    return [for_one_team() for _ in range(teams)], workspace.size
+
+
+def _padded(shape: tuple[int, ...]) -> Level:
+    row_pitch = LANES * (shape[-1] // LANES + 1)
+    if len(shape) == 2:
+        return Level(shape[0], 1, shape[1], row_pitch, row_pitch)
+    return Level(shape[0], shape[1], shape[2], (shape[1] + 1) * row_pitch, row_pitch)

@@ -1,0 +1,78 @@
+"""The native solve as a JAX primitive, so that `vmap` makes one batched solve with one hierarchy.
+
+It has no derivative rules: `implicit` differentiates the equation, and never the solver.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array, lax
+from jax.extend.core import Primitive
+from jax.interpreters import batching, mlir
+
+from invsolve.kernels.multigrid import Stopping
+from invsolve.kernels.sweeps import Sweeps
+from invsolve.problem.grid import Grid
+from invsolve.solvers import backends
+from invsolve.solvers.coarsening import plan_coarsening
+from invsolve.solvers.conjugate_gradients import Outcome
+from invsolve.solvers.stencil import Stencil
+
+
+@dataclass(frozen=True)
+class Method:
+    """The static part of a solve."""
+
+    grid: Grid
+    vertical_ratio: float
+    smoothing: Sweeps
+    backend: str
+
+
+def solve_natively(method: Method, stencil: Stencil, source: Array, stopping: Stopping) -> Outcome:
+    arrays = [array.astype(source.dtype) for array in jax.tree.leaves(stencil)]
+    return Outcome(*(result[0] for result in _solve_p.bind(source[None], *stopping, *arrays, method=method)))
+
+
+def _run(platform: str, sources: Array, tol: Array, max_iterations: Array, *arrays: Array, method: Method) -> Any:
+    if len(sources) == 0:
+        return [lax.full(kind.shape, 0, kind.dtype) for kind in _results(jax.typeof(sources))]
+    ndim, coarsenings = sources.ndim - 1, plan_coarsening(method.grid, method.vertical_ratio)
+    faces, leak = arrays[:ndim], arrays[ndim] if len(arrays) > ndim else None
+    solve = backends.native_solver(platform)
+    return solve(method.smoothing, coarsenings, faces, leak, sources, Stopping(tol, max_iterations))
+
+
+def _run_eagerly(*operands: Array, method: Method) -> Any:
+    with jax.disable_jit(False):
+        return _bind_under_jit(*operands, method=method)
+
+
+def _results(sources: Any, *_: Any, **__: Any) -> list[Any]:
+    scalars = [jax.core.ShapedArray(sources.shape[:1], dtype) for dtype in (np.int32, sources.dtype, np.bool_)]
+    return [sources.update(weak_type=False), *scalars]
+
+
+def _batch(operands: Any, axes: Any, method: Method) -> tuple[Any, list[int]]:
+    size = next(operand.shape[axis] for operand, axis in zip(operands, axes, strict=True) if axis is not None)
+    if any(axis is not None for axis in axes[1:]):  # the kernels take one stencil at a time
+        stacked = [batching.bdim_at_front(operand, axis, size) for operand, axis in zip(operands, axes, strict=True)]
+        results = lax.map(lambda member: _solve_p.bind(*member, method=method), stacked)
+    else:
+        sources = batching.bdim_at_front(operands[0], axes[0], size)
+        merged = _solve_p.bind(lax.collapse(sources, 0, 2), *operands[1:], method=method)
+        results = [result.reshape(*sources.shape[:2], *result.shape[1:]) for result in merged]
+    return results, [0] * len(results)
+
+
+_solve_p = Primitive("invsolve_solve")
+_solve_p.multiple_results = True
+_bind_under_jit = jax.jit(_solve_p.bind, static_argnames="method")
+_solve_p.def_impl(_run_eagerly)
+_solve_p.def_abstract_eval(_results)
+batching.primitive_batchers[_solve_p] = _batch
+for _platform in ("cpu", "cuda", None):
+    mlir.register_lowering(_solve_p, mlir.lower_fun(partial(_run, _platform or "other")), platform=_platform)
