@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 # Tests run in several processes, which must share a GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -34,3 +35,11 @@ def solver(request):
 @pytest.fixture
 def rng():
     return np.random.default_rng(20)
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """The folder of reference cases, which are too large or not ours to keep in the repository."""
+    if not os.environ.get("INVSOLVE_CASES"):
+        pytest.skip("INVSOLVE_CASES does not name the folder of reference cases")
+    return Path(os.environ["INVSOLVE_CASES"])
