@@ -2,6 +2,7 @@
 
 Each turn of the loop evaluates the model once, and either takes the step or shortens it. Optax's
 own line searches would compile the model twice more, and step uphill when they fail.
+Networks are trained without the line search, and then only a step that is not finite is shortened.
 """
 
 import time
@@ -15,7 +16,7 @@ import numpy as np
 import optax
 from jax import Array, lax
 
-from invsolve.models.protocol import Model, Parameters, Report
+from invsolve.models.protocol import AdaptiveModel, Model, Parameters, Report
 
 CONVERGED, STEP_LIMIT, STALLED, FAILED = "converged", "step-limit", "stalled", "solver-failed"
 
@@ -39,13 +40,19 @@ class _State(NamedTuple):
     direction: Parameters
     length: Array
     steps: Array  # the start is accepted as step 0
+    adapted: Any = None  # an adaptive model as it now stands
 
 
 class Descent:
     """Minimises a model's loss. Changes in the loss smaller than `loss_noise` are taken for rounding."""
 
-    def __init__(self, model: Model, optimizer: optax.GradientTransformation, loss_noise: float = 0.0) -> None:
+    def __init__(
+        self, model: Model, optimizer: optax.GradientTransformation, loss_noise: float = 0.0, line_search: bool = True
+    ) -> None:
+        if line_search and isinstance(model, AdaptiveModel):
+            raise ValueError("a line search cannot compare the losses of a model that adapts")
         self._model, self._optimizer, self._loss_noise = jax.device_put(model), optimizer, loss_noise
+        self._line_search = line_search
         self._state = _begin(optimizer, self._model)
         self._run_length = 1
         self.losses: list[float] = []
@@ -61,7 +68,8 @@ class Descent:
         while True:
             began = time.perf_counter()
             controls = jax.device_put((tolerance, self._loss_noise, limit, self._run_length))
-            self._state, history, count = _advance(self._optimizer, self._model, self._state, *controls)
+            method = self._optimizer, self._line_search
+            self._state, history, count = _advance(*method, self._model, self._state, *controls)
             history, count, length = jax.device_get((history, count, self._state.length))
             self.losses += history[:count, 0].tolist()
             self.gradient_norms += history[:count, 1].tolist()
@@ -85,18 +93,20 @@ def _begin(optimizer: optax.GradientTransformation, model: Model) -> _State:
     loss, report = jax.tree.map(lambda leaf: jnp.full(leaf.shape, jnp.nan, leaf.dtype), _shapes(model, start))
     zeros = optax.tree.zeros_like(start)
     point = Point(start, jnp.full_like(loss, jnp.inf), zeros, report)
-    state = _State(point, optimizer.init(start), zeros, jnp.ones_like(loss), jnp.int32(-1))
+    adapted = model if isinstance(model, AdaptiveModel) else None
+    state = _State(point, optimizer.init(start), zeros, jnp.ones_like(loss), jnp.int32(-1), adapted)
     # Weakly typed leaves would change type in the first step, and compile it twice.
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf, leaf.dtype), state)
+    return jax.tree.map(lambda leaf: jnp.array(leaf, leaf.dtype), state)
 
 
 def _shapes(model: Model, parameters: Parameters) -> Any:
     return jax.eval_shape(lambda model, parameters: model.loss(parameters), model, parameters)
 
 
-@partial(jax.jit, static_argnums=0, donate_argnums=2)
+@partial(jax.jit, static_argnums=(0, 1), donate_argnums=3)
 def _advance(
     optimizer: optax.GradientTransformation,
+    line_search: bool,
     model: Model,
     state: _State,
     tolerance: Array,
@@ -115,14 +125,16 @@ def _advance(
     def turn(carry: Any) -> Any:
         state, history, done = carry
         trial = optax.tree.add_scale(state.point.parameters, state.length, state.direction)
-        (loss, report), gradient = jax.value_and_grad(model.loss, has_aux=True)(trial)
+        (loss, report), gradient = jax.value_and_grad((state.adapted or model).loss, has_aux=True)(trial)
         norm = optax.tree.norm(gradient)
         expected = state.length * optax.tree.vdot(state.point.gradient, state.direction)
-        accepted = jnp.isfinite(loss + norm) & (loss <= state.point.loss + _SUFFICIENT_DECREASE * expected + loss_noise)
+        accepted = jnp.isfinite(loss + norm)
+        if line_search:
+            accepted &= loss <= state.point.loss + _SUFFICIENT_DECREASE * expected + loss_noise
         history = history.at[state.steps - steps_before].set(jnp.stack([loss, norm]))
         state = lax.cond(
             accepted,
-            partial(_accept, optimizer, Point(trial, loss, gradient, report)),
+            partial(_accept, optimizer, line_search, Point(trial, loss, gradient, report)),
             lambda state: state._replace(length=_SHRINK * state.length),
             state,
         )
@@ -133,12 +145,15 @@ def _advance(
     return state, history, state.steps - steps_before
 
 
-def _accept(optimizer: optax.GradientTransformation, point: Point, state: _State) -> _State:
+def _accept(optimizer: optax.GradientTransformation, line_search: bool, point: Point, state: _State) -> _State:
     direction, memory = optimizer.update(point.gradient, state.optimizer, point.parameters)
-    # Momentum, or curvature from a non-convex stretch, can point uphill: then forget it.
-    direction, memory = lax.cond(
-        optax.tree.vdot(direction, point.gradient) < 0,
-        lambda: (direction, memory),
-        lambda: (optax.tree.scale(-1, point.gradient), optimizer.init(point.parameters)),
-    )
-    return _State(point, memory, direction, jnp.minimum(state.length / _SHRINK, 1), state.steps + 1)
+    if line_search:
+        # Momentum, or curvature from a non-convex stretch, can point uphill: then forget it.
+        direction, memory = lax.cond(
+            optax.tree.vdot(direction, point.gradient) < 0,
+            lambda: (direction, memory),
+            lambda: (optax.tree.scale(-1, point.gradient), optimizer.init(point.parameters)),
+        )
+    steps = state.steps + 1
+    adapted = state.adapted and state.adapted.adapted(point.parameters, point.report, steps)
+    return _State(point, memory, direction, jnp.minimum(state.length / _SHRINK, 1), steps, adapted)

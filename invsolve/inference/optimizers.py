@@ -1,4 +1,4 @@
-"""The Optax optimisers on offer. Their settings suit variables scaled so that the Hessian is near 1."""
+"""The Optax optimisers on offer."""
 
 import functools
 from typing import Any
@@ -10,12 +10,21 @@ import optax
 
 @functools.cache  # the same object each time, so that a compiled step is found again
 def make_optimizer(name: str) -> optax.GradientTransformation:
+    """The settings suit variables scaled so that the Hessian is near 1."""
     if name == "lbfgs":
         return optax.lbfgs(linesearch=None, scale_init_precond=False)
     if name == "adam":
         # With the usual tiny eps, Adam moves every variable at the same pace, however settled it is.
         return _in_units_of_first_gradient(optax.adam(0.2, b1=0.5, eps=0.25))
     return optax.sgd(0.7, momentum=0.4)
+
+
+@functools.cache
+def network_optimizer(name: str, rate: float, half_life: float) -> optax.GradientTransformation:
+    """For a network's weights, which have no such scaling. Adam's rate is `rate` / (1 + step / `half_life`)."""
+    if name == "lbfgs":
+        return optax.lbfgs(memory_size=30, linesearch=None)
+    return optax.adam(lambda step: rate / (1 + step.astype(jnp.float32) / half_life), b1=0.9, b2=0.99)
 
 
 def _in_units_of_first_gradient(inner: optax.GradientTransformation) -> optax.GradientTransformation:

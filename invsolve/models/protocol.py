@@ -1,6 +1,6 @@
 """What the Optax loop needs of a model."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, Self, runtime_checkable
 
 from jaxtyping import Array, Float
 
@@ -20,3 +20,11 @@ class Model(Protocol):
         The report holds what a result stores, such as the predicted data. Taking it from the same
         evaluation saves compiling the model a second time.
         """
+
+
+@runtime_checkable
+class AdaptiveModel(Model, Protocol):
+    """A model whose loss changes as the fit goes on. It can only be trained without a line search."""
+
+    def adapted(self, parameters: Parameters, report: Report, step: Array) -> Self:
+        """The model for the step after this one, with the same shapes. It is called inside the compiled loop."""
