@@ -18,7 +18,7 @@ _MARKS = (  # UTF-32 first, as its mark begins with that of UTF-16
     ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "UTF-16"),
 )
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^)\]]*[)\]])?)')  # a unit stays with the word before it
-_COMMENT = re.compile(r"\s*(#(?!n/a|nv\b|[a-z/0]+[!?])|%|//)", re.IGNORECASE)  # but not a spreadsheet's #REF!
+_COMMENT = re.compile(r"\s*(#(?!n/a|nv\b|[a-z/0]+[!?])|%|//|```)", re.IGNORECASE)  # but not a spreadsheet's #REF!
 
 
 class Row(NamedTuple):
@@ -81,6 +81,8 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 def delimiter_fit(lines: Sequence[str], delimiter: str) -> tuple[float, int]:
     """The share and the count of the cells that are numbers, in a sample of the lines."""
+    if delimiter == " " and delimiter_fit(lines, "\t")[0] == 1:
+        return 0, 0  # the spaces group thousands
     rows = [split_line(line, delimiter)[:200] for line in lines[:: max(1, len(lines) // 20)]]
     found = [is_number(cell) for row in rows if len(row) > 1 for cell in row if not is_gap(cell)]
     return round(sum(found) / max(len(found), 1), 1), sum(found)

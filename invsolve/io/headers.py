@@ -92,7 +92,8 @@ class Wanted:
 
 
 def unit_of(name: str, header: str) -> str:
-    return "" if _key(header) == _key(name) else _split_unit(header)[1]
+    bare, unit = _split_unit(header)
+    return "" if _key(header) == _key(name) != _key(bare) else unit  # "x (ref)" has none, but "sigma (%)" has
 
 
 def is_unit(cell: str) -> bool:

@@ -13,7 +13,7 @@ from invsolve.io.inputs import quoted
 Cell = str | float  # a workbook stores its numbers as such
 
 _GAPS = {"", "nan", "-nan", "na", "n/a", "n.a.", "#n/a", "#nv", "<na>", "null", "none", "missing", "-", "--", "—"}
-_PLAIN = str.maketrans("−–\xa0\u202f\u2009’\n", "--   ' ", "\u200b\u200e\u200f\ufeff")
+_PLAIN = str.maketrans("−–－．\xa0\u202f\u2009’\n", "---.   ' ", "\u200b\u200e\u200f\ufeff")
 _OTHER = {".": ",", ",": "."}
 _NAMES = {".": "point", ",": "comma"}
 _EXPONENT = r"(?:[eEdD][+-]?\d+)?"

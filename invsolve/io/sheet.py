@@ -49,13 +49,11 @@ def find_delimiter(text: Text, wanted: Wanted) -> tuple[str, list[Row]]:
     lines = [(number, line.lstrip("#%/ ") if is_comment(line) else line) for number, line in top]
     cut = {delimiter: [Row(number, split_line(line, delimiter)) for number, line in lines] for delimiter in DELIMITERS}
 
-    def fit(delimiter: str) -> tuple[int, tuple[float, int]]:
-        numbers = delimiter_fit([line for _, line in top], delimiter)
-        # Spaces cut "x, y, value" into the right headers too, but not the rows below it.
-        plausible = delimiter != " " or not any(mark in top[-1][1] for mark in (", ", ";", "|"))
-        return (
-            max((_hits(row, wanted) for row in cut[delimiter]), default=0) if numbers[1] or plausible else 0
-        ), numbers
+    def fit(delimiter: str) -> tuple[float, ...]:
+        hits = max(_hits(row, wanted) for row in cut[delimiter])
+        share, count = delimiter_fit([line for _, line in top], delimiter)
+        # Spaces cut "x, y, value" into the right headers too, so they come last.
+        return hits, count > 0, hits > 1 and delimiter != " ", share, count
 
     if not top:
         raise InputError(f"{text.path} is blank: write a header such as {','.join(wanted.required)} and rows below it")

@@ -1,6 +1,7 @@
 """Reading a table of points from CSV, TSV or xlsx."""
 
 import os
+import unicodedata
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from invsolve.errors import InputError, InvsolveWarning
-from invsolve.io.delimited import Row, is_comment
-from invsolve.io.headers import Wanted, check_units, is_unit, unit_of
+from invsolve.io.delimited import Row
+from invsolve.io.headers import Wanted, check_units, unit_of
 from invsolve.io.inputs import listed, quoted, split_name
-from invsolve.io.numerals import Cell, is_gap, is_number, read_numbers
+from invsolve.io.numerals import read_numbers
 from invsolve.io.sheet import Sheet, label, open_sheet
+from invsolve.io.table_rows import data_rows, refuse_summary, row_of_units, warn_of_sums, without_gaps
 
 _LONGEST_LABEL = 200  # every label of a column takes the memory of its longest
 
@@ -50,23 +52,21 @@ def read_table(
     sheet = open_sheet(file, sheet_name, wanted)
     positions = wanted.locate(sheet.place(sheet.header_line), sheet.headers)
     numeric = [name for name in positions if name not in text]
-    rows = _data_rows(sheet, positions, numeric)
+    rows = data_rows(sheet, positions, numeric)
 
     units = {name: unit for name, index in positions.items() if (unit := unit_of(name, sheet.headers[index]))}
-    if rows and (below := _row_of_units(rows[0], {name: positions[name] for name in numeric})):
+    if rows and (below := row_of_units(rows[0], {name: positions[name] for name in numeric})):
         units, rows = below | units, rows[1:]
     check_units(sheet.place(sheet.header_line), units)
 
-    skipped: list[int] = []
-    for index in (positions[name] for name in skip_if_blank if name in positions):
-        gaps = {cell for cell in {row.cells[index] for row in rows} if _could_be_gap(cell) and is_gap(cell)}
-        skipped += [row.line for row in rows if row.cells[index] in gaps]
-        rows = [row for row in rows if row.cells[index] not in gaps]
+    rows, skipped = without_gaps(rows, [positions[name] for name in skip_if_blank if name in positions])
     if not rows:
         reason = f"all {len(skipped)} lack a {' or '.join(skip_if_blank)}" if skipped else "there are none"
         raise InputError(f"{sheet.place(sheet.header_line)}: no rows to use below this header, as {reason}; add some")
 
+    refuse_summary(sheet, rows)
     found, decimal = _numbers(sheet, rows, {name: positions[name] for name in numeric})
+    warn_of_sums(sheet, rows, found)
     found |= {name: _labels(sheet, rows, index) for name, index in positions.items() if name in text}
     for name in required:
         blank = found[name] == "" if name in text else np.isnan(found[name])
@@ -86,7 +86,7 @@ def read_table(
         path=file,
         columns={name: found[name] for name in positions},
         lines=np.array([row.line for row in rows]),
-        skipped=tuple(sorted(skipped)),
+        skipped=tuple(skipped),
         units=units,
         ignored=ignored,
         description="; ".join(notes),
@@ -103,80 +103,6 @@ def _wanted(path: Path, required: Sequence[str], optional: Sequence[str], rename
         if list(renamed.values()).count(header) > 1:
             raise InputError(f"{path}: columns gives {quoted(header)} for two names; give each its own header")
     return wanted
-
-
-def _could_be_gap(cell: Cell) -> bool:
-    return isinstance(cell, str) and not cell[-1:].isdigit()  # spares a million numbers the full test
-
-
-def _data_rows(sheet: Sheet, positions: Mapping[str, int], numeric: Sequence[str]) -> list[Row]:
-    """Each as wide as the header. Empty rows, comments, repeats of the header and closing notes are left out."""
-    width, last = len(sheet.headers), max(positions.values())
-    of_numbers = [positions[name] for name in numeric]
-    probe = max(of_numbers, default=last)
-    rows: list[Row] = []
-    unusual = []
-    for row in sheet.rows:
-        cells = row.cells
-        # Most rows are whole and end in a digit, and need no closer look.
-        if len(cells) != width or _could_be_gap(cells[probe]) or str(cells[0]).lstrip()[:1] in "#%/":
-            if not any(map(label, cells)) or _is_remark(row, of_numbers):
-                continue
-            if [label(cell) for cell in cells[:width]] == sheet.headers:
-                continue
-            unusual.append(len(rows))
-        rows.append(row)
-    while rows and _is_note(rows[-1]):
-        message = f"{sheet.place(rows.pop().line)}: took this for a note, not a row of the table"
-        warnings.warn(message, InvsolveWarning, stacklevel=3)
-    unusual = [index for index in unusual if index < len(rows)]
-    _check_hashes(sheet, [rows[index] for index in unusual], len(rows))
-    short = next((rows[index] for index in unusual if len(rows[index].cells) <= last), None)
-    for index in unusual:
-        rows[index] = _fitted(sheet, rows[index])
-    if short and sheet.delimiter:
-        message = f"{sheet.place(short.line)}: {len(short.cells)} cells under {width} headers; took the last for blank"
-        warnings.warn(message, InvsolveWarning, stacklevel=3)
-    return rows
-
-
-def _is_remark(row: Row, numeric: Sequence[int]) -> bool:
-    """A comment, unless it may be a row whose first cell is a label such as #3."""
-    if not is_comment(row.cells[0]):
-        return False
-    return 0 in numeric or not any(is_number(row.cells[index]) for index in numeric if index < len(row.cells))
-
-
-def _check_hashes(sheet: Sheet, unusual: Sequence[Row], count: int) -> None:
-    marked = [row for row in unusual if is_comment(row.cells[0])]
-    if marked and len(marked) < count:
-        line, cells = marked[0]
-        message = f"{sheet.place(line)}: took {quoted(cells[0])} for a label; if the row is commented out, delete it"
-        warnings.warn(message, InvsolveWarning, stacklevel=4)
-
-
-def _is_note(row: Row) -> bool:
-    """A sentence, alone in its row."""
-    filled = [label(cell) for cell in row.cells if label(cell)]
-    return len(filled) == 1 and len(filled[0].split()) > 1 and not any(map(is_number, filled[0].split()[:1]))
-
-
-def _fitted(sheet: Sheet, row: Row) -> Row:
-    width, (line, cells) = len(sheet.headers), row
-    # Where only spaces part the cells, nothing shows which one is missing.
-    if (sheet.delimiter and any(map(label, cells[width:]))) or (sheet.delimiter == " " and len(cells) < width):
-        remedy = "give each header one cell, with NA for a gap"
-        if sheet.delimiter == "," and len(cells) > width:
-            remedy = "put quotes round a cell that holds a comma, and write decimals with a point"
-        raise InputError(f"{sheet.place(line)}: {len(cells)} cells under {width} headers; {remedy}")
-    return Row(line, [*cells[:width], *[""] * (width - len(cells))])
-
-
-def _row_of_units(row: Row, positions: Mapping[str, int]) -> dict[str, str]:
-    cells = {name: label(row.cells[index]) for name, index in positions.items()}
-    if any(map(is_number, cells.values())) or not any(map(is_unit, cells.values())):
-        return {}
-    return {name: cell.strip("()[]") for name, cell in cells.items() if not is_gap(cell.strip("()[]"))}
 
 
 def _numbers(sheet: Sheet, rows: Sequence[Row], positions: Mapping[str, int]) -> tuple[dict[str, np.ndarray], str]:
@@ -198,4 +124,12 @@ def _labels(sheet: Sheet, rows: Sequence[Row], index: int) -> np.ndarray:
     if len(longest) > _LONGEST_LABEL:
         place = sheet.place(rows[labels.index(longest)].line)
         raise InputError(f"{place}: the label {quoted(longest)} has over {_LONGEST_LABEL} characters; shorten it")
+    seen: dict[str, str] = {}
+    for text in dict.fromkeys(labels):
+        twin = seen.setdefault(" ".join(unicodedata.normalize("NFKC", text).casefold().split()), text)
+        if twin != text:
+            place = sheet.place(rows[labels.index(text)].line)
+            message = f"{place}: {text!a} and {twin!a} are two labels; if they are one, spell them alike"
+            warnings.warn(message, InvsolveWarning, stacklevel=3)
+            break
     return np.array(labels, dtype=str)

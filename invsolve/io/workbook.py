@@ -99,7 +99,7 @@ class Workbook:
 def _cell(value: object) -> Cell:
     if isinstance(value, bool):
         return str(value).upper()
-    if isinstance(value, int | float):
+    if isinstance(value, int | float) and abs(value) < 1e308:
         return value
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
