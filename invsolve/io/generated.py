@@ -40,4 +40,5 @@ def read_generated(path: Path) -> Generated | None:
             recipe = dict(json.loads(file.attrs[_RECIPE]))
         except (TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged: generate it again") from error
-        return Generated(file["theta"][()], file["source"][()] if "source" in file else None, recipe)
+        arrays = hdf5.read_arrays(path, {name: file[name] for name in ("theta", "source") if name in file})
+        return Generated(arrays["theta"], arrays.get("source"), recipe)

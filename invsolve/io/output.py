@@ -1,46 +1,82 @@
 """Writing files so that a failure, at any moment, leaves what was there before."""
 
+import contextlib
+import errno
 import os
 import secrets
+import shutil
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
 from invsolve.errors import InputError
 
+_LONGEST_NAME = 255  # bytes, on every common file system
+
 
 def fresh_path(folder: str, stem: str, suffix: str) -> Path:
     """A name that sorts by time, and that two runs started at once will not share."""
-    return Path(folder, f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}{suffix}")
+    return Path(folder, f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}{suffix}")
 
 
 def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Find out before the work, not after it, that its output cannot be written."""
+    """Find out before the work, not after it, that its output cannot be written. Leaves nothing behind."""
     try:
-        if path.exists() and not path.is_file():
-            raise InputError(f"cannot write {path}: it is a folder or a device; give a file's name")
-        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        target = path.resolve()
+        if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
             raise InputError(f"{path} is also an input, which would be lost: choose another name")
-        folder = next(parent for parent in path.resolve().parents if parent.exists())
-        probe = _scratch_in(folder)
-        probe.touch(exist_ok=False)
-        probe.unlink()
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+        if any(len(os.fsencode(part)) > _LONGEST_NAME for part in target.parts):
+            raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+        _refuse_protected(target)
+        probe = _scratch_in(next(parent for parent in target.parents if parent.exists()))
+        try:
+            _write_new(probe, b"\0")  # an empty file would fit on a full disk
+        finally:
+            _discard(probe)
+    except InputError:
+        raise
+    except (OSError, ValueError, RuntimeError) as error:  # the last two: a NUL in the name, a loop of links
+        raise InputError(
+            f"cannot write {path}: {getattr(error, 'strerror', error)}; choose another name or folder"
+        ) from error
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
-    path = path.resolve()  # write through a symbolic link, not over it
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = _scratch_in(path.parent)
+    """Readers see the earlier file or the new one, never a part. The earlier one's permissions are kept."""
+    target = path.resolve()  # write through a symbolic link, not over it
+    scratch = _scratch_in(target.parent)
     try:
-        with scratch.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(path)
+        _refuse_protected(target)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _write_new(scratch, content)
+        with contextlib.suppress(OSError):  # there is none, or the file system has no permissions
+            shutil.copymode(target, scratch)
+        scratch.replace(target)
+    except OSError as error:
+        message = f"cannot write {path}: {error.strerror}; what was there is unchanged"
+        raise OSError(error.errno, message) from error
     finally:
-        scratch.unlink(missing_ok=True)
+        _discard(scratch)
+
+
+def _refuse_protected(target: Path) -> None:
+    """Renaming needs only the folder's permission, and would replace these too."""
+    if target.exists() and not target.is_file():
+        raise OSError(errno.EINVAL, "it is a folder or a device, not a file")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise OSError(errno.EACCES, "the file is read-only")
+
+
+def _write_new(path: Path, content: bytes | memoryview) -> None:
+    with path.open("xb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _discard(path: Path) -> None:
+    with contextlib.suppress(OSError):  # must not hide the failure that led here
+        path.unlink()
 
 
 def _scratch_in(folder: Path) -> Path:

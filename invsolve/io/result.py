@@ -21,7 +21,7 @@ class Result:
     """Everything in a result file. Get one from `fit` or `load_result`.
 
     `arrays` holds each dataset under its name in the file, such as "data/predicted", and `summary`
-    is what `invsolve inspect --json` prints.
+    is what `invsolve inspect --json` prints. Labels, such as "experiment", are arrays of str.
     """
 
     arrays: Mapping[str, np.ndarray]
@@ -34,6 +34,8 @@ class Result:
     @property
     def theta(self) -> np.ndarray:
         """The estimate: f, or ln κ."""
+        if "theta" not in self.arrays:
+            raise InputError("this result holds no estimated field θ: use the result of a fit of the poisson model")
         return self.arrays["theta"]
 
     @property
@@ -43,7 +45,9 @@ class Result:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the HDF5 file. If that fails, whatever was at `path` is left whole."""
-        attributes = {"format_version": FORMAT_VERSION, "status": self.status, "seed": self.settings["seed"]}
+        attributes: dict[str, object] = {"format_version": FORMAT_VERSION, "status": self.status}
+        if self.settings.get("seed") is not None:
+            attributes["seed"] = self.settings["seed"]
         records = {name: json.dumps(dict(getattr(self, name)), allow_nan=False) for name in _RECORDS}
         hdf5.write_arrays(Path(path), self.arrays, self.dimensions, attributes | records)
 
@@ -52,19 +56,21 @@ class Result:
 
 
 def load_result(path: str | os.PathLike[str]) -> Result:
-    """Read a file written by `Result.save` or `invsolve fit`."""
-    with hdf5.opened(Path(path)) as file:
+    """Read a file written by `Result.save`, `invsolve fit` or `invsolve forward`."""
+    path = Path(path)
+    with hdf5.opened(path) as file:
         version = file.attrs.get("format_version")
         if isinstance(version, np.integer) and version > FORMAT_VERSION:
             raise InputError(f"{path} has format {version}, newer than this invsolve reads: upgrade invsolve")
-        try:
-            records = {name: dict(json.loads(file.attrs[name])) for name in _RECORDS}
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path} is not an invsolve result: those are written by `invsolve fit`") from error
+        if not isinstance(version, np.integer) or not all(name in file.attrs for name in _RECORDS):
+            raise InputError(f"{path} is not an invsolve result: give a file that `invsolve fit` or `forward` wrote")
+        records = {name: dict(json.loads(file.attrs[name])) for name in _RECORDS}
+        if not isinstance(records["summary"]["status"], str):
+            raise TypeError("the status is not text")
         found = hdf5.datasets(file)
-        dimensions = {name: scales for name, dataset in found.items() if (scales := hdf5.scales_of(dataset))}
-        return Result(
-            arrays={name: np.asarray(item[()]) for name, item in found.items()},
-            dimensions=dimensions,
-            **records,
-        )
+        arrays = hdf5.read_arrays(path, found)
+        dimensions = {name: scales for name, item in found.items() if (scales := hdf5.scales_of(item)) and all(scales)}
+        for name, scales in dimensions.items():
+            if [arrays[scale].shape for scale in scales] != [(length,) for length in arrays[name].shape]:
+                raise ValueError(f"{name} does not fit its coordinates")
+        return Result(arrays=arrays, dimensions=dimensions, **records)

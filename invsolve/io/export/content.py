@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from invsolve.errors import InputError
+from invsolve.io.hdf5 import as_text
 from invsolve.io.inputs import listed, quoted
 from invsolve.io.result import Result
 from invsolve.problem.grid import Grid
 
 READINGS = "readings"
-_READING_AXIS = "data/reading"
+_READING_AXES = (("reading",), ("data/reading",))
 _FIRST = ("theta", "u", "experiment", "x", "y", "z", "x_ref", "y_ref", "z_ref", "observed", "predicted")
 
 
@@ -81,14 +82,14 @@ def _whole(result: Result) -> Content:
     found, readings = {}, {}
     for name, axes in sorted(result.dimensions.items(), key=lambda item: _rank(item[0].removeprefix("data/"))):
         values, axes = np.asarray(result.arrays[name]), tuple(axes)
-        if axes == (_READING_AXIS,) and name != _READING_AXIS:
-            readings[_plain(name.removeprefix("data/"))] = values if values.dtype.kind in "fiub" else _texts(values)
-        elif grid and grid.axes in (axes, axes[1:]):
+        if axes in _READING_AXES and name.startswith("data/") and (name,) != axes:
+            readings[_plain(name.removeprefix("data/"))] = values if values.dtype.kind in "fiub" else as_text(values)
+        elif grid and grid.axes in (axes, axes[1:]) and not name.startswith("problem/"):
             if values.shape[-len(grid.shape) :] != grid.shape:
                 raise InputError(f"this result is damaged, as {name} does not have its grid's shape: compute it again")
             field = Field(values.astype(float))
             if axes != grid.axes:
-                labels = _texts(result.arrays.get(axes[0], np.arange(len(values))))
+                labels = as_text(result.arrays.get(axes[0], np.arange(len(values))))
                 field = Field(field.values, _plain(axes[0]), tuple(labels.tolist()))
             found[_plain(name)] = field
     if grid is None or not found:
@@ -108,10 +109,3 @@ def _rank(name: str) -> int:
 
 def _plain(name: str) -> str:
     return name.replace("/", "_")
-
-
-def _texts(values: np.ndarray) -> np.ndarray:
-    """HDF5 hands text back as bytes."""
-    return np.array(
-        [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in values.tolist()]
-    )

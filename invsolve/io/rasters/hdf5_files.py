@@ -35,8 +35,7 @@ def hdf5_variables(path: Path) -> Iterator[dict[str, Variable]]:
 
 def _variable(path: Path, dataset: h5py.Dataset, is_netcdf: bool) -> Variable:
     def read() -> np.ndarray:
-        if dataset.external or dataset.is_virtual:
-            raise InputError(f"{path} keeps its values in other files: save a copy that holds them itself")
+        hdf5.require_self_contained(path, dataset)
         require_modest_array(path, dataset.chunks or ())
         try:
             return dataset[()]
@@ -54,12 +53,5 @@ def _variable(path: Path, dataset: h5py.Dataset, is_netcdf: bool) -> Variable:
     attributes = {name: dataset.attrs[name] for name in _ATTRIBUTES if name in dataset.attrs}
     if is_netcdf:
         attributes = with_netcdf_fill(attributes, dataset.dtype)
-    return Variable(shape, read, unusable, _dimensions(dataset), attributes)
-
-
-def _dimensions(dataset: h5py.Dataset) -> tuple[str, ...]:
-    """Read from the attributes: the library's own calls for scales trust them, and crash on a damaged file."""
-    if "DIMENSION_LIST" in dataset.attrs:
-        scales = dataset.attrs["DIMENSION_LIST"]
-        return tuple(dataset.file[attached[0]].name.lstrip("/") if len(attached) else "" for attached in scales)
-    return tuple(map(text_of, dataset.attrs.get("DIMENSION_LABELS", ())))
+    dimensions = hdf5.scales_of(dataset) or tuple(map(text_of, dataset.attrs.get("DIMENSION_LABELS", ())))
+    return Variable(shape, read, unusable, dimensions, attributes)
