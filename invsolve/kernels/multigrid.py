@@ -5,6 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from jax import Array
 
+# A small residual is not enough where a few huge terms fill the source, as a strong leak's level does.
+# So a solve also goes on until a step moves u by at most this many times `tol`, relative to u's peak.
+SETTLED = 30.0
+# It stops regardless once the residual is this fraction of `tol`, well before its square underflows.
+NEGLIGIBLE = 1e-8
+
 
 class Coarsening(NamedTuple):
     """The shape of a coarser level, which merges pairs of points along some axes.

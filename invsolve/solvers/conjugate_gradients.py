@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from invsolve.kernels.multigrid import Stopping
+from invsolve.kernels.multigrid import NEGLIGIBLE, SETTLED, Stopping
 from invsolve.solvers.stencil import Stencil
 
 
@@ -23,6 +23,7 @@ class _State(NamedTuple):
     residual: Array
     direction: Array
     energy: Array
+    settled: Array
     iterations: Array
 
 
@@ -37,7 +38,8 @@ def conjugate_gradients(
     size = jnp.where(largest == 0, 1, _norm(source))
 
     def unfinished(state: _State) -> Array:
-        return (_norm(state.residual) > tol * size) & (state.iterations < max_iterations)
+        goal = jnp.where(state.settled, tol, NEGLIGIBLE * tol)
+        return (_norm(state.residual) > goal * size) & (state.iterations < max_iterations)
 
     def iterate(state: _State) -> _State:
         smoothed = precondition(state.residual)
@@ -45,12 +47,13 @@ def conjugate_gradients(
         direction = lax.optimization_barrier(smoothed + energy / state.energy * state.direction)
         image = stencil.apply(direction)
         step = energy / jnp.sum(direction * image)
-        return _State(
-            state.u + step * direction, state.residual - step * image, direction, energy, state.iterations + 1
-        )
+        u = state.u + step * direction
+        settled = step * jnp.max(jnp.abs(direction)) <= SETTLED * tol * jnp.max(jnp.abs(u))
+        return _State(u, state.residual - step * image, direction, energy, settled, state.iterations + 1)
 
     zeros = jnp.zeros_like(source)
-    state = lax.while_loop(unfinished, iterate, _State(zeros, source, zeros, jnp.ones_like(size), jnp.int32(0)))
+    start = _State(zeros, source, zeros, jnp.ones_like(size), jnp.bool_(False), jnp.int32(0))
+    state = lax.while_loop(unfinished, iterate, start)
 
     # The recurrence's residual falls for ever. The true one stops at what rounding u leaves behind.
     residual = _norm(source - stencil.apply(state.u)) / size

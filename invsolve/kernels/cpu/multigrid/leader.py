@@ -9,6 +9,7 @@ import numpy as np
 from invsolve.kernels.cpu.multigrid.levels import LEVEL_BYTES, Level
 from invsolve.kernels.cpu.multigrid.team import HELP, TEAM, TEAM_BYTES, dismiss
 from invsolve.kernels.cpu.multigrid.vectors import sums_of
+from invsolve.kernels.multigrid import NEGLIGIBLE, SETTLED
 from invsolve.kernels.native import (
     address_of,
     call,
@@ -59,12 +60,18 @@ def _total(team: Any, which: int) -> float:
 
 
 @inlined
-def _unit_factor(team: Any) -> float:
-    """What brings the largest value just measured to one."""
+def _largest(team: Any, which: int) -> float:
     finest = tuple_at(team.levels, Level)
     largest = 0.0
     for slab in range(finest.slabs):
-        largest = max(largest, sums_of(team, finest)[slab])
+        largest = max(largest, sums_of(team, finest)[which * finest.slabs + slab])
+    return largest
+
+
+@inlined
+def _unit_factor(team: Any) -> float:
+    """What brings the largest value just measured to one."""
+    largest = _largest(team, 0)
     return 1 / largest if largest > 0 else 1.0
 
 
@@ -82,8 +89,8 @@ def _conjugate_gradients(given: Any, team_address: int, stencil_factor: float, t
     norm = math.sqrt(_total(team, 0))
     size = 1.0 if norm == 0 else norm
 
-    iterations, energy, team.cycle_scale = 0, math.inf, 1.0
-    while norm > tol * size and iterations < pointer(given.max_iterations, np.int32)[0]:
+    iterations, energy, goal, team.cycle_scale = 0, math.inf, NEGLIGIBLE * tol, 1.0
+    while norm > goal * size and iterations < pointer(given.max_iterations, np.int32)[0]:
         call(serve, (team_address, PRECONDITION))
         previous, energy = energy, _total(team, 0) / team.cycle_scale
         team.factor = energy / previous
@@ -91,6 +98,7 @@ def _conjugate_gradients(given: Any, team_address: int, stencil_factor: float, t
         team.factor, team.cycle_scale = energy * stencil_factor / _total(team, 0), 1 / norm
         call(serve, (team_address, ADVANCE))
         iterations, norm = iterations + 1, math.sqrt(_total(team, 0))
+        goal = tol if _largest(team, 1) <= SETTLED * tol * _largest(team, 2) else NEGLIGIBLE * tol
 
     team.factor = source_factor
     call(serve, (team_address, VERIFY))

@@ -36,7 +36,7 @@ class Level(NamedTuple):
     # Its conjugate gradients, on the finest level.
     direction: int = 0
     residual: int = 0  # in the precision of the solve
-    sums: int = 0  # two float64s a slab
+    sums: int = 0  # three float64s a slab
 
 
 LEVEL_BYTES = 8 * len(Level._fields)
@@ -71,7 +71,7 @@ def lay_out(
 
     def for_one_team() -> list[Level]:
         finest, *coarser = (with_fields(level, own) for level in hierarchy)
-        residual, sums = workspace.field(finest, itemsize // 4), workspace.take(4 * finest.slabs)
+        residual, sums = workspace.field(finest, itemsize // 4), workspace.take(6 * finest.slabs)
         return [with_fields(finest, ["direction"])._replace(residual=residual, sums=sums), *coarser]
 
     return [for_one_team() for _ in range(teams)], workspace.size

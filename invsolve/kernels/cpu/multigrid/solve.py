@@ -15,6 +15,7 @@ from invsolve.kernels.cpu import schedule
 from invsolve.kernels.cpu.multigrid import cycle, hierarchy, leader, team, vectors
 from invsolve.kernels.cpu.multigrid.levels import Level, lay_out
 from invsolve.kernels.cpu.multigrid.team import Pass, Stage
+from invsolve.kernels.cpu.pages import huge_pages
 from invsolve.kernels.multigrid import Coarsening, Stopping
 from invsolve.kernels.plan import Call
 from invsolve.kernels.sweeps import Sweeps
@@ -56,8 +57,9 @@ def solve(
     kinds += [((batch,), dtype) for dtype in (np.int32, sources.dtype, np.bool_)]
     buffers = [number for number in range(len(inputs) + len(kinds)) if number != len(inputs) - 1]
     numbers = [team.server(), teams, len(shapes), batch]
-    plan = [[Call(kernel, buffers, numbers, threads, threads)] for kernel in leader.kernels(sources.dtype)]
     outputs = [jax.ShapeDtypeStruct(*kind) for kind in kinds]
+    calls = [[Call(kernel, buffers, numbers, threads, threads)] for kernel in leader.kernels(sources.dtype)]
+    plan = [*huge_pages(len(inputs), outputs), *calls]
     return bridge.run("cpu", plan, inputs, outputs, in_place={len(inputs) - 1: 0})[2:]
 
 

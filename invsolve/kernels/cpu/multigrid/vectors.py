@@ -158,11 +158,14 @@ def stages(dtype: np.dtype) -> Stages:
         return 0
 
     def advance(team: Any, level_address: int, _option: int, low: int, high: int) -> int:
-        """Step by factor × direction, hand the new residual to the V-cycle, and sum its squares."""
+        """Step by factor × direction, hand the new residual to the V-cycle, and sum its squares.
+
+        Beside that sum go the peaks of the step and of the solution.
+        """
         work, level = open_stage(team, level_address)
         step, cycle_scale = splat(real(team.factor)), splat(real(team.cycle_scale))
         for slab in range(low, high):
-            total = 0.0
+            total, moves, values = 0.0, splat(real(0)), splat(real(0))
             for row in range(level.rows):
                 at, residual, solution = _fields(team, level, slab, row, real)
                 stencil, direction = _given_stencil(team, level, slab, row, real), advanced(work, level.direction + at)
@@ -170,12 +173,16 @@ def stages(dtype: np.dtype) -> Stages:
                 for x in range(0, level.nx, lanes):
                     count = level.nx - x
                     left = get(residual, x, step) - step * _exact_image(stencil, level, direction, x, count)[0]
-                    store(solution, x, count, load(solution, x, count) + step * get(direction, x, step))
+                    move = step * get(direction, x, step)
+                    value = load(solution, x, count) + move
+                    store(solution, x, count, value)
+                    moves, values = peak(moves, move), peak(values, value)
                     put(residual, x, left)
                     put(work, level.source + at + x, cycle_scale * left)
                     squares = squares + left * left
                 total += lane_sum(squares)
-            sums_of(team, level)[slab] = total
+            sums = advanced(sums_of(team, level), slab)
+            sums[0], sums[level.slabs], sums[2 * level.slabs] = total, lane_max(moves), lane_max(values)
         return 0
 
     def finish(team: Any, level_address: int, _option: int, low: int, high: int) -> int:

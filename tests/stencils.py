@@ -1,0 +1,49 @@
+"""Stencils of the kinds that users' problems give, built with plain NumPy."""
+
+import numpy as np
+import scipy.sparse
+import scipy.sparse.linalg
+
+from invsolve.solvers.stencil import Stencil
+
+
+def build(grid, kappa, *, open_sides=(), active=None, fixed=None, leak=None, vertical_ratio=1.0):
+    """On a cell-centred grid. `open_sides` lists the (axis, 0 or −1) that are held at zero, as `fixed` cells are."""
+    active = np.ones(grid.shape, bool) if active is None else active
+    free = active if fixed is None else active & ~fixed
+    faces, leak = [], np.zeros(grid.shape) if leak is None else leak * free
+    for axis, h in enumerate(grid.spacing):
+        k, inside, unknown, total = (np.moveaxis(field, axis, 0) for field in (kappa, active, free, leak))
+        k = k * (vertical_ratio if grid.axes[axis] == "z" else 1) / h**2
+        between = 2 * k[1:] * k[:-1] / (k[1:] + k[:-1]) * (inside[1:] & inside[:-1])
+        total[1:] += between * (unknown[1:] & ~unknown[:-1])
+        total[:-1] += between * (unknown[:-1] & ~unknown[1:])
+        low, high = (2 * k[[end]] * unknown[[end]] * ((axis, end) in open_sides) for end in (0, -1))
+        faces.append(np.moveaxis(np.concatenate([low, between * (unknown[1:] & unknown[:-1]), high]), 0, axis))
+    return Stencil(tuple(faces), leak if leak.any() else None)
+
+
+def all_sides(ndim):
+    return [(axis, end) for axis in range(ndim) for end in (0, -1)]
+
+
+def assemble(stencil):
+    size = np.prod(stencil.shape)
+    number = np.arange(size).reshape(stencil.shape)
+    diagonal = np.zeros(stencil.shape) if stencil.leak is None else np.array(stencil.leak, float)
+    links = scipy.sparse.csc_array((size, size))
+    for axis, face in enumerate(stencil.faces):
+        face, index = np.moveaxis(np.asarray(face, float), axis, 0), np.moveaxis(number, axis, 0)
+        diagonal += np.moveaxis(face[1:] + face[:-1], 0, axis)
+        links += scipy.sparse.csc_array((face[1:-1].ravel(), (index[1:].ravel(), index[:-1].ravel())), (size, size))
+    return (scipy.sparse.diags_array(diagonal.ravel()) - links - links.T).tocsc()
+
+
+def unknowns(stencil):
+    return assemble(stencil).diagonal().reshape(stencil.shape) > 0
+
+
+def factorised_solve(stencil, source):
+    """Zero at the points that are no unknowns."""
+    matrix = assemble(stencil) + scipy.sparse.diags_array(1.0 * ~unknowns(stencil).ravel())
+    return scipy.sparse.linalg.spsolve(matrix.tocsc(), np.ravel(source)).reshape(stencil.shape)
