@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-_ORDER = 3
+_ORDERS = (3, 2, 1)
 _FEWEST_WINDOWS = 100
+_FEWEST_WHOLE = 0.2  # windows with no gap, for each reading
 _FIRST_GUESS = 0.01
 _FEWEST_SPARE = 0.05  # of the readings: an estimate of the freedom may come out above their number
 
@@ -45,11 +46,14 @@ def roughness(field: np.ndarray) -> float | None:
     """The standard deviation of the independent noise on a smooth field, or None if gaps leave too little.
 
     Third differences along every axis cancel whatever is smooth, a poor fit included. So chi² with
-    this sigma is a real test of the fit.
+    this sigma is a real test of the fit. Scattered gaps spoil most wide windows; then lower orders serve.
     """
-    for axis in range(field.ndim):
-        field = np.diff(field, _ORDER, axis)
-    windows = field[~np.isnan(field)]
-    if len(windows) < _FEWEST_WINDOWS:
-        return None
-    return float(np.sqrt(np.mean(windows**2) / math.comb(2 * _ORDER, _ORDER) ** field.ndim))
+    enough = max(_FEWEST_WINDOWS, _FEWEST_WHOLE * np.count_nonzero(~np.isnan(field)))
+    for order in _ORDERS:
+        differences = field
+        for axis in range(field.ndim):
+            differences = np.diff(differences, order, axis)
+        windows = differences[~np.isnan(differences)]
+        if len(windows) >= enough:
+            return float(np.sqrt(np.mean(windows**2) / math.comb(2 * order, order) ** field.ndim))
+    return None

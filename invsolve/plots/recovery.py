@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from invsolve.io.result import Result
 from invsolve.plots.saving import save_figure
@@ -90,10 +90,21 @@ def _draw_map(axes: Axes, result: Result, title: str, label: str, values: np.nda
 
 def _draw_history(axes: Axes, result: Result) -> None:
     steps, loss, weight = (result.arrays[f"history/{name}"] for name in ("step", "loss", "weight"))
-    axes.semilogy(steps, loss, marker=".")
+    axes.plot(steps, loss, marker=".")
+    if len(loss) and loss.max() > 10 * loss.min() > 0:
+        axes.set_yscale("log")
+        # The usual labels are typeset as mathematics, whose parser is slow to build.
+        axes.yaxis.set_major_formatter(LogFormatter())
+        axes.yaxis.set_minor_formatter(LogFormatter(labelOnlyBase=True))
+    else:
+        axes.ticklabel_format(axis="y", useOffset=False)
     for number, step in enumerate(steps[1:][np.abs(np.diff(np.log(weight))) > 0.1]):
         axes.axvline(step - 0.5, color="0.6", linestyle=":", label=None if number else "weight revised")
         axes.legend(frameon=False, loc="upper right")
     axes.set(xlabel="step", ylabel="cost")
     axes.set_title("Loss history", y=1.0)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    # On the right, where the maps have their colour bars: the left belongs to the neighbour's.
+    axes.yaxis.tick_right()
+    axes.yaxis.set_label_position("right")
+    axes.set_box_aspect(1)

@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -16,5 +17,6 @@ def save_figure(figure: Figure, path: Path) -> None:
     if kind not in _FORMATS:
         raise InputError(f"cannot draw {path}: its name must end in one of .{', .'.join(_FORMATS)}")
     image = io.BytesIO()
-    figure.savefig(image, format=kind, dpi=110)
+    quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if kind == "png" else {}
+    figure.savefig(image, format=kind, dpi=110, **quick)
     write_atomically(path, image.getbuffer())
