@@ -13,12 +13,13 @@ from invsolve.models.poisson import Discretisation, Poisson
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.choices import GENERATORS, UNKNOWNS
 from invsolve.problem.grid import Grid, unit_grid
-from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, Options, is_path
+from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, FEWEST_POINTS, Options, is_path
 from invsolve.problem.tables import UNKNOWN, Data, Equation, Problem
 from invsolve.synthetic.observations import synthesise
 
 _NAMES_OF_U = ("u_obs", "uobs", "data/observed", "u")
 _NAMES_OF_F = ("source", "f")
+_LARGEST = {"float64": 1e50, "float32": 1e15}  # and its inverse the smallest: sums of squares must stay in range
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,18 @@ def make_case(problem: Problem | None, options: Options, backend: str) -> Case:
         raise InputError(f"problem must be an invsolve.Problem, not {type(problem).__name__}; for a file, pass data=")
     options.refuse(("unknown", "source", "data", "n", "generator", "noise"), "cannot go with a Problem")
     return Case(problem)
+
+
+def check_whole_field(problem: Problem, dtype: str) -> None:
+    """Refuse a valid problem that a fit to a whole field cannot take."""
+    if len(problem.grid.shape) != 2 or min(problem.grid.shape) < FEWEST_POINTS:
+        raise InputError(f"a fit needs a 2D grid with at least {FEWEST_POINTS} points along each axis")
+    size, limit = np.nanmax(np.abs(np.asarray(problem.data.field))), _LARGEST[dtype]
+    if not 1 / limit <= size <= limit:
+        raise InputError(
+            f"the data's largest value is {size:.3g} in size, and a fit in {dtype} needs {1 / limit:g} to {limit:g}: "
+            "change its units"
+        )
 
 
 def make_model(grid: Grid, equation: Equation, options: Options, backend: str) -> Poisson:

@@ -12,7 +12,7 @@ import numpy as np
 
 from invsolve.api import cautions
 from invsolve.api.assembly import assemble
-from invsolve.api.cases import input_paths, make_case, make_model
+from invsolve.api.cases import check_whole_field, input_paths, make_case, make_model
 from invsolve.errors import InputError, InvsolveWarning
 from invsolve.inference.whole_field import Progress, recover
 from invsolve.io.generated import write_generated
@@ -20,7 +20,7 @@ from invsolve.io.output import check_writable
 from invsolve.io.progress import progress_bar
 from invsolve.io.result import Result
 from invsolve.models.poisson import Poisson
-from invsolve.problem.options import FEWEST_POINTS, Options, PathLike
+from invsolve.problem.options import Options, PathLike
 from invsolve.problem.tables import Problem
 from invsolve.solvers.backends import choose_backend
 from invsolve.solvers.devices import running_on
@@ -44,8 +44,7 @@ def fit(problem: Problem | None = None, *, out: PathLike | None = None, quiet: b
                 case, problem=replace(case.problem, prior=replace(case.problem.prior, weight=settings.weight))
             )
         problem = case.problem
-        if len(problem.grid.shape) != 2 or min(problem.grid.shape) < FEWEST_POINTS:
-            raise InputError(f"a fit needs a 2D grid with at least {FEWEST_POINTS} points along each axis")
+        check_whole_field(problem, settings.dtype)
         model = _differentiable(make_model(problem.grid, problem.equation, settings, backend), settings)
         told = _warn(cautions.before_fitting(case, settings))
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from invsolve.compare.timing import timed
+from invsolve.compare.timing import median_seconds
 from invsolve.problem.grid import unit_grid
 from invsolve.solvers.arrays import solve, sweep
 from invsolve.solvers.stencil import discretise
@@ -41,7 +41,7 @@ def measure_convergence(solver: str, backend: str, n: int, dtype: str) -> list[C
             reached = float(residual(run(effort)))
             if points and (reached == points[-1][1] or points[-1][0] > longest):
                 break
-            points.append((min(timed(partial(run, effort))[0] for _ in range(2)), reached))
+            points.append((median_seconds([partial(run, effort)])[0], reached))
         return Curve(solver, method, n, *zip(*points, strict=True))
 
     def sweeps(count: int) -> Array:

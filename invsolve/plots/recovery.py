@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from invsolve.io.result import Result
 from invsolve.plots.saving import save_figure
@@ -94,8 +94,8 @@ def _draw_history(axes: Axes, result: Result) -> None:
     if len(loss) and loss.max() > 10 * loss.min() > 0:
         axes.set_yscale("log")
         # The usual labels are typeset as mathematics, whose parser is slow to build.
-        axes.yaxis.set_major_formatter(LogFormatter())
-        axes.yaxis.set_minor_formatter(LogFormatter(labelOnlyBase=True))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())
     else:
         axes.ticklabel_format(axis="y", useOffset=False)
     for number, step in enumerate(steps[1:][np.abs(np.diff(np.log(weight))) > 0.1]):
