@@ -16,6 +16,8 @@ def prepare_jax(device: str, cache_code: bool = True) -> None:
     if device == "cpu":
         os.environ.setdefault("JAX_PLATFORMS", "cpu")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # Idle BLAS threads spin for 2²⁸ cycles by default, on the cores that the next solve needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     if not cache_code:
         os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
     cache = Path(user_cache_dir("invsolve"), "jax")
