@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from invsolve.api.fitting import fit
     from invsolve.errors import InputError, InvsolveWarning
     from invsolve.io.result import Result, load_result
+    from invsolve.models.cubic import cubic
+    from invsolve.models.epidemic import epidemic_residuals
+    from invsolve.models.flow import flow_residuals
+    from invsolve.models.gamma import gamma_logpdf
     from invsolve.problem.grid import Grid
     from invsolve.problem.tables import Data, Equation, Prior, Problem
     from invsolve.solvers.arrays import Solution, solve, sweep
@@ -26,7 +30,11 @@ _HOMES = {
     "Problem": "problem.tables",
     "Result": "io.result",
     "Solution": "solvers.arrays",
+    "cubic": "models.cubic",
+    "epidemic_residuals": "models.epidemic",
     "fit": "api.fitting",
+    "flow_residuals": "models.flow",
+    "gamma_logpdf": "models.gamma",
     "load_result": "io.result",
     "solve": "solvers.arrays",
     "sweep": "solvers.arrays",
@@ -42,7 +50,11 @@ __all__ = [
     "Problem",
     "Result",
     "Solution",
+    "cubic",
+    "epidemic_residuals",
     "fit",
+    "flow_residuals",
+    "gamma_logpdf",
     "load_result",
     "solve",
     "sweep",

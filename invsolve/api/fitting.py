@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from invsolve.api import cautions
+from invsolve.api import auxiliary, cautions
 from invsolve.api.assembly import assemble
 from invsolve.api.cases import check_whole_field, input_paths, make_case, make_model
 from invsolve.errors import InputError, InvsolveWarning
@@ -20,6 +20,7 @@ from invsolve.io.output import check_writable
 from invsolve.io.progress import progress_bar
 from invsolve.io.result import Result
 from invsolve.models.poisson import Poisson
+from invsolve.problem.auxiliary import ModelOptions, auxiliary_options
 from invsolve.problem.options import Options, PathLike
 from invsolve.problem.tables import Problem
 from invsolve.solvers.backends import choose_backend
@@ -33,8 +34,10 @@ def fit(problem: Problem | None = None, *, out: PathLike | None = None, quiet: b
     With `out`, the result is saved there and its figure beside it. A fit that stops short still
     returns, with a warning and a `status` that says why.
     """
+    if model_options := auxiliary_options(options):
+        return _fit_auxiliary(problem, model_options, out, quiet)
     began, settings = time.perf_counter(), Options(**options)
-    paths = None if out is None else _outputs(Path(out), settings)
+    paths = None if out is None else _outputs(Path(out), input_paths(settings))
     with running_on(settings.device) as device, progress_bar(quiet) as show:
         backend = choose_backend(settings.backend, device)
         show("preparing the data", 0)
@@ -78,11 +81,24 @@ def generate(out: Path, settings: Options) -> None:
     write_generated(out, case.problem, case.truth, case.recipe)
 
 
-def _outputs(out: Path, settings: Options) -> tuple[Path, Path]:
-    check_writable(out, input_paths(settings))
+def _fit_auxiliary(problem: Problem | None, options: ModelOptions, out: PathLike | None, quiet: bool) -> Result:
+    if problem is not None:
+        raise InputError(f"a problem describes a Poisson equation, and does not apply to the {options.model} model")
+    paths = None if out is None else _outputs(Path(out), auxiliary.input_paths(options))
+    result = auxiliary.fit_auxiliary(options, quiet)
+    if paths:
+        result.save(paths[0])
+        from invsolve.plots.auxiliary import plot_auxiliary
+
+        plot_auxiliary(result, paths[1])
+    return result
+
+
+def _outputs(out: Path, inputs: list[Path]) -> tuple[Path, Path]:
+    check_writable(out, inputs)
     if out.suffix.lower() == ".png":
         raise InputError(f"{out} would be the name of the figure too: give the result a name that ends in .h5")
-    check_writable(out.with_suffix(".png"), input_paths(settings))
+    check_writable(out.with_suffix(".png"), inputs)
     return out, out.with_suffix(".png")
 
 

@@ -28,10 +28,11 @@ def inspect(path: Path, as_json: bool, plot: Path | None, export: Path | None, f
         check_writable(export, [path])
         export_result(result, export, field)
     if plot is not None:
+        from invsolve.plots.auxiliary import plot_auxiliary
         from invsolve.plots.recovery import plot_recovery
 
         check_writable(plot, [path])
-        plot_recovery(result, plot)
+        (plot_auxiliary if result.parameters else plot_recovery)(result, plot)
     if as_json:
         click.echo(json.dumps(result.summary, indent=2))
     else:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from invsolve.cli.auxiliary import describe_auxiliary
+
 _SIGMA_SOURCES = {
     "given": "given",
     "differences": "estimated from the data's roughness",
@@ -12,6 +14,9 @@ _SIGMA_SOURCES = {
 
 
 def describe(summary: Mapping[str, Any]) -> str:
+    if summary["model"] != "poisson":
+        return describe_auxiliary(summary)
+
     def number(name: str, style: str = ".4g") -> str:
         return "not available" if summary[name] is None else format(summary[name], style)
 

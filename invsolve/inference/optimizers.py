@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import optax
 
+_NETWORK_MEMORY = 20
+
 
 @functools.cache  # the same object each time, so that a compiled step is found again
 def make_optimizer(name: str) -> optax.GradientTransformation:
@@ -23,7 +25,8 @@ def make_optimizer(name: str) -> optax.GradientTransformation:
 def network_optimizer(name: str, rate: float, half_life: float) -> optax.GradientTransformation:
     """For a network's weights, which have no such scaling. Adam's rate is `rate` / (1 + step / `half_life`)."""
     if name == "lbfgs":
-        return optax.lbfgs(memory_size=30, linesearch=None)
+        # As one vector: layer by layer, its two loops would launch a thousand tiny kernels on a GPU.
+        return optax.flatten(optax.lbfgs(memory_size=_NETWORK_MEMORY, linesearch=None))
     return optax.adam(lambda step: rate / (1 + step.astype(jnp.float32) / half_life), b1=0.9, b2=0.99)
 
 

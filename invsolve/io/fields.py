@@ -3,7 +3,8 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from invsolve.io.rasters.numpy_files import npy_variables, npz_variables
 from invsolve.io.rasters.placement import is_even, lies_on, placed_on, with_axes
 from invsolve.io.rasters.points import point_headers, read_points
 from invsolve.io.rasters.raster import Axis, Raster, arrange, describe_extent, equals_code
+from invsolve.io.rasters.variables import Variable
 from invsolve.io.text_grid import read_text_grid
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.grid import Grid, unit_grid
@@ -85,6 +87,15 @@ def read_field(file: FieldFile, usual_names: Sequence[str]) -> np.ndarray:
     return raster.values
 
 
+def named_arrays(path: Path) -> tuple[str, Callable[[Path], AbstractContextManager[Mapping[str, Variable]]]] | None:
+    """The name of the file's format and the function that opens it, if it is a file of named arrays."""
+    start = first_bytes(path)
+    for magic, form, opened in _OF_NAMED_ARRAYS:
+        if start.startswith(magic):
+            return form, opened
+    return ("HDF5 or NetCDF-4", hdf5_variables) if h5py.is_hdf5(path) else None
+
+
 def _read(file: FieldFile, usual_names: Sequence[str], expected: tuple[int, ...] | None) -> Raster:
     with np.errstate(all="ignore"):  # what overflows is infinite, and the problem's own checks name it
         raster = _read_binary(file, usual_names) or _read_text(file, usual_names, expected)
@@ -97,10 +108,9 @@ def _read_binary(file: FieldFile, usual_names: Sequence[str]) -> Raster | None:
     if start.startswith(_TIFF):
         with refusing_damage(path, "TIFF file"):
             return read_geotiff(path, file.dataset)
-    formats = [(form, opened) for magic, form, opened in _OF_NAMED_ARRAYS if start.startswith(magic)]
-    if not formats and not h5py.is_hdf5(path):
+    if (found := named_arrays(path)) is None:
         return None
-    form, opened = formats[0] if formats else ("HDF5 or NetCDF-4", hdf5_variables)
+    form, opened = found
     if opened is npy_variables:
         _refuse_name(file)
     with refusing_damage(path, f"{form} file"), opened(path) as variables:

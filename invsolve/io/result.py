@@ -39,6 +39,12 @@ class Result:
         return self.arrays["theta"]
 
     @property
+    def parameters(self) -> dict[str, np.ndarray]:
+        """An auxiliary model's fitted values, by name."""
+        group = "parameters/"
+        return {name.removeprefix(group): values for name, values in self.arrays.items() if name.startswith(group)}
+
+    @property
     def status(self) -> str:
         """Either "converged", or why the fit stopped short."""
         return self.summary["status"]

@@ -1,0 +1,95 @@
+"""`fit` for the auxiliary models. A module for each sets up its case; the loop and the result are shared."""
+
+import time
+import warnings
+from dataclasses import asdict
+from importlib import import_module
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from invsolve.api.assembly import _as_json, _versions
+from invsolve.api.auxiliary.case import Case
+from invsolve.errors import InputError, InvsolveWarning
+from invsolve.inference.descent import FAILED, STALLED, STEP_LIMIT
+from invsolve.io.fields import FieldFile
+from invsolve.io.progress import progress_bar
+from invsolve.io.result import Result
+from invsolve.problem.auxiliary import ModelOptions
+from invsolve.problem.options import is_path
+from invsolve.solvers.devices import running_on
+
+_STOPPED = {
+    STEP_LIMIT: "it reached the limit on steps; allow more",
+    STALLED: "no shorter step lowered the loss; try float64, or another optimizer",
+}
+
+
+def prepare(options: ModelOptions) -> Case:
+    """Read or draw the data, and set the model up on JAX's default device."""
+    return import_module(f"{__name__}.{options.model}").prepare(options)
+
+
+def input_paths(options: ModelOptions) -> list[Path]:
+    return [file.path for file in _input_files(options).values()]
+
+
+def fit_auxiliary(options: ModelOptions, quiet: bool) -> Result:
+    began = time.perf_counter()
+    with running_on(options.device) as device, progress_bar(quiet) as show:
+        show("preparing the data", 0)
+        case = prepare(options)
+        show("compiling", 0)
+        descent = case.training.begin()
+
+        def on_progress() -> None:
+            step = len(descent.losses) - 1
+            show(f"step {step}, loss {descent.losses[-1] + case.loss_offset:.4g}", step / options.steps)
+
+        status = case.training.run(descent, options.steps, on_progress)
+        if status == FAILED:
+            raise InputError(f"the {options.model} model's loss is not finite at its start in {options.dtype}")
+        found = case.findings(jax.device_get(descent.point))
+        show(f"{status} after {len(descent.losses) - 1} steps", 1)
+    told = [f"the fit stopped without converging: {_STOPPED[status]}"] if status in _STOPPED else []
+    told += found.cautions
+    for message in told:
+        warnings.warn(message, InvsolveWarning, stacklevel=4)
+
+    losses = np.array(descent.losses) + case.loss_offset
+    history = {"history/loss": losses, "history/gradient_norm": np.array(descent.gradient_norms)}
+    summary = {
+        "status": status,
+        **{name: getattr(options, name) for name in ("model", "optimizer", "dtype")},
+        "solver": None,
+        "backend": case.backend,
+        "device": device.platform,
+        "hardware": device.device_kind,
+        "steps": len(losses) - 1,
+        "cost": losses[-1],
+        "chi2": None,
+        **found.summary,
+        "seconds": time.perf_counter() - began,
+        "warnings": told,
+    }
+    files = _input_files(options)
+    settings = {"model": options.model, **asdict(options), "grid": found.grid and asdict(found.grid)}
+    if "data" in files:
+        settings |= {name: None for name in ("n", "noise") if name in settings}
+    return Result(
+        arrays={**found.arrays, "history/step": np.arange(len(losses)), **history},
+        dimensions={**found.dimensions, **dict.fromkeys(history, ("history/step",))},
+        summary=_as_json(summary),
+        settings=_as_json(settings),
+        versions=_versions(),
+        input_hashes={f"{name}_file": file.sha256() for name, file in files.items()},
+    )
+
+
+def _input_files(options: ModelOptions) -> dict[str, FieldFile]:
+    return {
+        name: FieldFile.named(value)
+        for name, value in vars(options).items()
+        if name in ("data", "factor") and is_path(value)
+    }

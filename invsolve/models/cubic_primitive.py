@@ -1,0 +1,87 @@
+"""The cubic model in plain JAX, which is its specification, and its native kernels as a JAX primitive.
+
+`jax.custom_vjp` would rule out forward mode. Here the tangent is a pass of its own, and the backward
+pass is its transpose, so both modes and their Jacobians run on the kernels.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+from jaxtyping import Array, Float
+
+from invsolve.errors import InputError
+from invsolve.kernels.cubic import Pass
+
+Cells = Float[Array, "*batch nz ny nx"]
+INTERIOR = (..., *(slice(1, -1),) * 3)
+
+
+def plain(p: Cells, a: Cells) -> Cells:
+    return jnp.pad(a[INTERIOR] * p[INTERIOR] ** 3, [(0, 0)] * (p.ndim - 3) + [(1, 1)] * 3)
+
+
+def fused(p: Cells, a: Cells) -> Cells:
+    return _cubic_p.bind(p, a, which=Pass.FORWARD)[0]
+
+
+def _run(platform: str | None, *operands: Array, which: Pass) -> Sequence[Array]:
+    if operands[0].size == 0:
+        return operands[: which.outputs]
+    if platform == "cpu":
+        from invsolve.kernels.cpu.cubic import run
+    elif platform == "cuda":
+        from invsolve.kernels.cuda.cubic import run
+    else:
+        raise InputError("the fused backend runs on CPUs and NVIDIA GPUs only: use backend='jax'")
+    return run(which, *operands)
+
+
+def _run_eagerly(*operands: Array, which: Pass) -> Sequence[Array]:
+    with jax.disable_jit(False):
+        return _bind_under_jit(*operands, which=which)
+
+
+def _jvp(primals: Any, tangents: Any, *, which: Pass) -> tuple[Sequence[Array], Sequence[Array]]:
+    tangents = tuple(map(ad.instantiate_zeros, tangents))
+    values = _cubic_p.bind(*primals, which=which)
+    if which is Pass.FORWARD:
+        return values, _cubic_p.bind(*primals, *tangents, which=Pass.TANGENT)
+
+    # Second and higher derivatives have no kernels of their own.
+    def specification(p: Array, a: Array, *linear: Array) -> list[Array]:
+        if which is Pass.TANGENT:
+            return [jax.jvp(plain, (p, a), linear)[1]]
+        return list(jax.vjp(plain, p, a)[1](*linear))
+
+    return values, jax.jvp(specification, tuple(primals), tangents)[1]
+
+
+def _transpose(cotangents: Any, p: Array, a: Array, *linear: Any, which: Pass) -> list[Any]:
+    if which is Pass.FORWARD or ad.is_undefined_primal(p) or ad.is_undefined_primal(a):
+        raise NotImplementedError("the cubic model is transposed only in its tangents and cotangents")
+    other = Pass.BACKWARD if which is Pass.TANGENT else Pass.TANGENT
+    found = _cubic_p.bind(p, a, *map(ad.instantiate_zeros, cotangents), which=other)
+    return [None, None, *(new if ad.is_undefined_primal(old) else None for old, new in zip(linear, found, strict=True))]
+
+
+def _batch(operands: Any, axes: Any, *, which: Pass) -> tuple[Sequence[Array], list[int]]:
+    size = next(operand.shape[axis] for operand, axis in zip(operands, axes, strict=True) if axis is not None)
+    stacked = [batching.bdim_at_front(operand, axis, size) for operand, axis in zip(operands, axes, strict=True)]
+    return _cubic_p.bind(*stacked, which=which), [0] * which.outputs
+
+
+_cubic_p = Primitive("invsolve_cubic")
+_cubic_p.multiple_results = True
+_bind_under_jit = jax.jit(_cubic_p.bind, static_argnames="which")
+_cubic_p.def_impl(_run_eagerly)
+_cubic_p.def_abstract_eval(lambda p, *_, which: [p.update(weak_type=False)] * which.outputs)
+ad.primitive_jvps[_cubic_p] = _jvp
+ad.primitive_transposes[_cubic_p] = _transpose
+batching.primitive_batchers[_cubic_p] = _batch
+for _platform in ("cpu", "cuda", None):
+    mlir.register_lowering(_cubic_p, mlir.lower_fun(partial(_run, _platform)), platform=_platform)
