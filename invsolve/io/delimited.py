@@ -7,12 +7,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from invsolve.errors import InputError
-from invsolve.io.inputs import first_bytes, foreign_kind, require_modest_text
+from invsolve.io.inputs import first_bytes, foreign_kind, require_modest_table, require_modest_text
 from invsolve.io.numerals import Cell, is_gap, is_number
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
+_BYTES_AT_ONCE = 2**20
 _MARKS = (  # UTF-32 first, as its mark begins with that of UTF-16
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "UTF-32"),
     ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "UTF-16"),
@@ -48,10 +51,25 @@ def read_text(path: Path, formats: str) -> Text:
         text, encoding = content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace"), "Windows-1252"
     text = text.replace("\ufeff", "").rstrip("\x1a\0")
     if "\0" in text:
+        if text.count("\0") < 10 and "".join(text[:1000].replace("\0", "").split()).isprintable():
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise InputError(f"{path}, line {line}: a NUL character, which is no part of a text; remove it")
         raise InputError(f"{path} is in no format that is read here: save it as {formats}")
     # Python's csv module on Windows ends lines with two returns. splitlines() would cut at form feeds too.
-    lines = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    return Text(path, lines, encoding)
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    rows = text.count("\n")
+    require_modest_table(path, rows, rows + _count_delimiters(content))
+    return Text(path, text.split("\n"), encoding)
+
+
+def _count_delimiters(content: bytes) -> int:
+    """Of the commonest kind. Spaces in a row count as one."""
+    codes, counts = np.frombuffer(content, np.uint8), dict.fromkeys(DELIMITERS, 0)
+    for start in range(0, len(codes), _BYTES_AT_ONCE):
+        for delimiter in DELIMITERS:
+            found = codes[start : start + _BYTES_AT_ONCE] == ord(delimiter)
+            counts[delimiter] += int(np.count_nonzero(found[1:] > found[:-1] if delimiter == " " else found))
+    return max(counts.values())
 
 
 def _wide_encoding(start: bytes) -> str | None:

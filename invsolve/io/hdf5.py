@@ -1,6 +1,7 @@
 """HDF5 files of named arrays with dimension scales, which h5py, h5dump and xarray all read."""
 
 import io
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,12 +10,14 @@ import h5py
 import numpy as np
 
 from invsolve.errors import InputError, InvsolveWarning
+from invsolve.io.hdf5_heaps import check_heaps, check_text_lengths
 from invsolve.io.inputs import first_bytes
 from invsolve.io.output import write_atomically
 
 Dimensions = Mapping[str, tuple[str, ...]]
 
 _SPARE_BYTES, _MOST_COMPRESSION = 2**30, 10
+_LABEL_BYTES = 256  # roughly, while it is a Python object
 
 
 def write_arrays(
@@ -27,10 +30,13 @@ def write_arrays(
     scales = _scales(arrays, dimensions)
     # Built in memory: the HDF5 library does not recover cleanly from a full disk.
     image = io.BytesIO()
-    with h5py.File(image, "w", track_order=True) as file:
+    # The format of HDF5 1.8 is the oldest with checksums on its metadata.
+    with h5py.File(image, "w", libver=("v108", "v108"), track_order=True) as file:
         file.attrs.update(attributes)
         for name, values in {**arrays, **scales}.items():
-            file.create_dataset(name, data=_storable(np.asarray(values)))
+            stored = _storable(np.asarray(values))
+            can_have_checksum = stored.ndim > 0 and stored.size > 0 and stored.dtype.kind != "O"
+            file.create_dataset(name, data=stored, fletcher32=can_have_checksum)
         for name in scales:
             file[name].make_scale(name.rpartition("/")[2])
         for name in (name for name in dimensions if name not in scales):
@@ -71,6 +77,7 @@ def opened(path: Path) -> Iterator[h5py.File]:
     if not h5py.is_hdf5(path):
         raise InputError(f"{path} is not an HDF5 file: give the .h5 file that invsolve wrote")
     try:
+        check_heaps(path)
         with h5py.File(path, "r", locking=False) as file:
             yield file
     except (InputError, InvsolveWarning, MemoryError):
@@ -87,7 +94,7 @@ def datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
 
 def read_arrays(path: Path, found: Mapping[str, h5py.Dataset]) -> dict[str, np.ndarray]:
     """Arrays that `write_arrays` wrote. It does not compress, so they cannot be much larger than their file."""
-    declared = sum(item.nbytes + item.dtype.itemsize * int(np.prod(item.chunks or 0)) for item in found.values())
+    declared = sum(map(_memory_for, found.values()))
     if declared > _SPARE_BYTES + _MOST_COMPRESSION * path.stat().st_size:
         raise InputError(
             f"{path} declares {declared / 2**30:,.1f} GiB of arrays, far more than its own size: "
@@ -95,11 +102,19 @@ def read_arrays(path: Path, found: Mapping[str, h5py.Dataset]) -> dict[str, np.n
         )
     for item in found.values():
         require_self_contained(path, item)
-    return {name: _read(item) for name, item in found.items()}
+    return {name: _read(path, item) for name, item in found.items()}
 
 
-def _read(dataset: h5py.Dataset) -> np.ndarray:
+def _memory_for(dataset: h5py.Dataset) -> int:
+    """A chunk is unpacked whole, and may be larger than its array."""
+    count = (dataset.size or 0) + math.prod(dataset.chunks or [0])
+    return count * (_LABEL_BYTES if dataset.dtype.kind == "O" else dataset.dtype.itemsize)
+
+
+def _read(path: Path, dataset: h5py.Dataset) -> np.ndarray:
     if h5py.check_string_dtype(dataset.dtype):
+        if dataset.dtype.kind == "O" and (offset := dataset.id.get_offset()) is not None:
+            check_text_lengths(path, offset, dataset.size)
         return as_text(np.asarray(dataset[()]))
     if dataset.dtype.kind not in "fiubc" or dataset.shape is None:
         raise TypeError("neither numbers nor text")

@@ -1,5 +1,6 @@
 """What every reader does with a user's file: find it, bound its size, and refuse it in one line."""
 
+import errno
 import math
 import os
 import zipfile
@@ -12,7 +13,10 @@ from invsolve.problem.checks import describe_shape
 
 MOST_VALUES = 2**27  # in one array: 512³, or a GiB of float64
 MOST_ROWS = 5_000_000
+MOST_CELLS = 50_000_000  # of a text file or a sheet, blanks included
+MOST_COLUMNS = 16_384  # of a table, as in a spreadsheet
 MOST_TEXT_BYTES = 2**29  # of a text file, or of a workbook once unpacked
+MOST_FILE_BYTES = 2**33
 
 # Files that users may bring but that nothing here reads, by how they begin.
 _FOREIGN = {
@@ -42,7 +46,7 @@ def first_bytes(path: Path) -> bytes:
     """Enough of a file to tell its format."""
     try:
         if path.exists() and not path.is_file():
-            raise InputError(f"cannot read {path}: it is a folder or a device; give a file's name")
+            raise OSError(errno.EINVAL, "it is a folder or a device; give a file's name")
         with path.open("rb") as file:
             start = file.read(1024)
     except (OSError, ValueError) as error:
@@ -68,6 +72,24 @@ def require_modest_array(path: Path, shape: Sequence[int]) -> None:
             f"{path} declares {describe_shape(tuple(shape))} values, and the limit is {MOST_VALUES:,}: "
             "crop or coarsen the field"
         )
+
+
+def require_modest_file(path: Path) -> None:
+    if (size := path.stat().st_size) > MOST_FILE_BYTES:
+        raise InputError(
+            f"{path} is {size / 2**30:,.1f} GiB, and the limit is {MOST_FILE_BYTES >> 30} GiB: "
+            "save the field in a file of its own"
+        )
+
+
+def require_modest_table(path: Path, rows: int, cells: int) -> None:
+    """The counts may be those found so far."""
+    for count, limit, unit in ((rows, MOST_ROWS, "rows"), (cells, MOST_CELLS, "cells")):
+        if count > limit:
+            raise InputError(
+                f"{path} has {count:,} {unit} or more, and the limit is {limit:,}: "
+                "keep only what is needed, or save a field as .npy"
+            )
 
 
 def require_modest_text(path: Path, size: int) -> None:

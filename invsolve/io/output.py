@@ -33,8 +33,6 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
             _write_new(probe, b"\0")  # an empty file would fit on a full disk
         finally:
             _discard(probe)
-    except InputError:
-        raise
     except (OSError, ValueError, RuntimeError) as error:  # the last two: a NUL in the name, a loop of links
         raise InputError(
             f"cannot write {path}: {getattr(error, 'strerror', error)}; choose another name or folder"

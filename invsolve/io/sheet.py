@@ -8,11 +8,12 @@ from typing import NamedTuple
 from invsolve.errors import InputError
 from invsolve.io.delimited import DELIMITERS, Row, Text, delimiter_fit, is_comment, read_text, split_line, split_rows
 from invsolve.io.headers import Wanted
-from invsolve.io.inputs import MOST_ROWS, first_bytes, listed, quoted
+from invsolve.io.inputs import MOST_COLUMNS, first_bytes, listed, quoted, require_modest_table
 from invsolve.io.numerals import Cell, is_number, is_text
 from invsolve.io.workbook import Workbook
 
 _SEARCHED = 200  # rows, for the header
+_SEARCHED_WIDTH = 20_000  # characters of each
 
 
 class Sheet(NamedTuple):
@@ -44,7 +45,8 @@ def label(cell: Cell) -> str:
 
 def find_delimiter(text: Text, wanted: Wanted) -> tuple[str, list[Row]]:
     """The delimiter that shows most of the wanted headers, and the top of the file as it cuts it."""
-    top = list(islice(((number, line) for number, line in enumerate(text.lines, 1) if line.strip()), _SEARCHED))
+    filled = ((number, line[:_SEARCHED_WIDTH]) for number, line in enumerate(text.lines, 1) if line.strip())
+    top = list(islice(filled, _SEARCHED))
     # NumPy writes its header as a comment.
     lines = [(number, line.lstrip("#%/ ") if is_comment(line) else line) for number, line in top]
     cut = {delimiter: [Row(number, split_line(line, delimiter)) for number, line in lines] for delimiter in DELIMITERS}
@@ -62,14 +64,13 @@ def find_delimiter(text: Text, wanted: Wanted) -> tuple[str, list[Row]]:
 
 
 def _from_text(text: Text, wanted: Wanted) -> Sheet:
-    if len(text.lines) > MOST_ROWS + _SEARCHED:
-        raise InputError(f"{text.path} has {len(text.lines):,} lines, and the limit is {MOST_ROWS:,}: thin the table")
     delimiter, top = find_delimiter(text, wanted)
     header = _find_header(f"{text.path}", top, wanted)
     rows = split_rows(text, delimiter, header.line - 1)
     whole = next(rows)
     if not is_comment(text.lines[header.line - 1]):
         header = whole  # a header cell may run over two lines
+    _require_modest(text.path, header, len(text.lines))
     form = f"text, {text.encoding}, separated by {DELIMITERS[delimiter]}"
     return Sheet(f"{text.path}", "line", header.line, _headers(header), rows, delimiter, form)
 
@@ -88,7 +89,17 @@ def _from_workbook(book: Workbook, name: str | None, wanted: Wanted) -> Sheet:
     origin = f"{book.path}, sheet {quoted(title)}"
     header = _find_header(origin, tops[title], wanted)
     rows = [row for row in book.rows(title) if row.line > header.line]
+    _require_modest(book.path, header, len(rows))
     return Sheet(origin, "row", header.line, _headers(header), rows, None, f"xlsx, sheet {quoted(title)}")
+
+
+def _require_modest(path: Path, header: Row, rows: int) -> None:
+    """Short rows are filled up to the header's width."""
+    if len(header.cells) > MOST_COLUMNS:
+        raise InputError(
+            f"{path} has {len(header.cells):,} columns, and the limit is {MOST_COLUMNS:,}: give each point its own row"
+        )
+    require_modest_table(path, 0, rows * len(_headers(header)))
 
 
 def _headers(row: Row) -> list[str]:

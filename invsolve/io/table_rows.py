@@ -31,7 +31,7 @@ def data_rows(sheet: Sheet, positions: Mapping[str, int], numeric: Sequence[str]
         if len(cells) != width or _could_be_gap(cells[probe]) or str(cells[0]).lstrip()[:1] in "#%/":
             if not any(map(label, cells)) or _is_remark(row, of_numbers):
                 continue
-            if [label(cell) for cell in cells[:width]] == sheet.headers:
+            if [label(cell) for cell in cells[:width]] == sheet.headers or _is_rule(cells):
                 continue
             unusual.append(len(rows))
         rows.append(row)
@@ -68,6 +68,11 @@ def _is_remark(row: Row, numeric: Sequence[int]) -> bool:
     if not is_comment(row.cells[0]):
         return False
     return 0 in numeric or not any(is_number(row.cells[index]) for index in numeric if index < len(row.cells))
+
+
+def _is_rule(cells: Sequence[Cell]) -> bool:
+    """Nothing but dashes: a line under the header, or the units of numbers that have none."""
+    return not any(label(cell).strip("-–—=") for cell in cells)
 
 
 def _check_hashes(sheet: Sheet, unusual: Sequence[Row], count: int) -> None:

@@ -30,7 +30,7 @@ def read_text_grid(text: Text, expected: tuple[int, ...] | None = None) -> TextG
     kept = [(number, line) for number, line in enumerate(text.lines, 1) if line.strip(" ") and not is_comment(line)]
     delimiter = max(DELIMITERS, key=lambda delimiter: delimiter_fit([line for _, line in kept], delimiter))
     rows = [_Line(number, [cell.strip() for cell in split_line(line, delimiter)]) for number, line in kept]
-    rows = _without_notes(path, rows)
+    rows = _without_notes(path, rows, expected)
     if (len(rows), len(rows[0].cells)) != expected or any(is_text(row.cells[0]) for row in rows):
         rows = _without_labels(path, rows)
     framed = _has_coordinates(rows, expected)
@@ -58,7 +58,7 @@ def read_text_grid(text: Text, expected: tuple[int, ...] | None = None) -> TextG
     return TextGrid(_without_padding(path, rows, values, expected), (None, None), notes)
 
 
-def _without_notes(path: Path, rows: list[_Line]) -> list[_Line]:
+def _without_notes(path: Path, rows: list[_Line], expected: tuple[int, ...] | None) -> list[_Line]:
     """Drop a title and a header, the lines at the top that are mostly words, and a sentence at the bottom."""
     start = 0
     for index, (_, cells) in enumerate(rows):
@@ -68,6 +68,10 @@ def _without_notes(path: Path, rows: list[_Line]) -> list[_Line]:
         start = index + 1 if filled else start
     if not any(any(row.cells) for row in rows[start:]):
         raise InputError(f"{path} holds no grid of numbers: write one line of numbers for each row of the grid")
+    # Under a title, an empty row sets it apart. Under a header, or if the grid needs it, it may be a gap.
+    if start and sum(map(bool, rows[start - 1].cells)) == 1:
+        while not any(rows[start].cells) and (expected is None or len(rows) - start > expected[0]):
+            start += 1
     rows = rows[start:]
     last = [cell for cell in rows[-1].cells if cell]
     if len(rows) > 1 and last and all(map(is_text, last)) and re.search(r"[^\W\d]{3}.* ", " ".join(last)):

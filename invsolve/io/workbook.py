@@ -4,6 +4,7 @@ import datetime
 import io
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +12,9 @@ from typing import Any
 
 from invsolve.errors import InputError
 from invsolve.io.delimited import Row
-from invsolve.io.inputs import MOST_ROWS, listed, quoted, refusing_damage, require_modest_text, zip_members
+from invsolve.io.inputs import listed, quoted, refusing_damage, require_modest_table, require_modest_text, zip_members
 from invsolve.io.numerals import Cell
 
-_MOST_CELLS = 50_000_000  # blanks included: a cell far to the right makes its whole row long
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
 
@@ -27,6 +27,7 @@ class Workbook:
             raise InputError(f"{path} is {kind}: save the table as CSV or xlsx")
         require_modest_text(path, sum(members.values()))
         self.path = path
+        self._count_rows()
         self._values = self._load(values=True)
 
     def sheets(self, name: str | None) -> list[str]:
@@ -62,6 +63,16 @@ class Workbook:
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
             yield
 
+    def _count_rows(self) -> None:
+        """Parsing its way to the limit would take openpyxl minutes."""
+        with self._reading(), zipfile.ZipFile(self.path) as archive:
+            for name in (name for name in archive.namelist() if "worksheets/" in name):
+                rows = 0
+                with archive.open(name) as markup:
+                    while block := markup.read(2**20):
+                        rows += block.count(b"</row>") + block.count(b"</x:row>")
+                        require_modest_table(self.path, rows, 0)
+
     def _load(self, values: bool) -> Any:
         import openpyxl
 
@@ -76,10 +87,8 @@ class Workbook:
         rows: list[Row] = []
         size = 0
         for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            size += len(values)
-            if line > MOST_ROWS or size > _MOST_CELLS:
-                limits = f"{MOST_ROWS:,} rows or {_MOST_CELLS:,} cells"
-                raise InputError(f"{self.path} has a sheet of over {limits}: copy the table to a new workbook")
+            size += len(values)  # a cell far to the right makes its whole row long
+            require_modest_table(self.path, line, size)
             if values:
                 rows.append(Row(line, [_cell(value) for value in values]))
             if len(rows) == count:

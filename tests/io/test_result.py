@@ -90,6 +90,27 @@ def test_a_result_cut_short_anywhere_is_refused(saved, write):
             load_result(write(content[:length], "cut.h5"))
 
 
+def test_a_damaged_result_never_gives_other_numbers(saved, fuzz):
+    expected = load_result(saved)
+
+    def read(path):
+        for name, values in load_result(path).arrays.items():
+            if values.dtype.kind != "U":
+                np.testing.assert_array_equal(values, expected.arrays[name])
+
+    assert fuzz(saved.read_bytes(), read, 150) > 0
+
+
+def test_damaged_lengths_are_found_before_the_library_trusts_them(saved, write):
+    content = saved.read_bytes()
+    with h5py.File(saved) as file:
+        first_label = file["experiment"].id.get_offset()
+    for at, damage in ((content.index(b"GCOL") + 16, bytes(16)), (first_label, b"\xff\xff\xff\x7f")):
+        with pytest.raises(InputError, match="damaged") as caught:
+            load_result(write(content[:at] + damage + content[at + len(damage) :], "damaged.h5"))
+        assert "impossible length" in str(caught.value.__cause__)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -125,6 +125,7 @@ def test_a_wrong_mapping_is_refused(write, columns, message):
         (f"{HEADER}\n{'a' * 300},1,2,3\n", "line 2: the label .* over 200"),
         ("x,y,value\n", "no rows"),
         ("x,y,value\n1,2,NA\n", "all 1 lack a value"),
+        ("x,y,value\n1,2,3\n4,5\0,6\n", "line 3: a NUL character"),
         ("", "is empty"),
         (" \n", "is blank"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", r"old \(.xls\).*save it as CSV or xlsx"),
@@ -158,7 +159,11 @@ def test_doubts_are_warned_of(write, content, message):
 
 
 def test_what_is_no_readable_file_is_refused(tmp_path, write, monkeypatch):
-    for path, message in ((tmp_path, "folder"), (tmp_path / "none.csv", "No such"), (f"{write(CLEAN)}:a", "no sheet")):
+    for path, message in (
+        (tmp_path, "^cannot read [^:]*: it is a folder"),
+        (tmp_path / "none.csv", "No such"),
+        (f"{write(CLEAN)}:a", "no sheet"),
+    ):
         with pytest.raises(InputError, match=message):
             readings(path)
     monkeypatch.setattr(inputs, "MOST_TEXT_BYTES", 10)

@@ -21,10 +21,12 @@ SAME = {
     "decimal commas": CLEAN.replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
     "UTF-16": CLEAN.encode("utf-16"),
     "title and header": "Heads by x and y\n# in metres\na,b,c,d\n" + CLEAN,
+    "title set apart": "Heads,,,\n,,,\n" + CLEAN,
     "blank gap": CLEAN.replace("NaN", ""),
     "padding": CLEAN.replace("\n", ",\n") + ",,,,\n",
     "coordinates round it": "y\\x,5,15,25,35\n105,11,12,13.25,14\n103,0.001,,8.5,9\n101,1.5,2,1300.5,-4\n",
     "points": "x,y,head\n" + POINTS,
+    "points under a rule": "x,y,head\n-,-,-\n" + POINTS,
     "points as xyz": "X (m),Y (m),Z\n" + POINTS,
     "ESRI": ESRI,
     "ESRI by centres": ESRI.upper().replace("XLLCORNER 0", "XLLCENTER 5").replace("YLLCORNER 100", "YLLCENTER 101"),
@@ -54,6 +56,12 @@ def test_a_first_row_that_counts_is_data_if_the_grid_needs_it(write):
     assert on_grid(write("1,2,3,4\n" * 3)).values.tolist() == [[1, 2, 3, 4]] * 3
 
 
+def test_an_empty_row_under_a_title_is_a_gap_only_if_the_grid_needs_it(write):
+    path = write(SAME["title set apart"])
+    np.testing.assert_array_equal(read_raster(FieldFile.named(path)).values, VALUES)
+    np.testing.assert_array_equal(read_field_on(Grid(nx=4, ny=4), FieldFile.named(path)).values[1:], VALUES)
+
+
 def test_without_a_grid_an_empty_column_is_in_doubt(write):
     with pytest.raises(InputError, match="column 5 is empty"):
         read_raster(FieldFile.named(write(CLEAN.replace("\n", ",\n"))))
@@ -68,6 +76,7 @@ def test_without_a_grid_an_empty_column_is_in_doubt(write):
         (CLEAN.replace("NaN", "-9999"), "-9999, which looks like a code for no data"),
         ("only words\n", "no grid of numbers"),
         ("x,y,head\n" + POINTS.partition("\n")[2], "11 points that do not fill a grid"),
+        ("x,y\n1,2\n", "add a column of values"),
         ("x,y,a,b\n1,2,3,4\n", "columns 'a', 'b': name one"),
         (ESRI.removesuffix(" -4\n"), "declares 3 rows of 4 values, but holds 11"),
         (ESRI.replace("ncols 4\nnrows 3", "ncols 3\nnrows 4"), "transposed from its header"),

@@ -36,7 +36,9 @@ def read_points(text: Text, headers: Sequence[str], name: str | None, usual_name
     if not others and "z" in found:  # x, y, z: the third column is the field
         others = [headers[found.pop("z")[0]]]
     candidates = [name] if name else [usual for usual in (*usual_names, "value") if usual in others][:1] or others
-    if len(candidates) != 1:
+    if not candidates:
+        raise InputError(f"{path} is a list of points with only their x and y: add a column of values")
+    if len(candidates) > 1:
         raise InputError(f"{path} is a list of points with the columns {listed(others)}: name one as {path}:NAME")
     names = [axis for axis in "zyx" if axis in found]
     table = read_table(path, names, ["field"], text=(), columns={"field": candidates[0]})
