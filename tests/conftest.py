@@ -3,6 +3,8 @@ from pathlib import Path
 
 # Tests run in several processes, which must share a GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# They share the cores too, and BLAS threads that wait for each other on busy cores are ten times slower than one.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import jax
 import numpy as np
