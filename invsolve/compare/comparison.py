@@ -22,6 +22,7 @@ from invsolve.solvers.devices import running_on
 
 _GRADIENT_TOLERANCE = {"float64": 1e-7, "float32": 1e-2}
 _CONVERGENCE_SIZE = 512
+_TABLE_WIDTH = 100
 _HEADINGS = ("n", "forward\nms", "gradient\nms", "× plain", "compile\ns", "memory\nMB", "gradient\nerror")
 
 
@@ -68,6 +69,7 @@ class Comparison:
         for row in self.rows:
             table.add_row(row.solver, row.backend, str(row.n), *_figures(row))
         console = Console(highlight=False)
+        console.width = max(console.width, _TABLE_WIDTH)  # better to wrap a line than to cut a figure short
         console.print(table)
         for note in dict.fromkeys(f"{row.solver} {row.backend}: {row.skipped}" for row in self.rows if row.skipped):
             console.print(f"stopped {note}")

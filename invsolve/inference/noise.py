@@ -48,12 +48,12 @@ def roughness(field: np.ndarray) -> float | None:
     Third differences along every axis cancel whatever is smooth, a poor fit included. So chi² with
     this sigma is a real test of the fit. Scattered gaps spoil most wide windows; then lower orders serve.
     """
-    enough = max(_FEWEST_WINDOWS, _FEWEST_WHOLE * np.count_nonzero(~np.isnan(field)))
+    plenty = _FEWEST_WHOLE * np.count_nonzero(~np.isnan(field))
     for order in _ORDERS:
         differences = field
         for axis in range(field.ndim):
             differences = np.diff(differences, order, axis)
         windows = differences[~np.isnan(differences)]
-        if len(windows) >= enough:
+        if len(windows) >= _FEWEST_WINDOWS and (len(windows) >= plenty or order == _ORDERS[-1]):
             return float(np.sqrt(np.mean(windows**2) / math.comb(2 * order, order) ** field.ndim))
     return None
