@@ -13,7 +13,7 @@ import numpy as np
 
 from invsolve.errors import InputError, InvsolveWarning
 from invsolve.io.delimited import read_text
-from invsolve.io.inputs import first_bytes, quoted, refusing_damage, split_name
+from invsolve.io.inputs import first_bytes, quoted, refusing_damage, require_modest_file, split_name
 from invsolve.io.rasters.esri import is_esri, read_esri
 from invsolve.io.rasters.geotiff import read_geotiff
 from invsolve.io.rasters.hdf5_files import hdf5_variables
@@ -90,6 +90,7 @@ def read_field(file: FieldFile, usual_names: Sequence[str]) -> np.ndarray:
 def named_arrays(path: Path) -> tuple[str, Callable[[Path], AbstractContextManager[Mapping[str, Variable]]]] | None:
     """The name of the file's format and the function that opens it, if it is a file of named arrays."""
     start = first_bytes(path)
+    require_modest_file(path)
     for magic, form, opened in _OF_NAMED_ARRAYS:
         if start.startswith(magic):
             return form, opened

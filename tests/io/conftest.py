@@ -1,19 +1,8 @@
-import os
 import warnings
-from pathlib import Path
 
 import pytest
 
 from invsolve.errors import InputError, InvsolveWarning
-
-
-@pytest.fixture
-def cases():
-    """The folder of reference cases, which are not the project's to distribute."""
-    folder = os.environ.get("INVSOLVE_CASES")
-    if not folder:
-        pytest.skip("INVSOLVE_CASES does not name the folder of reference cases")
-    return Path(folder)
 
 
 @pytest.fixture

@@ -55,3 +55,10 @@ def test_a_workbooks_rows_are_counted_before_it_is_parsed(tmp_path, monkeypatch)
     monkeypatch.setattr(openpyxl, "load_workbook", lambda *_, **__: pytest.fail("parsed"))
     with pytest.raises(InputError, match="21 rows or more"):
         table(tmp_path / "long.xlsx")
+
+
+@pytest.mark.parametrize("start", [b"CDF\x01", b"II*\0"])
+def test_a_file_over_the_limit_is_not_opened(write, monkeypatch, start):
+    monkeypatch.setattr(inputs, "MOST_FILE_BYTES", 100)
+    with pytest.raises(InputError, match="GiB, and the limit is"):
+        field(write(start + bytes(100)))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from invsolve.errors import InputError, InvsolveWarning
-from invsolve.io.inputs import listed, quoted, require_modest_array
+from invsolve.io.inputs import listed, quoted, require_modest_array, require_modest_file
 from invsolve.io.rasters.raster import Axis, Raster, arrange, equals_code, regular_axis, rotated_error
 from invsolve.io.rasters.variables import unusable_type
 
@@ -25,6 +25,7 @@ _MOST_PAGES = 1000
 def read_geotiff(path: Path, name: str | None) -> Raster:
     import tifffile
 
+    require_modest_file(path)
     with _complaints_raised(), tifffile.TiffFile(path) as file:
         pages: list[Any] = [page for page, _ in zip(file.pages, range(_MOST_PAGES), strict=False)]
         images = [page for page in pages if not page.is_reduced and not page.is_mask]
