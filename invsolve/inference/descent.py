@@ -146,7 +146,9 @@ def _advance(
 
 
 def _accept(optimizer: optax.GradientTransformation, line_search: bool, point: Point, state: _State) -> _State:
-    direction, memory = optimizer.update(point.gradient, state.optimizer, point.parameters)
+    # Optax mixes its integer step count with floats. The loop's state still cannot change its precision.
+    with jax.numpy_dtype_promotion("standard"):
+        direction, memory = optimizer.update(point.gradient, state.optimizer, point.parameters)
     if line_search:
         # Momentum, or curvature from a non-convex stretch, can point uphill: then forget it.
         direction, memory = lax.cond(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from invsolve.errors import InputError, InvsolveWarning
-from invsolve.io.delimited import DELIMITERS, Row, delimiter_fit, is_comment, read_text, split_line
+from invsolve.io.delimited import Row, delimiter_fit, is_comment, read_text, split_line
 from invsolve.io.fields import named_arrays
 from invsolve.io.inputs import first_bytes, listed, quoted, refusing_damage, split_name, zip_members
 from invsolve.io.numerals import Cell, is_number, is_text, read_numbers
@@ -72,16 +72,22 @@ def _from_arrays(path: Path, variables: Mapping[str, Variable], name: str | None
 def _from_text(path: Path, column: str | None) -> _Samples:
     text = read_text(path, "CSV, xlsx, .npy, .npz, HDF5 or MATLAB")
     lines = [(number, line.strip(" ")) for number, line in enumerate(text.lines, 1) if line.strip()]
-    body = [line for _, line in lines if not is_comment(line)]
-    delimiter = max(DELIMITERS, key=lambda delimiter: delimiter_fit(body, delimiter))
-    # In a single column, a comma is a decimal mark, unless the header shows that it parts two columns.
-    whole = [is_number(line.strip('"')) for line in body[:_ROWS_EXAMINED]]
-    if 2 * sum(whole) > len(whole):
-        header = body[whole.index(True) - 1] if not whole[0] else ""
-        if not ("," in header and all("," in line for line, fits in zip(body, whole, strict=False) if fits)):
-            delimiter = "\t"
-    rows = [Row(number, split_line(line, delimiter)) for number, line in lines if not is_comment(line)]
+    lines = [(number, line) for number, line in lines if not is_comment(line)]
+    delimiter = _delimiter([line for _, line in lines[:_ROWS_EXAMINED]])
+    rows = [Row(number, split_line(line, delimiter)) for number, line in lines]
     return _from_rows(path, None, rows, column, delimiter)
+
+
+def _delimiter(lines: Sequence[str]) -> str:
+    for delimiter in "\t;|":
+        if sum(delimiter in line for line in lines) >= max(len(lines) / 2, 1):
+            return delimiter
+    numbers = [line for line in lines if is_number(line.strip('"'))]
+    if 2 * len(numbers) > len(lines):
+        # 1,5 is one number, unless the header shows that the comma parts two columns.
+        above = lines[: lines.index(numbers[0])]
+        return "," if above and all("," in line for line in (above[-1], *numbers)) else "\t"
+    return max(", ", key=lambda delimiter: delimiter_fit(lines, delimiter))
 
 
 def _from_workbook(path: Path, part: str | None) -> _Samples:
@@ -114,6 +120,8 @@ def _from_rows(
 
     numeric = [i for i in filled if any(is_number(_cell(row, i)) for row in top) and not _counts(top, i)]
     header = max(reversed(above), key=lambda row: sum(bool(label(_cell(row, i))) for i in filled), default=None)
+    if header and not all(label(_cell(header, i)) for i in numeric):
+        header = None  # only a title
     if header is None and len(numeric) == 1 and column is None:
         return _single_column(origin, above, body, numeric[0], delimiter, alone=False)
     if header is None:

@@ -118,7 +118,8 @@ class AdaptiveFlow:
     def _ascend(self, report: Report) -> tuple[Terms, Any]:
         """The loss is linear in the weights, so its gradient in them is the terms themselves."""
         downhill = Terms(*(-report[name] for name in Terms._fields))
-        change, ascent = _ASCENT.update(downhill, self.ascent)
+        with jax.numpy_dtype_promotion("standard"):  # Adam raises a float to the power of its step count
+            change, ascent = _ASCENT.update(downhill, self.ascent)
         return optax.apply_updates(self.flow.weights, change), ascent
 
     def _balance(self, networks: Networks) -> tuple[Terms, Any]:

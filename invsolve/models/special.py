@@ -4,9 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from numpy.polynomial import polynomial
 from scipy import special
 
-_ROOT, _ROOT_REMAINDER = 1.4616321449683622, 9.549995429965697e-17  # their sum is the root of ψ
+_ROOT = 1.4616321449683622  # of ψ
 _STIRLING = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12)  # B₂ₙ / 2n
 
 # ln Γ(2 + z) = Σ cₙ zⁿ from n = 1, where cₙ = (−1)ⁿ (ζ(n) − 1)/n after the first.
@@ -39,22 +40,20 @@ def digamma(k: Array) -> Array:
     count of shifts is fixed, so that all threads of a GPU take one path.
     """
     name = k.dtype.name
-    shifts, coefficients = _SHIFTS[name], _STIRLING[: _STIRLING_TERMS[name]]
-    rounded_root = float(np.asarray(_ROOT, name))
-    offset = (k - rounded_root) - (_ROOT - rounded_root + _ROOT_REMAINDER)
-
-    def tail(y: Array | float) -> Array:
-        square = (1 / y) ** 2
-        return square * _polynomial(coefficients, square)
-
-    shifted, shifted_root = k + shifts, _ROOT + shifts
-    reciprocals = sum((1 / (_ROOT + i)) / (k + i) for i in range(shifts)) + (0.5 / shifted_root) / shifted
-    return offset * reciprocals + jnp.log1p(offset / shifted_root) - (tail(shifted) - tail(shifted_root))
+    root, shifts = float(np.asarray(_ROOT, name)), _SHIFTS[name]
+    offset, shifted_root = k - root, root + shifts
+    reciprocal, square_at_root = 1 / (k + shifts), shifted_root**-2
+    recurrence = sum((1 / (root + i)) / (k + i) for i in range(shifts)) + 0.5 / shifted_root * reciprocal
+    # The series is a polynomial in 1/k², so its change since the root has the change in 1/k² as a factor.
+    quotient = polynomial.polydiv((0, *_STIRLING[: _STIRLING_TERMS[name]]), (-square_at_root, 1))[0]
+    change = -square_at_root * (offset * reciprocal) * (1 + shifted_root * reciprocal)
+    series = change * _polynomial(tuple(quotient.tolist()), reciprocal**2)
+    return offset * recurrence + jnp.log1p(offset / shifted_root) - series + float(special.digamma(root))
 
 
-def _polynomial(coefficients: tuple[float, ...], z: Array | float) -> Array:
+def _polynomial(coefficients: tuple[float, ...], z: Array) -> Array:
     """Horner's rule, the constant term first. It is unrolled so that it fuses with its neighbours."""
     total = coefficients[-1] * z + coefficients[-2]
     for coefficient in coefficients[-3::-1]:
         total = total * z + coefficient
-    return total  # type: ignore[return-value]
+    return total
