@@ -31,7 +31,7 @@ def inspect(path: Path, as_json: bool, plot: Path | None, export: Path | None, f
         from invsolve.plots.auxiliary import plot_auxiliary
         from invsolve.plots.recovery import plot_recovery
 
-        check_writable(plot, [path])
+        check_writable(plot, [path], result.input_hashes.values())
         (plot_auxiliary if result.parameters else plot_recovery)(result, plot)
     if as_json:
         click.echo(json.dumps(result.summary, indent=2))

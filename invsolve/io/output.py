@@ -2,11 +2,12 @@
 
 import contextlib
 import errno
+import hashlib
 import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from invsolve.errors import InputError
@@ -19,12 +20,14 @@ def fresh_path(folder: str, stem: str, suffix: str) -> Path:
     return Path(folder, f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}{suffix}")
 
 
-def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Find out before the work, not after it, that its output cannot be written. Leaves nothing behind."""
+def check_writable(path: Path, inputs: Iterable[Path] = (), input_hashes: Collection[str] = ()) -> None:
+    """Find out before the work, not after it, that its output cannot be written. Leaves nothing behind.
+
+    A result knows its inputs only by their SHA-256: those go in `input_hashes`.
+    """
     try:
         target = path.resolve()
-        if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
-            raise InputError(f"{path} is also an input, which would be lost: choose another name")
+        is_input = target.is_file() and _is_among(target, inputs, input_hashes)
         if any(len(os.fsencode(part)) > _LONGEST_NAME for part in target.parts):
             raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
         _refuse_protected(target)
@@ -37,6 +40,8 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(
             f"cannot write {path}: {getattr(error, 'strerror', error)}; choose another name or folder"
         ) from error
+    if is_input:
+        raise InputError(f"{path} is also an input, which would be lost: choose another name")
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
@@ -55,6 +60,14 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
         raise OSError(error.errno, message) from error
     finally:
         _discard(scratch)
+
+
+def _is_among(target: Path, inputs: Iterable[Path], hashes: Collection[str]) -> bool:
+    if hashes:
+        with target.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() in hashes:
+                return True
+    return any(source.exists() and target.samefile(source) for source in inputs)
 
 
 def _refuse_protected(target: Path) -> None:

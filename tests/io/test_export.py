@@ -165,6 +165,7 @@ def test_the_command_exports_but_never_over_an_input(tmp_path, write, capsys):
     assert main([*inspect, "--export", str(tmp_path / "u.asc"), "--field", "u:=1+1"]) == 0
     np.testing.assert_array_equal(np.loadtxt(tmp_path / "u.asc", skiprows=6)[::-1], result.arrays["u"][0])
     assert [main([*inspect, "--export", str(path)]) for path in (saved, heads)] == [2, 2]
-    assert capsys.readouterr().err.count("would be lost") == 2
+    assert main([*inspect, "--plot", str(write("the readings", "heads.png"))]) == 2
+    assert capsys.readouterr().err.count("would be lost") == 3
     assert (saved.read_bytes(), heads.read_text()) == (before, "the readings")
     assert main([*inspect, "--field", "u"]) == 2

@@ -117,7 +117,7 @@ def test_an_input_is_recognised_under_any_name(earlier, tmp_path):
     (tmp_path / "soft").symlink_to(earlier)
     (tmp_path / "hard").hardlink_to(earlier)
     for name in ("result.h5", "soft", "hard", "new/../result.h5"):
-        with pytest.raises(InputError, match="also an input"):
+        with pytest.raises(InputError, match=r"^\S+ is also an input, which would be lost: choose another name$"):
             check_writable(tmp_path / name, [tmp_path / "absent", earlier])
 
 

@@ -1,6 +1,5 @@
 """Writing a result in the formats of other programs."""
 
-import hashlib
 import os
 from pathlib import Path
 
@@ -25,9 +24,5 @@ def export_result(result: Result, path: str | os.PathLike[str], field: str | Non
     writer = _WRITERS.get(path.suffix.lower())
     if writer is None:
         raise InputError(f"cannot export to {path}: end its name with one of {', '.join(_WRITERS)}")
-    check_writable(path)
-    if path.exists():
-        with path.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() in result.input_hashes.values():
-                raise InputError(f"{path} is an input of this result, which would be lost: choose another name")
+    check_writable(path, input_hashes=result.input_hashes.values())
     write_atomically(path, writer(select(result, field)))
