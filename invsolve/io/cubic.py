@@ -1,23 +1,33 @@
 """Reading the cubic model's arrays, out and A."""
 
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
 import numpy as np
 
 from invsolve.errors import InputError
+from invsolve.io.delimited import read_text
 from invsolve.io.fields import FieldFile, named_arrays, read_raster
 from invsolve.io.inputs import refusing_damage
+from invsolve.io.rasters.points import point_headers
 from invsolve.io.rasters.variables import unpacked
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.options import PathLike
 
 _NAMES_OF_OUT = ("out", "data/observed")
-_NAMES_OF_A = ("A", "a", "data/A")
+_NAMES_OF_A = ("A", "data/A")
 _INTERIOR = (slice(1, -1),) * 3
 
 
 def read_cubic(data: PathLike, factor: float | PathLike | None) -> tuple[np.ndarray, np.ndarray]:
     """A and out, halo included. Without a `factor`, A comes from the same file as out."""
     file = FieldFile.named(data)
-    out = read_raster(file, _NAMES_OF_OUT).values
+    contents = _contents(file.path)
+    name_of_out, name_of_a = file.dataset or _among(contents, _NAMES_OF_OUT), _among(contents, _NAMES_OF_A)
+    if name_of_a and not name_of_out:
+        raise InputError(f"{file.path} holds A, but nothing named out: add it, or name it as {file.path}:NAME")
+    out = read_raster(FieldFile(file.path, name_of_out)).values
     if out.ndim != 3 or min(out.shape) < 3:
         raise InputError(
             f"{file.path} holds {describe_shape(out.shape)} values, but the cubic model needs a 3D array "
@@ -25,10 +35,13 @@ def read_cubic(data: PathLike, factor: float | PathLike | None) -> tuple[np.ndar
         )
     if isinstance(factor, float):
         a, origin = np.array(factor), "factor"
+    elif factor is not None:
+        a, origin = read_raster(FieldFile.named(factor), _NAMES_OF_A).values, os.fspath(factor)
+    elif name_of_a:
+        number, origin = contents[name_of_a], os.fspath(file.path)
+        a = read_raster(FieldFile(file.path, name_of_a)).values if number is None else np.array(number)
     else:
-        source = FieldFile(file.path, None) if factor is None else FieldFile.named(factor)
-        a = _beside(source) if factor is None else read_raster(source, _NAMES_OF_A).values
-        origin = f"{source.path}"
+        raise InputError(f"{file.path} holds no A beside out: save it there under that name, or give the option factor")
     if a.shape not in ((), out.shape):
         raise InputError(f"{origin}: A is {describe_shape(a.shape)} but out is {describe_shape(out.shape)}")
     a = np.broadcast_to(a, out.shape).copy()
@@ -42,16 +55,21 @@ def read_cubic(data: PathLike, factor: float | PathLike | None) -> tuple[np.ndar
     return a, out
 
 
-def _beside(file: FieldFile) -> np.ndarray:
-    """A, from the file that holds out. It may be one number."""
-    name = "A"  # of a column, in a table of points
-    advice = f"{file.path} holds no A beside out: save it there under that name, or give it as the option factor"
-    if found := named_arrays(file.path):
+def _contents(path: Path) -> dict[str, float | None]:
+    """The names of a file's arrays or columns, each with its value if it is one number."""
+    if found := named_arrays(path):
         form, opened = found
-        with refusing_damage(file.path, f"{form} file"), opened(file.path) as variables:
-            name = next((name for name in _NAMES_OF_A if name in variables), "")
-            if not name:
-                raise InputError(advice)
-            if np.prod(variables[name].shape) == 1 and not variables[name].unusable:
-                return unpacked(file.path, variables[name]).reshape(())
-    return read_raster(file._replace(dataset=name)).values
+        with refusing_damage(path, f"{form} file"), opened(path) as variables:
+            return {
+                name: unpacked(path, variable).item()
+                if np.prod(variable.shape) == 1 and not variable.unusable
+                else None
+                for name, variable in variables.items()
+            }
+    return dict.fromkeys(point_headers(read_text(path, ".npz, HDF5, NetCDF, MATLAB or CSV")) or ())
+
+
+def _among(names: Collection[str], sought: Sequence[str]) -> str | None:
+    """The first that is there, in the same letter case if possible."""
+    matches = [name for wanted in sought for name in names if name.casefold() == wanted.casefold()]
+    return min(matches, key=lambda name: name not in sought, default=None)

@@ -11,7 +11,7 @@ from invsolve.errors import InputError, InvsolveWarning
 from invsolve.io.delimited import Row, delimiter_fit, is_comment, read_text, split_line
 from invsolve.io.fields import named_arrays
 from invsolve.io.inputs import first_bytes, listed, quoted, refusing_damage, split_name, zip_members
-from invsolve.io.numerals import Cell, is_number, is_text, read_numbers
+from invsolve.io.numerals import Cell, is_gap, is_number, is_text, read_numbers
 from invsolve.io.rasters.variables import Variable, unpacked
 from invsolve.io.sheet import label
 from invsolve.io.table import read_table
@@ -118,8 +118,8 @@ def _from_rows(
     if len(filled) == 1 and column is None:
         return _single_column(origin, above, body, filled[0], delimiter)
 
-    numeric = [i for i in filled if any(is_number(_cell(row, i)) for row in top) and not _counts(top, i)]
-    header = max(reversed(above), key=lambda row: sum(bool(label(_cell(row, i))) for i in filled), default=None)
+    numeric = [i for i in filled if _holds_numbers(top, i)]
+    header = max(reversed(above), key=lambda row: sum(_is_name(_cell(row, i)) for i in filled), default=None)
     if header and not all(label(_cell(header, i)) for i in numeric):
         header = None  # only a title
     if header is None and len(numeric) == 1 and column is None:
@@ -136,8 +136,10 @@ def _single_column(
     origin: str, above: Sequence[Row], body: Sequence[Row], index: int, delimiter: str | None, alone: bool = True
 ) -> _Samples:
     for row in above:  # a mistyped first sample must not pass for a header
-        if (cell := label(_cell(row, index)))[:1].isdigit() and " " not in cell:
-            raise InputError(f"{origin} {row.line}: {quoted(cell)} is neither a number nor a header; mend or remove it")
+        if (cell := label(_cell(row, index))) and not _is_name(cell):
+            if " " not in cell and not is_gap(cell):
+                raise InputError(f"{origin} {row.line}: {quoted(cell)} is neither a number nor a header; mend it")
+            warnings.warn(f"{origin} {row.line}: took {quoted(cell)} for no sample", InvsolveWarning, stacklevel=2)
     headers = {label(_cell(row, index)) for row in above} - {""}
     body = [row for row in body if label(_cell(row, index)) not in headers]
     while is_text(last := _cell(body[-1], index)) and " " in label(last) and not label(last)[0].isdigit():
@@ -156,14 +158,20 @@ def _first_numbers(rows: Sequence[Row]) -> int | None:
     return next((index for index, row in enumerate(rows) if any(map(is_number, row.cells))), None)
 
 
+def _is_name(cell: Cell) -> bool:
+    """Not a gap, a spreadsheet's error, or a number with something stuck to it."""
+    return is_text(cell) and not any(word[0].isdigit() or word[0] in "#<>~" for word in label(cell).split())
+
+
 def _cell(row: Row, index: int) -> Cell:
     return row.cells[index] if index < len(row.cells) else ""
 
 
-def _counts(rows: Sequence[Row], index: int) -> bool:
-    """Whether a column only numbers the rows."""
+def _holds_numbers(rows: Sequence[Row], index: int) -> bool:
+    """Whether a column is mostly numbers, other than those of the rows themselves."""
     labels = [label(_cell(row, index)) for row in rows]
-    return any(labels == [str(base + number) for number in range(len(rows))] for base in (0, 1))
+    counts = any(labels == [str(base + number) for number in range(len(rows))] for base in (0, 1))
+    return not counts and sum(map(is_number, labels)) > sum(map(is_text, labels))
 
 
 def _only(path: Path, names: Sequence[str], kind: str) -> str:

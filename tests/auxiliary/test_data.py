@@ -65,6 +65,8 @@ def test_gaps_are_skipped_and_counted(tmp_path):
         ([1.0, np.nan, -1.0], "index 2"),
         ([1.0, np.inf], "index 1"),
         ("1.5x\n2\n3\n", "line 1: '1.5x'"),
+        ("rain\n#DIV/0!\n2\n3\n", "line 2: '#DIV/0!'"),
+        ("day,rain\nMon,about 2\nTue,3\nWed,5\n", "line 2, column 'rain'"),
         ("1.5\nlots\n3\n", "line 2: 'lots'"),
         ("wind,rain\n7,1\n3,2\n5,9\n", "name one of 'wind', 'rain'"),
         ("7.5,1.5\n3.5,2.5\n", "2 columns and no header"),
@@ -97,6 +99,7 @@ def test_a_comes_from_the_same_file_another_file_or_a_number(tmp_path, rng):
     ("arrays", "message"),
     [
         ({"out": np.ones((3, 3, 3))}, "no A beside out"),
+        ({"A": np.ones((3, 3, 3))}, "nothing named out"),
         ({"out": np.ones((3, 3)), "A": 1}, "needs a 3D array"),
         ({"out": np.ones((4, 4, 4)), "A": np.ones((2, 2, 2))}, "A is 2 × 2 × 2 but out is 4 × 4 × 4"),
         ({"out": np.full((3, 3, 3), np.inf), "A": 1}, r"out is infinite at \[1, 1, 1\]"),
