@@ -87,7 +87,8 @@ def _delimiter(lines: Sequence[str]) -> str:
         # 1,5 is one number, unless the header shows that the comma parts two columns.
         above = lines[: lines.index(numbers[0])]
         return "," if above and all("," in line for line in (above[-1], *numbers)) else "\t"
-    return max(", ", key=lambda delimiter: delimiter_fit(lines, delimiter))
+    common = [delimiter for delimiter in ", " if 2 * sum(delimiter in line for line in lines) >= len(lines)]
+    return max(common or ", ", key=lambda delimiter: delimiter_fit(lines, delimiter))
 
 
 def _from_workbook(path: Path, part: str | None) -> _Samples:
