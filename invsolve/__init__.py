@@ -10,18 +10,24 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from invsolve.api.fitting import fit
+    from invsolve.api.forward import forward
+    from invsolve.api.planning import Design, design
     from invsolve.errors import InputError, InvsolveWarning
+    from invsolve.io.problem_file import load_problem
     from invsolve.io.result import Result, load_result
     from invsolve.models.cubic import cubic
     from invsolve.models.epidemic import epidemic_residuals
     from invsolve.models.flow import flow_residuals
     from invsolve.models.gamma import gamma_logpdf
+    from invsolve.problem.boundary import Boundary, Side
     from invsolve.problem.grid import Grid
     from invsolve.problem.tables import Data, Equation, Prior, Problem
     from invsolve.solvers.arrays import Solution, solve, sweep
 
 _HOMES = {
+    "Boundary": "problem.boundary",
     "Data": "problem.tables",
+    "Design": "api.planning",
     "Equation": "problem.tables",
     "Grid": "problem.grid",
     "InputError": "errors",
@@ -29,19 +35,25 @@ _HOMES = {
     "Prior": "problem.tables",
     "Problem": "problem.tables",
     "Result": "io.result",
+    "Side": "problem.boundary",
     "Solution": "solvers.arrays",
     "cubic": "models.cubic",
+    "design": "api.planning",
     "epidemic_residuals": "models.epidemic",
     "fit": "api.fitting",
     "flow_residuals": "models.flow",
+    "forward": "api.forward",
     "gamma_logpdf": "models.gamma",
+    "load_problem": "io.problem_file",
     "load_result": "io.result",
     "solve": "solvers.arrays",
     "sweep": "solvers.arrays",
 }
 
 __all__ = [
+    "Boundary",
     "Data",
+    "Design",
     "Equation",
     "Grid",
     "InputError",
@@ -49,12 +61,16 @@ __all__ = [
     "Prior",
     "Problem",
     "Result",
+    "Side",
     "Solution",
     "cubic",
+    "design",
     "epidemic_residuals",
     "fit",
     "flow_residuals",
+    "forward",
     "gamma_logpdf",
+    "load_problem",
     "load_result",
     "solve",
     "sweep",

@@ -1,5 +1,8 @@
 """What invsolve raises and warns with."""
 
+import warnings
+from collections.abc import Iterable
+
 
 class InputError(ValueError):
     """An option, array or file cannot be used. The message is one line and names the remedy."""
@@ -7,3 +10,11 @@ class InputError(ValueError):
 
 class InvsolveWarning(UserWarning):
     """The work went on, but the user should know how."""
+
+
+def warn(messages: Iterable[str]) -> list[str]:
+    """Warn of each, and return them for the result to keep."""
+    told = list(messages)
+    for message in told:
+        warnings.warn(message, InvsolveWarning, stacklevel=3)
+    return told

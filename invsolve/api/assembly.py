@@ -4,84 +4,90 @@ import hashlib
 import math
 import os
 import platform
-from dataclasses import asdict
+from collections.abc import Mapping
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import invsolve
-from invsolve.api.cases import Case, input_files
-from invsolve.inference.whole_field import Estimate
+from invsolve.io.fields import FieldFile
 from invsolve.io.result import Result
-from invsolve.problem.options import Options
-from invsolve.problem.tables import known_field, unknown_field
+from invsolve.io.stored_problem import problem_arrays, problem_settings
+from invsolve.problem.grid import active_cells
+from invsolve.problem.tables import Problem, points_of, setup, unknown_field
 
 
-def assemble(case: Case, options: Options, estimate: Estimate, run: dict[str, Any]) -> Result:
-    """`run` holds the summary's entries that only the caller knows, such as the device and the time."""
-    problem, unknown = case.problem, unknown_field(case.problem)
-    observed, known = np.asarray(problem.data.field), known_field(problem)
-    fields = {
-        "theta": estimate.theta,
-        "source": estimate.theta if unknown == "source" else known,
-        "coefficient": known if unknown == "source" else np.exp(estimate.theta),
-        **({} if case.truth is None else {"theta_true": case.truth}),
-        "u": estimate.u,
-        "data/observed": observed,
-        "data/predicted": estimate.u,
-        "data/sigma": np.full(observed.shape, estimate.sigma),
-    }
-    history = {f"history/{name}": values for name, values in estimate.history.items()}
-    steps = len(estimate.history["loss"])
-    axes = dict(zip(problem.grid.axes, problem.grid.coordinates, strict=True))
+class Findings(NamedTuple):
+    """What a fit or a forward solve adds to its problem. `arrays` go by their names in the file."""
 
-    summary = {
-        "status": estimate.status,
-        **{name: getattr(options, name) for name in ("model", "solver", "sweeps", "optimizer", "dtype")},
-        "unknown": unknown,
-        "shape": list(observed.shape),
-        "readings": int(np.count_nonzero(~np.isnan(observed))),
-        "steps": steps,
-        **{name: getattr(estimate, name) for name in ("cost", "chi2", "sigma", "sigma_source", "freedom")},
-        "weight": estimate.prior.weight,
-        "weight_source": "cross-validation" if problem.prior.weight is None else "given",
-        **run,
-    }
-    if case.truth is not None:
-        summary["relative_error"] = float(np.linalg.norm(estimate.theta - case.truth) / np.linalg.norm(case.truth))
-    settings = asdict(options) | {
-        "unknown": unknown,
-        "title": problem.title,
-        "synthetic": case.recipe or None,
-    }
-    settings |= {"grid": asdict(problem.grid), "prior": asdict(estimate.prior)}
-    hashes = {"observed": _sha256(observed), "known": _sha256(known)}
+    arrays: dict[str, np.ndarray]
+    summary: dict[str, Any]
+    settings: dict[str, Any]
+
+
+def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, Path]) -> Result:
+    grid, experiments = problem.grid, setup(problem).experiments
+    arrays = dict(zip(grid.axes, grid.coordinates, strict=True))
+    arrays |= {"experiment": np.array(experiments)} if len(experiments) > 1 else {}
+    arrays |= {name: findings.arrays[name] for name in ("theta",) if name in findings.arrays}
+    arrays |= _equation_fields(problem, arrays.get("theta")) | findings.arrays | problem_arrays(problem)
+    if "history/loss" in arrays:
+        arrays["history/step"] = np.arange(1, len(arrays["history/loss"]) + 1)
+    dimensions = {name: axes for name in arrays if (axes := _axes(problem, name, arrays[name]))}
+    if grid.active is not None:
+        on_grid = (name for name, axes in dimensions.items() if axes[-1] == "x")
+        arrays |= {name: np.where(active_cells(grid), arrays[name], np.nan) for name in on_grid}
+
+    hashed = {name: arrays[name] for name in ("data/observed", "coefficient", "source") if name in arrays}
+    hashes = {name.removeprefix("data/"): _sha256(values) for name, values in hashed.items()}
+    hashes.pop(unknown_field(problem) or "", None)
+    hashes |= {f"{name}_file": FieldFile(path, None).sha256() for name, path in inputs.items() if path.is_file()}
+    described = {"unknown": unknown_field(problem), "shape": grid.shape, "experiments": len(experiments)}
     return Result(
-        arrays=axes | fields | {"history/step": np.arange(1, steps + 1)} | history,
-        dimensions=dict.fromkeys(fields, problem.grid.axes) | dict.fromkeys(history, ("history/step",)),
-        summary=_as_json(summary),
-        settings=_as_json(settings),
-        versions=_versions(),
-        input_hashes=hashes | {f"{name}_file": file.sha256() for name, file in input_files(options).items()},
+        arrays=arrays,
+        dimensions=dimensions,
+        summary=as_json(findings.summary | described),
+        settings=as_json(findings.settings | {"unknown": unknown_field(problem)} | problem_settings(problem)),
+        versions=versions(),
+        input_hashes=hashes,
     )
+
+
+def _equation_fields(problem: Problem, theta: np.ndarray | None) -> dict[str, np.ndarray]:
+    fields = {"source": problem.equation.source, "coefficient": problem.equation.coefficient}
+    if theta is not None and (unknown := unknown_field(problem)):
+        fields[unknown] = theta if unknown == "source" else np.exp(theta)
+    return {name: np.broadcast_to(values, problem.grid.shape) for name, values in fields.items()}
+
+
+def _axes(problem: Problem, name: str, values: np.ndarray) -> tuple[str, ...]:
+    axes = problem.grid.axes
+    if name in (*axes, "experiment", "history/step") or name.startswith("problem/"):
+        return ()
+    if name.startswith("history/"):
+        return ("history/step",)
+    if name.startswith("data/") and points_of(problem):
+        return ("data/reading",)
+    return axes if values.ndim == len(axes) else ("experiment" if name == "u" else "sample", *axes)
 
 
 def _sha256(values: np.ndarray) -> str:
     return hashlib.sha256(np.ascontiguousarray(values, "<f8").data).hexdigest()
 
 
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     packages = {name: version(name) for name in ("jax", "jaxlib", "optax", "numpy", "scipy", "numba", "h5py")}
     return {"invsolve": invsolve.__version__, "python": platform.python_version()} | packages
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """The value as it will read back from strict JSON, which has no NaN."""
     if isinstance(value, dict):
-        return {key: _as_json(item) for key, item in value.items()}
+        return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [_as_json(item) for item in value]
+        return [as_json(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and not math.isfinite(value):
         return None

@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 
 from invsolve.errors import InputError
+from invsolve.inference.memory import device_bytes
 from invsolve.io.fields import FieldFile, read_field
 from invsolve.io.generated import read_generated
+from invsolve.io.problem_file import load_problem
 from invsolve.models.poisson import Discretisation, Poisson
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.choices import GENERATORS, UNKNOWNS
-from invsolve.problem.grid import Grid, unit_grid
-from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, FEWEST_POINTS, Options, is_path
-from invsolve.problem.tables import UNKNOWN, Data, Equation, Problem
+from invsolve.problem.footprint import require_room
+from invsolve.problem.grid import Grid, box, unit_grid
+from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, Options, PathLike, is_path
+from invsolve.problem.tables import UNKNOWN, Data, Equation, Problem, files, points_of, setup, unknown_field
 from invsolve.synthetic.observations import synthesise
 
 _NAMES_OF_U = ("u_obs", "uobs", "data/observed", "u")
@@ -36,24 +39,38 @@ def input_files(options: Options) -> dict[str, FieldFile]:
     return {name: FieldFile.named(value) for name, value in given.items() if is_path(value)}
 
 
-def input_paths(options: Options) -> list[Path]:
-    return [file.path for file in input_files(options).values()]
+def input_paths(options: Options) -> dict[str, Path]:
+    return {name: file.path for name, file in input_files(options).items()}
+
+
+def problem_inputs(problem: Problem) -> dict[str, Path]:
+    return {key: file.path for key, file in files(problem).items()}
+
+
+def as_problem(given: Problem | PathLike) -> Problem:
+    if not isinstance(given, Problem) and not is_path(given):
+        raise InputError(f"problem must be an invsolve.Problem or a problem file, not {type(given).__name__}")
+    return given if isinstance(given, Problem) else load_problem(given)
 
 
 def make_case(problem: Problem | None, options: Options, backend: str) -> Case:
     if problem is None:
         return _synthetic_case(options, backend) if options.data is None else _case_from_file(options)
-    if not isinstance(problem, Problem):
-        raise InputError(f"problem must be an invsolve.Problem, not {type(problem).__name__}; for a file, pass data=")
-    options.refuse(("unknown", "source", "data", "n", "generator", "noise"), "cannot go with a Problem")
+    options.refuse(("unknown", "source", "data", "n", "generator", "noise"), "cannot go with a Problem or its file")
     return Case(problem)
 
 
-def check_whole_field(problem: Problem, dtype: str) -> None:
-    """Refuse a valid problem that a fit to a whole field cannot take."""
-    if len(problem.grid.shape) != 2 or min(problem.grid.shape) < FEWEST_POINTS:
-        raise InputError(f"a fit needs a 2D grid with at least {FEWEST_POINTS} points along each axis")
-    size, limit = np.nanmax(np.abs(np.asarray(problem.data.field))), _LARGEST[dtype]
+def check_for_fitting(problem: Problem, dtype: str) -> None:
+    """Refuse a valid problem that a fit cannot take."""
+    if unknown_field(problem) is None:
+        raise InputError('a fit needs coefficient or source to be "unknown"; with both known, use forward')
+    if problem.data is None:
+        raise InputError("a fit needs data: give points or a field under [data]")
+    require_room(problem.grid.shape, len(setup(problem).experiments), True, device_bytes(), "the device")
+    points = points_of(problem)
+    if points and "value" not in points:
+        raise InputError(f"{points.origin} has no values to fit: add a column 'value', or name it in columns")
+    size, limit = np.nanmax(np.abs(points["value"] if points else np.asarray(problem.data.field))), _LARGEST[dtype]
     if not 1 / limit <= size <= limit:
         raise InputError(
             f"the data's largest value is {size:.3g} in size, and a fit in {dtype} needs {1 / limit:g} to {limit:g}: "
@@ -64,7 +81,7 @@ def check_whole_field(problem: Problem, dtype: str) -> None:
 def make_model(grid: Grid, equation: Equation, options: Options, backend: str) -> Poisson:
     unknown = "source" if isinstance(equation.source, str) else "coefficient"
     known = np.asarray(equation.coefficient if unknown == "source" else equation.source)
-    return Poisson(known, unknown, Discretisation(grid, options.solver, options.sweeps, backend, options.dtype))
+    return Poisson(known, unknown, Discretisation(box(grid), options.solver, options.sweeps, backend, options.dtype))
 
 
 def _equation(unknown: str, options: Options, default_source: Any = 1.0) -> Equation:
@@ -76,10 +93,9 @@ def _equation(unknown: str, options: Options, default_source: Any = 1.0) -> Equa
         value: Any = options.source
         return Equation(coefficient=UNKNOWN, source=default_source if value is None else value)
     source = read_field(file, _NAMES_OF_F)
-    try:
-        return Equation(coefficient=UNKNOWN, source=source)
-    except InputError as error:
-        raise InputError(f"{file.path}: {error}") from error
+    for index in np.argwhere(~np.isfinite(source))[:1]:
+        raise InputError(f"{file.path}: source must be finite, but is {source[*index]:g} at index {index.tolist()}")
+    return Equation(coefficient=UNKNOWN, source=source)
 
 
 def _synthetic_case(options: Options, backend: str) -> Case:
@@ -87,8 +103,9 @@ def _synthetic_case(options: Options, backend: str) -> Case:
     equation = _equation(unknown, options)
     shape = np.shape(equation.source) or (options.n or DEFAULT_N,) * 2
     _check_n(options, shape, options.source)
+    require_room(shape, 1, True, device_bytes(), "the device")
     grid, generator = unit_grid(shape), options.generator or GENERATORS[0]
-    Problem(grid=grid, equation=equation, data=Data(field=np.ones(shape)))  # refuses a bad equation before the solve
+    Problem(grid=grid, equation=equation)  # refuses a bad equation before the solve
     noise = DEFAULT_NOISE if options.noise is None else float(options.noise)
     theta, observed, sigma = synthesise(make_model(grid, equation, options, backend), generator, noise, options.seed)
     recipe = {

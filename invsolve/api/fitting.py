@@ -1,34 +1,35 @@
 """`fit` and `generate`."""
 
 import time
-import warnings
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from invsolve.api import auxiliary, cautions
-from invsolve.api.assembly import assemble
-from invsolve.api.cases import check_whole_field, input_paths, make_case, make_model
-from invsolve.errors import InputError, InvsolveWarning
-from invsolve.inference.whole_field import Progress, recover
+from invsolve.api.assembly import Findings, assemble
+from invsolve.api.cases import Case, as_problem, check_for_fitting, input_paths, make_case, problem_inputs
+from invsolve.api.field_fit import fit_field, suits_field_fit
+from invsolve.api.outputs import check_outputs, write_outputs
+from invsolve.api.survey_fit import fit_survey
+from invsolve.errors import InputError, warn
 from invsolve.io.generated import write_generated
 from invsolve.io.output import check_writable
 from invsolve.io.progress import progress_bar
 from invsolve.io.result import Result
-from invsolve.models.poisson import Poisson
 from invsolve.problem.auxiliary import ModelOptions, auxiliary_options
 from invsolve.problem.options import Options, PathLike
-from invsolve.problem.tables import Problem
+from invsolve.problem.prior import FOREIGN_KEYS
+from invsolve.problem.tables import Problem, is_plain, prior_kind, unknown_field
 from invsolve.solvers.backends import choose_backend
 from invsolve.solvers.devices import running_on
 
 
-def fit(problem: Problem | None = None, *, out: PathLike | None = None, quiet: bool = False, **options: Any) -> Result:
-    """Recover θ. The options are those of `invsolve fit`, by the same names.
+def fit(
+    problem: Problem | PathLike | None = None, *, out: PathLike | None = None, quiet: bool = False, **options: Any
+) -> Result:
+    """Recover θ in a problem, or in a problem file. The options are those of `invsolve fit`, by the same names.
 
     Without a `problem`, the data comes from the file `data` or is synthetic, as in the command.
     With `out`, the result is saved there and its figure beside it. A fit that stops short still
@@ -37,89 +38,62 @@ def fit(problem: Problem | None = None, *, out: PathLike | None = None, quiet: b
     if model_options := auxiliary_options(options):
         return _fit_auxiliary(problem, model_options, out, quiet)
     began, settings = time.perf_counter(), Options(**options)
-    paths = None if out is None else _outputs(Path(out), input_paths(settings))
+    problem = None if problem is None else as_problem(problem)
+    inputs = input_paths(settings) | ({} if problem is None else problem_inputs(problem))
+    check_outputs(out, inputs.values())
     with running_on(settings.device) as device, progress_bar(quiet) as show:
         backend = choose_backend(settings.backend, device)
         show("preparing the data", 0)
-        case = make_case(problem, settings, backend)
-        if settings.weight is not None:
-            case = replace(
-                case, problem=replace(case.problem, prior=replace(case.problem.prior, weight=settings.weight))
-            )
-        problem = case.problem
-        check_whole_field(problem, settings.dtype)
-        model = _differentiable(make_model(problem.grid, problem.equation, settings, backend), settings)
-        told = _warn(cautions.before_fitting(case, settings))
-
-        def on_progress(progress: Progress) -> None:
-            show(f"step {progress.steps}, chi² {progress.chi2:.4g}", progress.fraction)
-
+        case = _with_prior_options(make_case(problem, settings, backend), settings)
+        check_for_fitting(case.problem, settings.dtype)
+        _refuse_unsuited_options(case.problem, settings)
+        told = warn(cautions.before_fitting(case, settings))
         show("compiling", 0)
-        estimate = recover(model, problem.data, problem.prior, settings.optimizer, settings.steps, on_progress)
-        run: dict[str, Any] = {
-            "backend": model.method.backend,
-            "device": device.platform,
-            "hardware": device.device_kind,
-        }
-        if settings.sweeps is not None:
-            run["distance_from_converged"] = _distance_from_converged(model, estimate.theta, estimate.u, backend)
-    told += _warn(cautions.after_fitting(estimate, int(np.count_nonzero(~np.isnan(problem.data.field)))))
-    result = assemble(case, settings, estimate, run | {"seconds": time.perf_counter() - began, "warnings": told})
-    if paths:
-        result.save(paths[0])
-        from invsolve.plots.recovery import plot_recovery  # Matplotlib is slow to import
-
-        plot_recovery(result, paths[1])
+        method = fit_field if suits_field_fit(case.problem, settings) else fit_survey
+        arrays, summary, chosen = method(case.problem, settings, backend, show)
+    summary |= {name: getattr(settings, name) for name in ("model", "solver", "sweeps", "dtype")}
+    summary |= {"device": device.platform, "hardware": device.device_kind, "seconds": time.perf_counter() - began}
+    summary["warnings"] = told + warn(summary["warnings"])
+    if case.truth is not None:
+        arrays["theta_true"] = case.truth
+        summary["relative_error"] = np.linalg.norm(arrays["theta"] - case.truth) / np.linalg.norm(case.truth)
+    stored = asdict(settings) | {"optimizer": summary["optimizer"], "synthetic": case.recipe or None} | chosen
+    result = assemble(case.problem, Findings(arrays, summary, stored), inputs)
+    write_outputs(result, out)
     return result
 
 
 def generate(out: Path, settings: Options) -> None:
-    check_writable(out, input_paths(settings))
+    check_writable(out, input_paths(settings).values())
     with running_on(settings.device) as device:
         case = make_case(None, settings, choose_backend(settings.backend, device))
     assert case.truth is not None
     write_generated(out, case.problem, case.truth, case.recipe)
 
 
-def _fit_auxiliary(problem: Problem | None, options: ModelOptions, out: PathLike | None, quiet: bool) -> Result:
+def _with_prior_options(case: Case, options: Options) -> Case:
+    """Another kind of prior drops the keys that mean nothing, or something else, to it."""
+    prior, changes = case.problem.prior, dict[str, Any]()
+    if options.prior not in (None, prior.kind):
+        changes |= dict.fromkeys((*FOREIGN_KEYS[options.prior or ""], "weight")) | {"kind": options.prior}
+    if options.weight is not None:
+        changes["weight"] = options.weight
+    return replace(case, problem=replace(case.problem, prior=replace(prior, **changes))) if changes else case
+
+
+def _refuse_unsuited_options(problem: Problem, options: Options) -> None:
+    if not (suits_field_fit(problem, options) and is_plain(problem)):
+        options.refuse(("sweeps",), "serves only an Optax fit to a field, under the smooth prior, with u = 0 all round")
+    if options.sweeps is not None and options.backend == "fused" and unknown_field(problem) == "coefficient":
+        raise InputError("the fused backend cannot differentiate plain sweeps in κ: use backend auto or jax")
+    if options.samples and prior_kind(problem) == "tv":
+        raise InputError("samples need a Gaussian prior, and total variation is none: leave samples out")
+
+
+def _fit_auxiliary(problem: object, options: ModelOptions, out: PathLike | None, quiet: bool) -> Result:
     if problem is not None:
         raise InputError(f"a problem describes a Poisson equation, and does not apply to the {options.model} model")
-    paths = None if out is None else _outputs(Path(out), auxiliary.input_paths(options))
+    check_outputs(out, auxiliary.input_paths(options))
     result = auxiliary.fit_auxiliary(options, quiet)
-    if paths:
-        result.save(paths[0])
-        from invsolve.plots.auxiliary import plot_auxiliary
-
-        plot_auxiliary(result, paths[1])
+    write_outputs(result, out)
     return result
-
-
-def _outputs(out: Path, inputs: list[Path]) -> tuple[Path, Path]:
-    check_writable(out, inputs)
-    if out.suffix.lower() == ".png":
-        raise InputError(f"{out} would be the name of the figure too: give the result a name that ends in .h5")
-    check_writable(out.with_suffix(".png"), inputs)
-    return out, out.with_suffix(".png")
-
-
-def _differentiable(model: Poisson, settings: Options) -> Poisson:
-    """Only the jax backend differentiates plain sweeps in κ."""
-    if model.unknown == "source" or settings.sweeps is None:
-        return model
-    if settings.backend == "fused":
-        raise InputError("the fused backend cannot differentiate plain sweeps in κ: use backend auto or jax")
-    return replace(model, method=replace(model.method, backend="jax"))
-
-
-def _distance_from_converged(model: Poisson, theta: np.ndarray, u: np.ndarray, backend: str) -> float:
-    """‖u − u∞‖/‖u∞‖ at the estimate, where u∞ solves the equation."""
-    converged = replace(model, method=replace(model.method, sweeps=None, backend=backend))
-    solution = np.asarray(jax.jit(Poisson.predict)(converged, theta))
-    return float(np.linalg.norm(u - solution) / np.linalg.norm(solution))
-
-
-def _warn(messages: Iterable[str]) -> list[str]:
-    told = list(messages)
-    for message in told:
-        warnings.warn(message, InvsolveWarning, stacklevel=3)
-    return told

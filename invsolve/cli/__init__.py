@@ -9,14 +9,22 @@ from typing import Any
 import click
 
 from invsolve import __version__
-from invsolve.cli import compare, fit, generate, inspect
+from invsolve.cli import check, compare, design, fit, forward, generate, inspect
 from invsolve.errors import InputError, InvsolveWarning
 
 _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 
 
 @click.group(
-    commands=[fit.fit, generate.generate, compare.compare, inspect.inspect],
+    commands=[
+        fit.fit,
+        forward.forward,
+        check.check,
+        design.design,
+        generate.generate,
+        compare.compare,
+        inspect.inspect,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="invsolve")

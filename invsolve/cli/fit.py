@@ -7,16 +7,15 @@ import click
 
 from invsolve.cli import auxiliary, options
 from invsolve.cli.runtime import prepare_jax
-from invsolve.cli.summary import describe
+from invsolve.cli.summary import report
 from invsolve.io.output import fresh_path
 from invsolve.problem import choices
 from invsolve.problem.auxiliary import auxiliary_options
 from invsolve.problem.options import DEFAULT_STEPS, Options
 
-_NOT_CONVERGED = 3
-
 
 @click.command()
+@click.argument("problem", type=Path, required=False, metavar="[PROBLEM.toml]")
 @click.option(
     "--data",
     metavar="FILE",
@@ -27,21 +26,26 @@ _NOT_CONVERGED = 3
 @options.problem
 @options.solver
 @options.dtype
-@options.one_of("--optimizer", choices.OPTIMIZERS, "sgd has momentum.")
+@click.option(
+    "--optimizer",
+    type=click.Choice(choices.POISSON_OPTIMIZERS),
+    help="sgd has momentum.  [default: lbfgs for a field under the smooth prior, else gauss-newton]",
+)
 @click.option("--steps", type=int, default=DEFAULT_STEPS, help="The most steps to take.")
-@click.option("--weight", type=float, help="Weight of the smoothness penalty.  [default: chosen from the data]")
+@click.option("--prior", type=click.Choice(choices.PRIORS), help="[default: matern for points, smooth for a field]")
+@click.option("--weight", type=float, help="Weight of a smooth or tv prior.  [default: chosen from the data]")
+@options.one_of("--loss", choices.LOSSES, "huber discounts outliers.")
+@click.option("--holdout", multiple=True, metavar="EXPERIMENT", help="Leave it out, and predict it. May be repeated.")
+@click.option("--samples", type=int, default=0, metavar="N", help="Store N draws from the posterior.")
 @options.one_of("--model", choices.MODELS, "The forward model. The auxiliary ones have defaults of their own.")
 @auxiliary.fit_options
 @click.option("--out", type=Path, metavar="FILE.h5", help="The result.  [default: a new file under outputs/]")
 @options.quiet
-def fit(out: Path | None, quiet: bool, **given: Any) -> int:
+def fit(problem: Path | None, out: Path | None, quiet: bool, **given: Any) -> int:
     """Recover θ. Writes the result and, beside it, a figure."""
     given = auxiliary.typed(given)
     prepare_jax((auxiliary_options(given) or Options(**given)).device)
     from invsolve.api import fitting
 
     out = out or fresh_path("outputs", "fit", ".h5")
-    result = fitting.fit(out=out, quiet=quiet, **given)
-    if not quiet:
-        click.echo(f"{describe(result.summary)}\nwrote {out} and {out.with_suffix('.png')}")
-    return 0 if result.status == "converged" else _NOT_CONVERGED
+    return report(fitting.fit(problem, out=out, quiet=quiet, **given).summary, out, quiet)

@@ -28,11 +28,10 @@ def inspect(path: Path, as_json: bool, plot: Path | None, export: Path | None, f
         check_writable(export, [path])
         export_result(result, export, field)
     if plot is not None:
-        from invsolve.plots.auxiliary import plot_auxiliary
-        from invsolve.plots.recovery import plot_recovery
+        from invsolve.plots.results import plot_result
 
         check_writable(plot, [path], result.input_hashes.values())
-        (plot_auxiliary if result.parameters else plot_recovery)(result, plot)
+        plot_result(result, plot)
     if as_json:
         click.echo(json.dumps(result.summary, indent=2))
     else:

@@ -57,9 +57,11 @@ problem = _together(
     click.option("--noise", type=float, help=f"Synthetic data: a fraction of u's RMS.  [default: {DEFAULT_NOISE}]"),
     seed,
 )
+relaxation = one_of("--solver", choices.SOLVERS, "The relaxation, used as the multigrid smoother.")
+backend = one_of("--backend", choices.BACKENDS, "Plain JAX or native kernels; auto takes the faster.")
 solver = _together(
-    one_of("--solver", choices.SOLVERS, "The relaxation, used as the multigrid smoother."),
+    relaxation,
     click.option("--sweeps", type=int, metavar="K", help="Use exactly K plain sweeps, not the converged solve."),
-    one_of("--backend", choices.BACKENDS, "Plain JAX or native kernels; auto takes the faster."),
+    backend,
     device,
 )

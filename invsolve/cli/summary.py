@@ -1,41 +1,112 @@
 """A result's summary, for people."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
-from invsolve.cli.auxiliary import describe_auxiliary
+import click
 
+from invsolve.cli.auxiliary import describe_auxiliary
+from invsolve.problem.checks import describe_shape
+
+_NOT_CONVERGED = 3
 _SIGMA_SOURCES = {
     "given": "given",
     "differences": "estimated from the data's roughness",
     "residual": "estimated from the residual, so chi² tests nothing",
+    "likelihood": "estimated with the prior, so chi² tests nothing",
     "floor": "the least that the solver resolves",
 }
 
+Summary = Mapping[str, Any]
+Lines = Iterator[tuple[str, str]]
 
-def describe(summary: Mapping[str, Any]) -> str:
+
+def report(summary: Summary, out: Path, quiet: bool) -> int:
+    """Say what a command wrote, and return its exit status."""
+    if not quiet:
+        click.echo(f"{describe(summary)}\nwrote {out} and {out.with_suffix('.png')}")
+    return 0 if summary["status"] == "converged" else _NOT_CONVERGED
+
+
+def describe(summary: Summary) -> str:
     if summary["model"] != "poisson":
         return describe_auxiliary(summary)
+    if summary.get("command") == "forward":
+        return tabulate(_forward(summary))
+    table = tabulate(_fit(summary))
+    if not summary.get("chosen") or "weight_source" in summary:
+        return table
+    heading = f"Chosen from the data: {', '.join(summary['chosen'])}. To keep them, put in the problem file:"
+    return f"{table}\n\n{heading}\n\n{summary['prior_toml']}\n"
 
-    def number(name: str, style: str = ".4g") -> str:
-        return "not available" if summary[name] is None else format(summary[name], style)
 
-    shape = " × ".join(map(str, summary["shape"]))
+def tabulate(lines: Iterable[tuple[str, str]]) -> str:
+    """Control characters in users' labels are not passed on to the terminal."""
+    return "\n".join(f"{name:<15} {''.join(c if c.isprintable() else ' ' for c in text)}" for name, text in lines)
+
+
+def _number(value: float | None, style: str = ".4g") -> str:
+    return "not available" if value is None else format(value, style)
+
+
+def _ran_on(summary: Summary) -> tuple[str, str]:
+    return "ran on", f"{summary['backend']} backend, {summary['hardware']}, {summary['dtype']}"
+
+
+def _size(summary: Summary) -> str:
+    return f"{describe_shape(summary['shape'])} points"
+
+
+def _experiments(summary: Summary) -> str:
+    return f" in {summary['experiments']} experiments" * (summary["experiments"] > 1)
+
+
+def _forward(summary: Summary) -> Lines:
+    effort = f"{summary['iterations']} iterations, {summary['seconds']:.1f} s"
+    yield "status", f"{summary['status']} after {effort}; relative residual {_number(summary['residual'], '.2g')}"
+    yield "problem", f"u on {_size(summary)}{_experiments(summary)}, read {summary['readings']:,} times"
+    yield "solver", f"{summary['solver']} multigrid"
+    yield _ran_on(summary)
+    if "rms" in summary:
+        yield "misfit", f"RMS {_number(summary['rms'])}, chi² {_number(summary['chi2'])}"
+
+
+def _fit(summary: Summary) -> Lines:
     solver = f"{summary['solver']} multigrid"
     if summary["sweeps"] is not None:
-        distance = number("distance_from_converged", ".2%")
+        distance = _number(summary["distance_from_converged"], ".2%")
         solver = f"{summary['sweeps']} plain {summary['solver']} sweeps; their u is {distance} off the converged one"
-    effort = f"{summary['steps']} {summary['optimizer']} steps, {number('seconds', '.1f')} s"
-    lines = {
-        "status": f"{summary['status']} after {effort}",
-        "problem": f"{summary['unknown']} on {shape} points, from {summary['readings']:,} readings",
-        "solver": solver,
-        "ran on": f"{summary['backend']} backend, {summary['hardware']}, {summary['dtype']}",
-        "cost": number("cost", ".6g"),
-        "chi²": number("chi2"),
-        "sigma": f"{number('sigma')} ({_SIGMA_SOURCES[summary['sigma_source']]})",
-        "weight": f"{number('weight')} ({summary['weight_source']}; {number('freedom', '.0f')} degrees of freedom)",
-    }
+    effort = f"{summary['steps']} {summary['optimizer']} steps, {summary['seconds']:.1f} s"
+    readings = f"{summary['readings']:,} readings{_experiments(summary)}"
+    yield "status", f"{summary['status']} after {effort}" + " (matrix-free)" * summary.get("matrix_free", False)
+    yield "problem", f"{summary['unknown']} on {_size(summary)}, from {readings}"
+    yield "solver", solver
+    yield _ran_on(summary)
+    yield "cost", _number(summary["cost"], ".6g") + " (Huber)" * (summary.get("loss") == "huber")
+    yield "chi²", _number(summary["chi2"])
+    sigma = "one a reading" if summary["sigma"] is None else _number(summary["sigma"])
+    yield "sigma", f"{sigma} ({_SIGMA_SOURCES[summary['sigma_source']]})"
+    freedom = f"{_number(summary['freedom'], '.0f')} degrees of freedom"
+    if "weight_source" in summary:
+        yield "weight", f"{_number(summary['weight'])} ({summary['weight_source']}; {freedom})"
+    else:
+        yield "prior", summary["prior"]["kind"] + f"; the data decides {freedom}" * (summary["freedom"] is not None)
+        yield "uncertainty", summary["uncertainty"].replace("laplace", "Laplace approximation, in /theta_std")
+        yield from _evidence(summary)
     if "relative_error" in summary:
-        lines["relative error"] = number("relative_error", ".2%")
-    return "\n".join(f"{name:<16}{text}" for name, text in lines.items())
+        yield "relative error", _number(summary["relative_error"], ".2%")
+
+
+def _evidence(summary: Summary) -> Lines:
+    fitted = [entry for entry in summary.get("by_experiment", ()) if not entry["held_out"] and entry["chi2"]]
+    if len(fitted) > 1:
+        worst = sorted(fitted, key=lambda entry: -entry["chi2"])[:3]
+        yield "worst tests", ", ".join(f"{entry['experiment']} (chi² {entry['chi2']:.3g})" for entry in worst)
+    if sensors := [entry for entry in summary.get("by_sensor", ()) if entry["chi2"]][:3]:
+        places = (", ".join(f"{entry[axis]:.8g}" for axis in "xyz" if axis in entry) for entry in sensors)
+        named = (f"({place}) (chi² {entry['chi2']:.3g})" for place, entry in zip(places, sensors, strict=True))
+        yield "worst sensors", ", ".join(named)
+    if held := summary.get("holdout"):
+        quality = f"RMS error {_number(held['rms'])}, chi² {_number(held['chi2'])}"
+        yield "held out", f"{', '.join(held['experiments'])}: {held['readings']:,} readings predicted with {quality}"

@@ -20,20 +20,21 @@ class Modes(NamedTuple):
 
     basis: np.ndarray
     curved: np.ndarray  # L basis
-    eigenvalues: np.ndarray  # of −d²/dx² with fixed ends, as each mode feels it
+    eigenvalues: np.ndarray  # of −d²/dx² with the equation's ends, as each mode feels it
 
 
-def grid_modes(grid: Grid) -> list[Modes]:
-    return [_line_modes(n, h, side_distance(grid)) for n, h in zip(grid.shape, grid.spacing, strict=True)]
+def grid_modes(grid: Grid, held: list[tuple[bool, bool]]) -> list[Modes]:
+    """`held` says, for each end of each axis, whether u is held there."""
+    return [_line_modes(*line, side_distance(grid)) for line in zip(grid.shape, grid.spacing, held, strict=True)]
 
 
 @functools.lru_cache(maxsize=3)
-def _line_modes(n: int, h: float, side: float) -> Modes:
+def _line_modes(n: int, h: float, held: tuple[bool, bool], side: float) -> Modes:
     difference = np.diff(np.eye(n), axis=0)
     free = difference.T @ difference
-    fixed = free.copy()
-    for end in (0, -1):
-        fixed[end, end] += 1 / side
+    fixed = free + (0 if any(held) else np.eye(n) / n**2)
+    for end, is_held in zip((0, -1), held, strict=True):
+        fixed[end, end] += is_held / side
     green = scipy.linalg.inv(fixed)
     basis = scipy.linalg.eigh(green, free + np.eye(n) / n**2)[1][:, ::-1]
     basis /= np.linalg.norm(basis, axis=0)

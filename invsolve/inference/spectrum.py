@@ -15,7 +15,7 @@ from jax import Array
 from invsolve.inference.modes import Modes, grid_modes
 from invsolve.inference.smooth_prior import SmoothPrior
 from invsolve.models.poisson import FieldMisfit
-from invsolve.models.sketch import Sketch, response
+from invsolve.models.sketch import Sketch, held_ends, response
 
 _POINTS_PER_HALF_WAVE = 2.5
 _FEWEST_SKETCH_POINTS = 16
@@ -49,7 +49,7 @@ class Spectrum(NamedTuple):
 
 def analyse(model: FieldMisfit, prior: SmoothPrior, theta: np.ndarray, count: int) -> Spectrum:
     """The spectrum near `theta`, with the `count` smoothest modes treated in full."""
-    modes = grid_modes(prior.grid)
+    modes = grid_modes(prior.grid, held_ends(model.equation))
     eigenvalues = functools.reduce(np.add.outer, [line.eigenvalues for line in modes]).ravel()
     coupled = np.argsort(eigenvalues, kind="stable")[:count]
     numbers = np.unravel_index(coupled, theta.shape)
@@ -61,7 +61,9 @@ def analyse(model: FieldMisfit, prior: SmoothPrior, theta: np.ndarray, count: in
     penalty_block = prior.curvature(*_coupled_products(modes, numbers))
 
     # The rougher half of the block sets the level of the modes beyond it.
-    misfit = response(model.equation, eigenvalues)
+    ratios = [model.equation.method.vertical_ratio if axis == "z" else 1 for axis in prior.grid.axes]
+    felt = functools.reduce(np.add.outer, [ratio * line.eigenvalues for ratio, line in zip(ratios, modes, strict=True)])
+    misfit = response(model.equation, felt.ravel())
     rougher = slice(len(coupled) // 2, None)
     misfit *= np.mean(np.diag(misfit_block)[rougher] / misfit[coupled][rougher])
     penalty = prior.curvature(*_own_products(modes)).ravel()

@@ -15,9 +15,11 @@ from invsolve.inference.optimizers import make_optimizer
 from invsolve.inference.scaled_cost import ScaledCost, scaled_cost
 from invsolve.inference.smooth_prior import SmoothPrior
 from invsolve.inference.spectrum import analyse
+from invsolve.inference.uniform import uniform_theta
 from invsolve.inference.weight import cross_validated_weight, weight_for_freedom
 from invsolve.models.poisson import FieldMisfit, Poisson
 from invsolve.models.sketch import Sketch
+from invsolve.problem.anchoring import scale_is_arbitrary
 from invsolve.problem.grid import lengths
 from invsolve.problem.tables import Data, Prior
 
@@ -29,7 +31,7 @@ _ROUGH_TOLERANCE, _FINAL_TOLERANCE = 3.0, 0.05
 _SOLVE_ERROR = {"float64": 1e-8, "float32": 2e-6}  # relative, in u
 _NOISE_FLOOR = {"float64": 1e-6, "float32": 1e-4}  # of the data's RMS: cleaner data is beyond the solver
 _FIRST_FREEDOM = {"source": 200, "coefficient": 30}
-_FEWEST_COUPLED, _MOST_COUPLED = 500, 2000
+_FEWEST_COUPLED, _MOST_COUPLED = 500, {2: 2000, 3: 1000}
 _STEPS_PER_SPECTRUM = 40
 _SAME_WEIGHT = 1.5
 _MOST_REVISIONS = 25
@@ -90,7 +92,8 @@ class _Fit:
         self.step_limit, self.on_progress = steps, on_progress
         self.linear = equation.unknown == "source"
         self.readings = int(np.count_nonzero(~np.isnan(self.observed)))
-        self.unit = float(np.sqrt(np.nanmean(self.observed**2)))
+        level = 0.0 if equation.layout is None else equation.layout.level
+        self.unit = float(np.sqrt(np.nanmean((self.observed - level) ** 2))) or 1.0
         self.solve_error = _SOLVE_ERROR[equation.method.dtype] * math.sqrt(self.readings)
         floor = _NOISE_FLOOR[equation.method.dtype]
         self.noise = Noise.before_fitting(self.observed / self.unit, data.sigma and data.sigma / self.unit, floor)
@@ -98,7 +101,7 @@ class _Fit:
         self.median = float(_uniform_fit(equation, self.observed) if prior.median is None else prior.median)
         self.theta = np.full(grid.shape, self.median if self.linear else math.log(self.median))
         self.model = jax.device_put(FieldMisfit(equation, self.observed, np.float64(self.unit), self.theta.flat[0]))
-        self.prior = SmoothPrior(grid, prior.length or max(lengths(grid)))
+        self.prior = SmoothPrior(grid, float(np.asarray(prior.length or max(lengths(grid)))))
         self.coupled = _FEWEST_COUPLED
         self.spectrum = analyse(self.model, self.prior, self.theta, self.coupled)
         self.rounds: list[_Round] = []
@@ -140,7 +143,7 @@ class _Fit:
         return cost
 
     def _can_couple_more(self) -> bool:
-        return self.coupled < min(_MOST_COUPLED, self.theta.size)
+        return self.coupled < min(_MOST_COUPLED[self.theta.ndim], self.theta.size)
 
     def _descend(self, deviations: float) -> str:
         steps = self.step_limit - self.steps
@@ -201,9 +204,17 @@ class _Fit:
 
 
 def _uniform_fit(equation: Poisson, observed: np.ndarray) -> float:
-    """The uniform f or κ that explains the data best. u is proportional to f, and to 1/κ."""
-    theta = np.full(observed.shape, 1.0 if equation.unknown == "source" else 0.0)
-    seen = ~np.isnan(observed)
+    """The uniform f or κ that explains the data best. With u = 0 all round, u is proportional to f, and to 1/κ."""
+    seen, logarithmic = ~np.isnan(observed), equation.unknown == "coefficient"
+    if equation.layout is not None:
+        if logarithmic and scale_is_arbitrary(equation.layout, np.asarray(equation.known)):
+            return 1.0
+        predict = jax.jit(Poisson.predict)
+        best = uniform_theta(
+            lambda t: (np.asarray(predict(equation, np.full(seen.shape, t))) - observed)[seen], logarithmic
+        )
+        return math.exp(best) if logarithmic else best
+    theta = np.full(observed.shape, 0.0 if logarithmic else 1.0)
     u = Sketch(equation, theta, tuple(min(n, 64) for n in observed.shape)).predict()[seen]
     factor = float(u @ observed[seen] / (u @ u))
     if equation.unknown == "source":

@@ -9,7 +9,7 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.io import hdf5
-from invsolve.problem.tables import Problem, known_field, unknown_field
+from invsolve.problem.tables import Problem, known_field, observed_field, unknown_field
 
 _RECIPE = "invsolve_recipe"
 
@@ -21,7 +21,7 @@ class Generated(NamedTuple):
 
 
 def write_generated(path: Path, problem: Problem, theta: np.ndarray, recipe: dict[str, Any]) -> None:
-    fields = {"theta": theta, "u_obs": np.asarray(problem.data.field)}
+    fields = {"theta": theta, "u_obs": np.asarray(observed_field(problem))}
     if unknown_field(problem) == "coefficient":
         fields["source"] = known_field(problem)
     axes = problem.grid.axes

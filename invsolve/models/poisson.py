@@ -7,30 +7,43 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from invsolve.models.domain import assemble, completed, grounded
 from invsolve.models.protocol import Report
 from invsolve.problem.grid import Grid
+from invsolve.problem.layout import Layout
 from invsolve.solvers.arrays import solve, sweep
+from invsolve.solvers.conjugate_gradients import Outcome
+from invsolve.solvers.implicit import solve_stencil
+from invsolve.solvers.stencil import Stencil
+
+Fields = Float[Array, "batch *grid"]
 
 
 @dataclass(frozen=True)
 class Discretisation:
-    """How u is computed. No `sweeps` means the converged solve."""
+    """How u is computed. No `sweeps` means the converged solve. `floating` says that nothing fixes the level of u."""
 
     grid: Grid
     solver: str
     sweeps: int | None
     backend: str
     dtype: str
+    vertical_ratio: float = 1.0
+    floating: bool = False
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Poisson:
-    """`known` is whichever of κ and f is not `unknown`. A single number lets sweeps use their fastest kernel."""
+    """`known` is whichever of κ and f is not `unknown`. A single number lets sweeps use their fastest kernel.
+
+    Without a `layout` the domain is the whole box, with u = 0 all round, and only `predict` applies.
+    """
 
     known: Array | np.ndarray
     unknown: str = field(metadata={"static": True})
     method: Discretisation = field(metadata={"static": True})
+    layout: Layout | None = None
 
     def fields(self, theta: Float[Array, "*grid"]) -> tuple[Array, Array]:
         """(f, κ)."""
@@ -39,8 +52,10 @@ class Poisson:
         return jnp.broadcast_to(self.known, theta.shape), jnp.exp(theta)
 
     def predict(self, theta: Float[Array, "*grid"]) -> Float[Array, "*grid"]:
-        """u in θ's precision, whatever that of the solve. It is NaN if the solve did not converge."""
+        """The first experiment's u, in θ's precision whatever that of the solve. NaN if the solve did not converge."""
         method = self.method
+        if self.layout is not None:
+            return completed(self.layout, self.solve(*self.system(theta))[0])
         f, kappa = (values.astype(method.dtype) for values in self.fields(theta))
         if method.sweeps is not None:
             u = sweep(f, kappa, grid=method.grid, solver=method.solver, sweeps=method.sweeps, backend=method.backend)
@@ -48,6 +63,26 @@ class Poisson:
             solution = solve(f, kappa, grid=method.grid, solver=method.solver, backend=method.backend)
             u = solution.u * jnp.where(solution.converged, 1, jnp.nan)
         return u.astype(theta.dtype)
+
+    def system(self, theta: Float[Array, "*grid"]) -> tuple[Stencil, Fields]:
+        """The operator, and each experiment's right-hand side, of the equation for u − level."""
+        assert self.layout is not None
+        method, (f, kappa) = self.method, self.fields(theta)
+        system = assemble(method.grid, self.layout, f, jnp.broadcast_to(kappa, theta.shape), method.vertical_ratio)
+        return grounded(self.layout, *system) if method.floating else system
+
+    def outcomes(self, stencil: Stencil, sources: Fields) -> Outcome:
+        """One solve a source, as one batch."""
+        method = self.method
+        stencil, sources = jax.tree.map(lambda values: values.astype(method.dtype), (stencil, sources))
+        how = {"order": method.solver, "backend": method.backend, "vertical_ratio": method.vertical_ratio}
+        return jax.vmap(lambda source: solve_stencil(method.grid, stencil, source, **how))(sources)  # type: ignore[arg-type]
+
+    def solve(self, stencil: Stencil, sources: Fields) -> Fields:
+        """NaN if any solve did not converge, and zero where u is no unknown."""
+        outcome = self.outcomes(stencil, sources)
+        u = jnp.where(stencil.diagonal() > 0, outcome.u.astype(sources.dtype), 0)
+        return u * jnp.where(outcome.converged.all(), 1, jnp.nan)
 
 
 @jax.tree_util.register_dataclass

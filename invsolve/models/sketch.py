@@ -9,25 +9,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 from jax import Array
 from scipy.sparse.linalg import splu
 
 from invsolve.models.poisson import Discretisation, Poisson
-from invsolve.problem.grid import resized, stations
+from invsolve.problem.grid import cell_volume, resized, stations
+from invsolve.problem.layout import CLOSED, FIXED, FREE, SIDE, Layout, interior
 from invsolve.solvers.stencil import Stencil, discretise
+
+_LEAST_SHARE = 0.05
 
 
 class Sketch:
     def __init__(self, equation: Poisson, theta: np.ndarray, shape: tuple[int, ...]) -> None:
-        fine = equation.method.grid
+        fine, layout = equation.method.grid, equation.layout
         coarse = resized(fine, shape)
-        self._lines = [_interpolation(*line) for line in zip(stations(fine), stations(coarse), strict=True)]
+        lines = zip(stations(fine), stations(coarse), held_ends(equation), strict=True)
+        self._lines = [_interpolation(*line) for line in lines]
         self._averages = [line.T / line.sum(axis=0)[:, None] for line in self._lines]
+        self._active = None if layout is None else interior(layout.kind) != CLOSED
         self._theta = self._average(theta)
         known = self._average(np.broadcast_to(equation.known, fine.shape))
-        self._equation = Poisson(known, equation.unknown, replace(equation.method, grid=coarse))
+        layout = None if layout is None else _coarsened(layout, shape, cell_volume(fine) / cell_volume(coarse))
+        self._equation = Poisson(known, equation.unknown, replace(equation.method, grid=coarse), layout)
         self._screening = screening(equation.method)
         source, stencil = jax.device_get(_assemble(self._equation, self._screening, self._theta))
         # The matrix is symmetric positive definite, so it needs no pivoting.
@@ -35,7 +42,7 @@ class Sketch:
         self._u = self._factors.solve(source.ravel()).reshape(shape)
 
     def predict(self) -> np.ndarray:
-        """u on the fine grid."""
+        """u on the fine grid, for an equation with no layout."""
         return _along_axes(self._lines, self._u)
 
     def curvature(self, bases: Sequence[np.ndarray], modes: Sequence[np.ndarray], seen: np.ndarray) -> np.ndarray:
@@ -46,10 +53,43 @@ class Sketch:
         forcing = np.asarray(_forcing(self._equation, self._screening, self._theta, self._u, changes))
         responses = self._factors.solve(forcing.reshape(len(changes), -1).T)
         read = functools.reduce(scipy.sparse.kron, map(scipy.sparse.csr_array, self._lines)).tocsr()[seen.ravel()]
+        if self._equation.layout is not None:  # weights on inactive cells go to the rest
+            dropped = read @ (interior(self._equation.layout.kind) == CLOSED).ravel()
+            read = scipy.sparse.diags_array(1 / np.maximum(1 - dropped, _LEAST_SHARE)) @ read
         return responses.T @ ((read.T @ read) @ responses)
 
     def _average(self, field: np.ndarray) -> np.ndarray:
-        return _along_axes(self._averages, field)
+        """Over the active cells."""
+        if self._active is None:
+            return _along_axes(self._averages, field)
+        total, share = (_along_axes(self._averages, values) for values in (field * self._active, self._active))
+        return np.where(share > 0, total / np.where(share > 0, share, 1), field[self._active].mean())
+
+
+def held_ends(equation: Poisson) -> list[tuple[bool, bool]]:
+    """For each end of each axis, whether u is held anywhere on that side."""
+    axes, layout = range(len(equation.method.grid.shape)), equation.layout
+    if layout is None:
+        return [(True, True) for _ in axes]
+    low, high = ([bool((interior(np.take(layout.kind, end, axis)) == SIDE).any()) for axis in axes] for end in (0, -1))
+    return list(zip(low, high, strict=True))
+
+
+def _coarsened(layout: Layout, shape: tuple[int, ...], volume_ratio: float) -> Layout:
+    """A coarse cell is fixed if any of its cells is, and else active if any is."""
+    starts = [np.arange(count) * n // count for count, n in zip(shape, layout.leak.shape, strict=True)]
+    padded = [np.concatenate([[0], line + 1, [n + 1]]) for line, n in zip(starts, layout.leak.shape, strict=True)]
+
+    def merged(how: np.ufunc, values: np.ndarray, starts: list[np.ndarray]) -> np.ndarray:
+        for axis, line in enumerate(starts):
+            values = how.reduceat(np.asarray(values), line, axis - len(starts))
+        return values
+
+    kind = merged(np.maximum, layout.kind, padded)
+    held = merged(np.add, layout.held, padded) / np.maximum(merged(np.add, 1.0 * (layout.kind >= FIXED), padded), 1)
+    widths = tuple(np.concatenate([w[:1], np.ones(n - 2), w[-1:]]) for w, n in zip(layout.widths, shape, strict=True))
+    leak, inflow = (merged(np.add, flow, starts) * volume_ratio * (interior(kind) == FREE) for flow in layout[-2:])
+    return Layout(kind, held, layout.level, widths, leak, inflow)
 
 
 def screening(method: Discretisation) -> float:
@@ -67,6 +107,9 @@ def response(equation: Poisson, eigenvalues: np.ndarray) -> np.ndarray:
 
 @jax.jit
 def _assemble(equation: Poisson, screen: float, theta: Array) -> tuple[Array, Stencil]:
+    if equation.layout is not None:
+        stencil, sources = equation.system(theta)
+        return sources[0], stencil._replace(leak=jnp.where(stencil.diagonal() == 0, 1, jnp.asarray(stencil.leak)))
     source, kappa = equation.fields(theta)
     return source, discretise(equation.method.grid, kappa)._replace(leak=screen * kappa)
 
@@ -94,9 +137,11 @@ def _sparse(stencil: Stencil) -> scipy.sparse.csc_array:
     return matrix.tocsc()
 
 
-def _interpolation(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
-    """The matrix of linear interpolation between two lines of stations, with zero at the sides."""
-    return np.column_stack([np.interp(fine[1:-1], coarse, hat) for hat in np.eye(len(coarse))[1:-1]])
+def _interpolation(fine: np.ndarray, coarse: np.ndarray, held: tuple[bool, bool]) -> np.ndarray:
+    """The matrix of linear interpolation between two lines of stations: towards zero at a held side, else level."""
+    hats = np.eye(len(coarse))[1:-1]
+    hats[0, 0], hats[-1, -1] = np.logical_not(held)
+    return np.column_stack([np.interp(fine[1:-1], coarse, hat) for hat in hats])
 
 
 def _along_axes(matrices: Sequence[np.ndarray], field: np.ndarray) -> np.ndarray:

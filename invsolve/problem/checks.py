@@ -1,8 +1,12 @@
 """Checks on single values, each raising an InputError that names the value."""
 
+import difflib
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
 
 from invsolve.errors import InputError
 
@@ -30,3 +34,33 @@ def require_positive(name: str, value: object) -> None:
 
 def describe_shape(shape: tuple[int, ...]) -> str:
     return " × ".join(map(str, shape)) or "a single number"
+
+
+def require_shape(name: str, shape: tuple[int, ...], expected: tuple[int, ...]) -> None:
+    if shape == expected:
+        return
+    order = "rows are y, columns are x" if len(expected) == 2 else "the order is z, y, x"
+    verdict = ", so it looks transposed" if shape == expected[::-1] else ""
+    raise InputError(f"{name} is {describe_shape(shape)} but the grid is {describe_shape(expected)}{verdict} ({order})")
+
+
+def frozen_array(name: str, value: Any, kinds: str = "fiu") -> np.ndarray:
+    """A read-only copy in float64, with NaN for masked entries."""
+    try:
+        array = np.ma.asarray(value)
+    except ValueError as error:
+        raise InputError(f"{name} is not a rectangular array") from error
+    if array.dtype.kind not in kinds:
+        raise InputError(f"{name} must hold real numbers, not {array.dtype}")
+    values = np.array(np.ma.filled(array.astype(float), np.nan))
+    values.flags.writeable = False
+    return values
+
+
+def suggestion(word: str, known: Collection[str]) -> str:
+    """The end of a message about a name that is not among the `known` ones."""
+    by_lower_case = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    if nearest:
+        return f"did you mean {by_lower_case[nearest[0]]!r}?"
+    return f"use one of {', '.join(list(known)[:20])}{', ...' if len(known) > 20 else ''}"

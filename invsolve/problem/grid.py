@@ -1,12 +1,13 @@
 """The rectangular grid on which fields live."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from invsolve.errors import InputError
-from invsolve.problem.checks import require_choice, require_count, require_finite
+from invsolve.problem.checks import frozen_array, require_choice, require_count, require_finite, require_shape
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +16,7 @@ class Grid:
 
     With `centering="cell"` the points are the centres of equal cells, so a side lies half a spacing
     from the last one. With `"node"` they are interior nodes, and it lies a whole spacing away.
+    Where `active` is zero or NaN a cell lies outside the domain, and nothing flows there.
     Every tuple that a grid returns is in array order: (y, x) or (z, y, x).
     """
 
@@ -25,6 +27,7 @@ class Grid:
     y: tuple[float, float] = (0.0, 1.0)
     z: tuple[float, float] = (0.0, 1.0)
     centering: str = "cell"
+    active: ArrayLike | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         require_choice("centering", self.centering, ("cell", "node"))
@@ -37,6 +40,13 @@ class Grid:
             if len(ends) != 2 or ends[0] >= ends[1]:
                 raise InputError(f"{axis} must be [low, high] with low < high, not {extent!r}")
             object.__setattr__(self, axis, ends)
+        if self.active is not None:
+            mask = np.nan_to_num(frozen_array("active", self.active, kinds="fiub")) != 0
+            require_shape("active", mask.shape, self.shape)
+            if not mask.any():
+                raise InputError("active is zero or no-data everywhere: mark the cells inside the domain with 1")
+            mask.flags.writeable = False
+            object.__setattr__(self, "active", mask)
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -63,7 +73,23 @@ def unit_grid(shape: tuple[int, ...]) -> Grid:
 
 
 def resized(grid: Grid, shape: tuple[int, ...]) -> Grid:
-    return replace(grid, nx=shape[-1], ny=shape[-2], nz=shape[0] if len(shape) == 3 else None)
+    """The same box with other points, and no mask."""
+    return replace(grid, nx=shape[-1], ny=shape[-2], nz=shape[0] if len(shape) == 3 else None, active=None)
+
+
+def box(grid: Grid) -> Grid:
+    """The grid moved to the origin, with no mask: all that the numerics need to know of it."""
+    extents = {axis: (0.0, length) for axis, length in zip(grid.axes, lengths(grid), strict=True)}
+    return replace(grid, active=None, **extents)  # type: ignore[arg-type]
+
+
+def active_cells(grid: Grid) -> np.ndarray:
+    return np.ones(grid.shape, bool) if grid.active is None else np.asarray(grid.active)
+
+
+def describe_cell(grid: Grid, index: tuple[int, ...]) -> str:
+    along = zip(grid.axes, grid.coordinates, index, strict=True)
+    return ", ".join(reversed([f"{axis} = {centres[i]:.10g}" for axis, centres, i in along]))
 
 
 def lengths(grid: Grid) -> tuple[float, ...]:

@@ -1,6 +1,7 @@
 """The options of a fit, shared by `invsolve.fit` and the commands."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from invsolve.errors import InputError
@@ -11,6 +12,18 @@ DEFAULT_N, DEFAULT_NOISE, DEFAULT_STEPS = 128, 0.01, 1000
 FEWEST_POINTS = 4  # along an axis
 
 PathLike = str | os.PathLike[str]
+_CHOICES = {
+    "model": choices.MODELS,
+    "unknown": choices.UNKNOWNS,
+    "generator": choices.GENERATORS,
+    "solver": choices.SOLVERS,
+    "optimizer": choices.POISSON_OPTIMIZERS,
+    "prior": choices.PRIORS,
+    "loss": choices.LOSSES,
+    "backend": choices.BACKENDS,
+    "device": choices.DEVICES,
+    "dtype": choices.DTYPES,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,19 +40,25 @@ class Options:
     seed: int = 0
     solver: str = choices.SOLVERS[0]
     sweeps: int | None = None
-    optimizer: str = choices.OPTIMIZERS[0]
+    optimizer: str | None = None
     steps: int = DEFAULT_STEPS
+    prior: str | None = None
     weight: float | None = None
+    loss: str = choices.LOSSES[0]
+    holdout: Sequence[str] = ()
+    samples: int = 0
     backend: str = choices.BACKENDS[0]
     device: str = choices.DEVICES[0]
     dtype: str = choices.DTYPES[0]
 
     def __post_init__(self) -> None:
-        for name in ("model", "unknown", "generator", "solver", "optimizer", "backend", "device", "dtype"):
-            if getattr(self, name) is not None or name not in ("unknown", "generator"):
-                require_choice(name, getattr(self, name), getattr(choices, f"{name.upper()}S"))
-        for name, minimum in (("n", FEWEST_POINTS), ("seed", 0), ("sweeps", 1), ("steps", 1)):
-            if getattr(self, name) is not None or name in ("seed", "steps"):
+        for name, values in _CHOICES.items():
+            if getattr(self, name) is not None or getattr(Options, name) is not None:
+                require_choice(name, getattr(self, name), values)
+        names = [self.holdout] if isinstance(self.holdout, str | int) else self.holdout or ()
+        object.__setattr__(self, "holdout", tuple(map(str, names)))
+        for name, minimum in (("n", FEWEST_POINTS), ("seed", 0), ("sweeps", 1), ("steps", 1), ("samples", 0)):
+            if getattr(self, name) is not None or getattr(Options, name) is not None:
                 require_count(name, getattr(self, name), minimum)
                 object.__setattr__(self, name, int(getattr(self, name)))
         if self.noise is not None and require_finite("noise", self.noise) < 0:

@@ -1,134 +1,188 @@
-"""A recovery problem, as frozen classes that mirror the tables of a problem file."""
+"""A whole problem, as frozen classes that mirror the tables of a problem file, checked against each other."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from invsolve.errors import InputError
-from invsolve.problem.checks import describe_shape, require_choice, require_finite, require_positive
-from invsolve.problem.grid import Grid
+from invsolve.problem.anchoring import is_floating, refuse_imbalance, refuse_islands
+from invsolve.problem.boundary import ZERO, Boundary, sides
+from invsolve.problem.checks import require_positive, require_shape
+from invsolve.problem.data import FEWEST_FIELD_VALUES, Data
+from invsolve.problem.equation import UNKNOWN, Equation, table
+from invsolve.problem.footprint import host_bytes, require_room
+from invsolve.problem.grid import Grid, active_cells, describe_cell
+from invsolve.problem.layout import Layout, lay_out
+from invsolve.problem.prior import FOREIGN_KEYS, Prior, blocks_along
+from invsolve.problem.readings import Readings, name_experiments, point_readings
+from invsolve.problem.rows import Rows
 
-UNKNOWN = "unknown"
-FEWEST_READINGS = 16
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Equation:
-    """−∇·(κ∇u) = f. Each of κ and f is a number, an array on the grid, or "unknown"."""
-
-    coefficient: ArrayLike | str = 1.0
-    source: ArrayLike | str = 0.0
-
-    def __post_init__(self) -> None:
-        for name in ("coefficient", "source"):
-            value = getattr(self, name)
-            if isinstance(value, str):
-                require_choice(f"{name}, if not a number or an array,", value, [UNKNOWN])
-                continue
-            values = _frozen_array(name, value)
-            _refuse(name, ~np.isfinite(values), values, "finite")
-            if name == "coefficient":
-                _refuse(name, values <= 0, values, "positive")
-            object.__setattr__(self, name, values)
+__all__ = ["UNKNOWN", "Data", "Equation", "Prior", "Problem"]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Data:
-    """u on the whole grid, NaN where it was not observed. Without `sigma` the noise is estimated."""
-
-    field: ArrayLike
-    sigma: float | None = None
-
-    def __post_init__(self) -> None:
-        values = _frozen_array("the data", self.field)
-        _refuse("the data", np.isinf(values), values, "finite, or NaN for a gap")
-        count = np.count_nonzero(~np.isnan(values))
-        if count < FEWEST_READINGS:
-            raise InputError(f"the data has {count} observed values, and a fit needs at least {FEWEST_READINGS}")
-        if not np.nanmax(np.abs(values)) > 0:
-            raise InputError("the data is zero everywhere, so there is nothing to recover")
-        if self.sigma is not None:
-            require_positive("sigma", self.sigma)
-        object.__setattr__(self, "field", values)
+class InputFile(NamedTuple):
+    path: Path
+    description: str  # what was read from it
+    skipped: tuple[int, ...] = ()  # the rows without a reading
 
 
-@dataclass(frozen=True, kw_only=True)
-class Prior:
-    """The penalty `weight` · ½ ∫ ((length⁻² − Δ)(θ − m))². What is left out is chosen from the data.
+class Setup(NamedTuple):
+    """A problem worked out on its grid."""
 
-    m is `median` as θ: `median` is in the unknown field's own units, κ and not ln κ.
-    """
-
-    kind: str | None = None
-    median: float | None = None
-    length: float | None = None
-    weight: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.kind is not None:
-            require_choice("the prior's kind", self.kind, ["smooth"])
-        if self.median is not None:
-            require_finite("median", self.median)
-        for name in ("length", "weight"):
-            if getattr(self, name) is not None:
-                require_positive(name, getattr(self, name))
+    experiments: tuple[str, ...]
+    layout: Layout
+    readings: Readings | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Problem:
-    """What to recover, and from what. u is zero on every side of the grid."""
+    """What to solve or recover, and from what. A forward problem has no unknown field, and needs no data."""
 
     grid: Grid
-    equation: Equation
-    data: Data
-    prior: Prior = Prior()
+    equation: Equation = field(default_factory=Equation)
+    boundary: Boundary = field(default_factory=Boundary)
+    data: Data | None = None
+    prior: Prior = field(default_factory=Prior)
     title: str = ""
+    _files: Mapping[str, InputFile] = field(default_factory=dict, repr=False)  # by the key that named each
+    _setup: Setup = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        for name, table in (("grid", Grid), ("equation", Equation), ("data", Data), ("prior", Prior)):
-            if not isinstance(getattr(self, name), table):
-                raise InputError(f"{name} must be an invsolve.{table.__name__}")
-        fields = {"coefficient": self.equation.coefficient, "source": self.equation.source}
-        if sum(isinstance(value, str) for value in fields.values()) != 1:
-            raise InputError('exactly one of coefficient and source must be "unknown"')
-        for name, value in (fields | {"the data": self.data.field}).items():
-            if np.shape(value) not in ((), self.grid.shape):
-                shapes = describe_shape(np.shape(value)), describe_shape(self.grid.shape)
-                raise InputError(f"{name} is {shapes[0]} but the grid is {shapes[1]} (rows are y, columns are x)")
-        if unknown_field(self) == "coefficient":
-            if not known_field(self).any():
-                raise InputError("with a source of zero u is zero whatever κ is: give the known source")
-            if self.prior.median is not None:
-                require_positive("the median of κ", self.prior.median)
+        for kind in (Grid, Equation, Boundary, Prior, *([] if self.data is None else [Data])):
+            if not isinstance(getattr(self, kind.__name__.lower()), kind):
+                raise InputError(f"{kind.__name__.lower()} must be an invsolve.{kind.__name__}")
+        if not isinstance(self.title, str):
+            raise InputError(f"title must be text, not {self.title!r}")
+        if isinstance(self.equation.coefficient, str) and isinstance(self.equation.source, str):
+            raise InputError('only one of coefficient and source can be "unknown"')
+        require_room(self.grid.shape, 1, False, host_bytes(), "this machine")
+        _check_dimensions(self)
+        _check_fields(self)
+        _check_prior(self)
+        points = points_of(self)
+        experiments = name_experiments(table(self.equation, "wells"), points)
+        require_room(self.grid.shape, len(experiments), False, host_bytes(), "this machine")
+        layout = lay_out(self.grid, self.equation, self.boundary, experiments)
+        readings = point_readings(self.grid, points, experiments) if points else None
+        object.__setattr__(self, "_setup", Setup(experiments, layout, readings))
+        _check_flows(self)
 
 
-def unknown_field(problem: Problem) -> str:
-    return "coefficient" if isinstance(problem.equation.coefficient, str) else "source"
+def setup(problem: Problem) -> Setup:
+    return problem._setup
+
+
+def files(problem: Problem) -> Mapping[str, InputFile]:
+    return problem._files
+
+
+def unknown_field(problem: Problem) -> str | None:
+    return next((name for name in ("coefficient", "source") if isinstance(getattr(problem.equation, name), str)), None)
 
 
 def known_field(problem: Problem) -> np.ndarray:
-    """Whichever of κ and f is given, on the grid."""
+    """Whichever of κ and f is not the unknown, on the grid."""
     equation = problem.equation
     known = equation.source if unknown_field(problem) == "coefficient" else equation.coefficient
     return np.broadcast_to(np.asarray(known), problem.grid.shape)
 
 
-def _frozen_array(name: str, value: Any) -> np.ndarray:
-    try:
-        array = np.ma.asarray(value)
-    except ValueError as error:
-        raise InputError(f"{name} is not a rectangular array") from error
-    if array.dtype.kind not in "fiu":
-        raise InputError(f"{name} must hold real numbers, not {array.dtype}")
-    values = np.array(np.ma.filled(array.astype(float), np.nan))
-    values.flags.writeable = False
-    return values
+def points_of(problem: Problem) -> Rows | None:
+    return problem.data and problem.data.points  # type: ignore[return-value]
 
 
-def _refuse(name: str, wrong: np.ndarray, values: np.ndarray, requirement: str) -> None:
-    if wrong.any():
-        index = tuple(np.argwhere(wrong)[0].tolist())
-        place = f" at index {list(index)}" if index else ""
-        raise InputError(f"{name} must be {requirement}, but is {values[index]:g}{place}")
+def observed_field(problem: Problem) -> np.ndarray | None:
+    """Whole-field data, with NaN in inactive cells too."""
+    if problem.data is None or problem.data.field is None:
+        return None
+    return np.where(active_cells(problem.grid), problem.data.field, np.nan)
+
+
+def prior_kind(problem: Problem) -> str:
+    return problem.prior.kind or ("matern" if points_of(problem) else "smooth")
+
+
+def is_plain(problem: Problem) -> bool:
+    """Whether it is what `sweep` and `solve` take: the whole box, with u = 0 all round and nothing at points."""
+    equation, ends = problem.equation, sides(problem.boundary, problem.grid.axes)
+    extras = problem.grid.active, equation.wells, equation.fixed, equation.leaks
+    all_zero = all(pair == (ZERO, ZERO) for pair in ends)
+    return all_zero and all(extra is None for extra in extras) and equation.vertical_ratio == 1
+
+
+def _named(problem: Problem, key: str) -> str:
+    return f"{key} ({files(problem)[key].path})" if key in files(problem) else key
+
+
+def _check_dimensions(problem: Problem) -> None:
+    if problem.grid.nz is not None:
+        return
+    in_3d_only = {
+        "zmin": problem.boundary.zmin is not None,
+        "zmax": problem.boundary.zmax is not None,
+        "vertical_ratio": problem.equation.vertical_ratio != 1,
+        "blocks_z": problem.prior.blocks_z is not None,
+    }
+    for key in (key for key, given in in_3d_only.items() if given):
+        raise InputError(f"{key} is given, but the grid is 2D: give the grid nz and z, or leave {key} out")
+
+
+def _check_fields(problem: Problem) -> None:
+    grid = problem.grid
+    for key, requirement in (("coefficient", "positive"), ("source", "finite")):
+        values = getattr(problem.equation, key)
+        if np.ndim(values):
+            require_shape(_named(problem, key), values.shape, grid.shape)
+            wrong = active_cells(grid) & ~(np.isfinite(values) & ((values > 0) | (key == "source")))
+            if wrong.any():
+                index = tuple(np.argwhere(wrong)[0].tolist())
+                raise InputError(
+                    f"{_named(problem, key)} must be {requirement}, but is {values[index]:g} at index {list(index)} "
+                    f"({describe_cell(grid, index)}): mend it, or make that cell inactive"
+                )
+    if problem.data is not None and problem.data.field is not None:
+        require_shape("the data", np.shape(problem.data.field), grid.shape)
+        if np.count_nonzero(active_cells(grid) & ~np.isnan(problem.data.field)) < FEWEST_FIELD_VALUES:
+            raise InputError(f"the data has fewer than {FEWEST_FIELD_VALUES} values in active cells: check the mask")
+
+
+def _check_prior(problem: Problem) -> None:
+    prior, grid, kind = problem.prior, problem.grid, prior_kind(problem)
+    for key in (key for key in FOREIGN_KEYS[kind] if getattr(prior, key) is not None):
+        kinds = " or ".join(other for other, foreign in FOREIGN_KEYS.items() if key not in foreign)
+        raise InputError(f"a {kind} prior has no {key}: leave it out, or make the kind {kinds}")
+    if np.ndim(prior.length or 0) and (kind == "smooth" or np.size(prior.length or 0) != len(grid.axes)):
+        expected = "" if kind == "smooth" else f", or [{', '.join(reversed(grid.axes))}]"
+        raise InputError(f"the length of a {kind} prior must be one number{expected}")
+    for axis, count, n in zip(grid.axes, blocks_along(prior, grid.axes) or grid.shape, grid.shape, strict=True):
+        if count is None or count > n:
+            raise InputError(f"with blocks, blocks_{axis} must be given too, and be at most n{axis} = {n}")
+    if unknown_field(problem) == "coefficient":
+        if prior.median is not None:
+            require_positive("the median of κ", prior.median)
+        if prior.bounds is not None and (prior.bounds[0] < 0 or prior.bounds[1] <= 0):
+            raise InputError(f"bounds are on κ itself, not on ln κ, so they cannot be {list(prior.bounds)}")
+
+
+def _check_flows(problem: Problem) -> None:
+    (experiments, layout, readings), unknown = setup(problem), unknown_field(problem)
+    refuse_islands(problem.grid, layout, _named(problem, "active"))
+    has_field = problem.data is not None and problem.data.field is not None
+    if has_field and len(experiments) > 1:
+        raise InputError(f"a field is the data of one experiment, but the wells name {len(experiments)}: use points")
+    source = None if unknown == "source" else np.nan_to_num(problem.equation.source)
+    if is_floating(layout):
+        wells, points = table(problem.equation, "wells"), points_of(problem)
+        refuse_imbalance(problem.grid, layout, source, experiments, f"{wells.origin}: " if wells else "")
+        complaint = (
+            "nothing fixes the level of u, so readings must be differences: add x_ref and y_ref, or a fixed cell"
+        )
+        if has_field:
+            raise InputError(complaint)
+        if points and readings:
+            points.refuse(readings.reference < 0, complaint)
+    if unknown == "coefficient" and not (np.any(source) or layout.inflow.any() or layout.held.any()):
+        raise InputError("nothing drives a flow, so u is the same whatever κ is: give the known source, or wells")

@@ -126,6 +126,8 @@ def _checked(source: Any, coefficient: Any, grid: Grid | None) -> tuple[Array, A
     if f.ndim not in (2, 3) or f.size == 0:
         raise InputError(f"source must be a 2D or 3D array, not {describe_shape(f.shape)}; use vmap for a batch")
     grid = unit_grid(f.shape) if grid is None else grid
+    if grid.active is not None:
+        raise InputError("sweep and solve work on the whole box: for a grid with a mask, use invsolve.forward")
     if f.shape != grid.shape:
         raise InputError(f"source is {describe_shape(f.shape)} but the grid is {describe_shape(grid.shape)}")
     kappa = None if coefficient is None else _as_array("coefficient", coefficient)

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from invsolve import fit
-from invsolve.plots import recovery
+from invsolve.plots import recovery, sheet
 from tests.measured import field_problem, measured
 
 
@@ -18,7 +18,7 @@ def test_panels_stay_apart_and_on_the_page(synthetic, spread, monkeypatch):
     arrays |= {"theta_true": truth} if synthetic else {}
     result = replace(result, arrays=result.arrays | arrays, summary=result.summary | {"relative_error": 0.01})
     drawn = []
-    monkeypatch.setattr(recovery, "save_figure", lambda figure, _: drawn.append(figure))
+    monkeypatch.setattr(sheet, "save_figure", lambda figure, _: drawn.append(figure))
     recovery.plot_recovery(result, None)
 
     renderer = FigureCanvasAgg(drawn[0]).get_renderer()

@@ -9,7 +9,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from invsolve.api.assembly import _as_json, _versions
+from invsolve.api.assembly import as_json, versions
 from invsolve.api.auxiliary.case import Case
 from invsolve.errors import InputError, InvsolveWarning
 from invsolve.inference.descent import FAILED, STALLED, STEP_LIMIT
@@ -80,9 +80,9 @@ def fit_auxiliary(options: ModelOptions, quiet: bool) -> Result:
     return Result(
         arrays={**found.arrays, "history/step": np.arange(len(losses)), **history},
         dimensions={**found.dimensions, **dict.fromkeys(history, ("history/step",))},
-        summary=_as_json(summary),
-        settings=_as_json(settings),
-        versions=_versions(),
+        summary=as_json(summary),
+        settings=as_json(settings),
+        versions=versions(),
         input_hashes={f"{name}_file": file.sha256() for name, file in files.items()},
     )
 

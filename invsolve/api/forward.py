@@ -1,0 +1,116 @@
+"""`forward`: solving a problem whose fields are known."""
+
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from invsolve.api.assembly import Findings, assemble
+from invsolve.api.cases import as_problem, problem_inputs
+from invsolve.api.evidence import residual_summary
+from invsolve.api.modelling import data_arrays, equation_of, observations_of, readings_of, solution_of
+from invsolve.api.outputs import check_outputs, write_outputs
+from invsolve.errors import InputError, warn
+from invsolve.inference.descent import CONVERGED, FAILED
+from invsolve.io.result import Result, load_result
+from invsolve.io.stored_problem import stored_grid
+from invsolve.models.poisson import Poisson
+from invsolve.models.survey import Survey
+from invsolve.problem.cautions import about_the_problem
+from invsolve.problem.checks import frozen_array, require_shape
+from invsolve.problem.grid import active_cells, describe_cell
+from invsolve.problem.options import Options, PathLike, is_path
+from invsolve.problem.tables import Problem, unknown_field
+from invsolve.solvers.backends import choose_backend
+from invsolve.solvers.conjugate_gradients import Outcome
+from invsolve.solvers.devices import running_on
+
+
+def forward(
+    problem: Problem | PathLike,
+    *,
+    theta: Result | PathLike | ArrayLike | None = None,
+    solver: str = "red-black",
+    backend: str = "auto",
+    device: str = "auto",
+    dtype: str = "float64",
+    out: PathLike | None = None,
+) -> Result:
+    """Solve for u, and predict the readings. A field that is "unknown" comes from `theta`: a fit, its file, or θ.
+
+    With `out`, the result is saved there and its figure beside it.
+    """
+    began, options = time.perf_counter(), Options(solver=solver, backend=backend, device=device, dtype=dtype)
+    problem = as_problem(problem)
+    inputs = problem_inputs(problem) | ({"theta": Path(theta)} if is_path(theta) else {})  # type: ignore[arg-type]
+    check_outputs(out, inputs.values())
+    theta = load_result(inputs["theta"]) if "theta" in inputs else theta
+    field = _field_to_solve_with(problem, theta)
+    told = warn(about_the_problem(problem))
+    with running_on(device) as hardware:
+        equation = equation_of(problem, options, choose_backend(backend, hardware))
+        outcome = jax.device_get(_solve(equation, field))
+        arrays = {"u": solution_of(problem, outcome.u)} | ({} if theta is None else {"theta": field})
+        summary: dict[str, Any] = {"status": CONVERGED if outcome.converged.all() else FAILED, "readings": 0}
+        summary |= dict.fromkeys(("optimizer", "cost", "chi2", "sigma", "sweeps")) | {"steps": 0}
+        if problem.data is not None:
+            median = theta.settings["prior"]["median"] if isinstance(theta, Result) else problem.prior.median
+            columns, agreement = _compared(problem, Survey.of(equation, readings_of(problem)), outcome.u, median)
+            arrays, summary = arrays | data_arrays(problem, columns), summary | agreement
+    told += warn(["the solve did not converge; try float64, or another solver"] * (not outcome.converged.all()))
+    summary |= {"command": "forward", "model": options.model, "solver": solver, "dtype": dtype}
+    summary |= {"backend": equation.method.backend, "device": hardware.platform, "hardware": hardware.device_kind}
+    summary |= {"iterations": outcome.iterations.max(), "residual": outcome.residual.max(), "warnings": told}
+    settings = {name: value for name, value in asdict(options).items() if name in summary and name != "steps"}
+    result = assemble(problem, Findings(arrays, summary | {"seconds": time.perf_counter() - began}, settings), inputs)
+    write_outputs(result, out)
+    return result
+
+
+@jax.jit
+def _solve(equation: Poisson, theta: jax.Array) -> Outcome:
+    outcome = equation.outcomes(*equation.system(theta))
+    return outcome._replace(u=outcome.u.astype(theta.dtype))
+
+
+def _field_to_solve_with(problem: Problem, theta: Any) -> np.ndarray:
+    """θ, or with no unknown field the source."""
+    grid, unknown = problem.grid, unknown_field(problem)
+    if unknown is None and theta is not None:
+        raise InputError('theta gives the unknown field, but this problem has none: make one of them "unknown"')
+    if unknown is not None and theta is None:
+        raise InputError(f"the {unknown} is unknown: give it a value or a file, or take it from a fit with --theta")
+    if isinstance(theta, Result):
+        if theta.settings.get("unknown") != unknown:
+            raise InputError(f"theta is not an estimate of the {unknown}, which is what this problem lacks")
+        fitted = stored_grid(theta)
+        require_shape("theta", fitted.shape, grid.shape)
+        if fitted != grid:
+            raise InputError(f"theta was fitted on another grid: {fitted}, not {grid}")
+        theta = theta.theta
+    field = np.broadcast_to(problem.equation.source, grid.shape) if theta is None else frozen_array("theta", theta)
+    require_shape("theta", field.shape, grid.shape)
+    for index in np.argwhere(active_cells(grid) & ~np.isfinite(field))[:1]:
+        raise InputError(f"theta has no value at {describe_cell(grid, tuple(index))}, which is active in this problem")
+    return np.where(active_cells(grid), field, 0.0)
+
+
+def _compared(
+    problem: Problem, survey: Survey, fields: np.ndarray, median: float | None
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The columns of /data, and how well they agree."""
+    data, predicted = observations_of(problem), np.asarray(survey.predict(fields))
+    observed, unknown = data.value, unknown_field(problem)
+    if data.baseline is not None and median is not None and unknown is not None:
+        uniform = np.full(survey.shape, median if unknown == "source" else np.log(median))
+        observed = observed - data.baseline + np.asarray(survey.respond(uniform).predicted)
+    sigma = np.full(len(observed), np.nan) if data.sigma is None else data.sigma
+    errors = predicted - observed
+    agreement = {"readings": len(errors)}
+    if not np.isnan(observed).all():
+        agreement = residual_summary(problem, errors, sigma, data.used) | {"rms": np.sqrt(np.mean(errors**2))}
+    return {"observed": observed, "predicted": predicted, "sigma": sigma}, agreement

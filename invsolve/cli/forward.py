@@ -1,0 +1,29 @@
+"""`invsolve forward`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from invsolve.cli import options
+from invsolve.cli.runtime import prepare_jax
+from invsolve.cli.summary import report
+from invsolve.io.output import fresh_path
+
+
+@click.command()
+@click.argument("problem", type=Path, metavar="PROBLEM.toml")
+@click.option("--theta", type=Path, metavar="RESULT.h5", help="Take the unknown field from this fit.")
+@options.relaxation
+@options.backend
+@options.device
+@options.dtype
+@click.option("--out", type=Path, metavar="FILE.h5", help="The result.  [default: a new file under outputs/]")
+@options.quiet
+def forward(problem: Path, out: Path | None, quiet: bool, **given: Any) -> int:
+    """Solve for u with known fields, and predict the readings."""
+    prepare_jax(given["device"])
+    from invsolve.api import forward
+
+    out = out or fresh_path("outputs", "forward", ".h5")
+    return report(forward.forward(problem, out=out, **given).summary, out, quiet)

@@ -1,0 +1,1 @@
+"""Estimation in data space: Gauss–Newton, the marginal likelihood, uncertainty and design."""

@@ -1,0 +1,124 @@
+"""Gauss–Newton with a line search."""
+
+import math
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+from invsolve.inference.bayes.curvature import Curvature, SolverFailure, curvature_of
+from invsolve.inference.bayes.linearise import Lineariser
+from invsolve.inference.bayes.newton_step import Move, Step, newton_step
+from invsolve.inference.bayes.objective import Objective, Point
+from invsolve.inference.descent import CONVERGED, STALLED, STEP_LIMIT
+
+_SUFFICIENT_DECREASE, _GOOD_DECREASE = 1e-4, 0.4  # of what the linearisation promised
+_NEGLIGIBLE = 1e-5  # of the cost
+_SHORTEST_STEP = 1e-6
+_STEP_ACCURACY = 3e-3  # the share of its gain that a step may leave
+_MOST_ITERATIONS = 3000
+_FEWEST_BEFORE_REFRESH, _READINGS_PER_ITERATION = 3, 12  # a new preconditioner costs about that many iterations
+_SOLVE_ERROR = {"float64": 1e-8, "float32": 1e-5}
+
+
+class GaussNewton:
+    """`on_step` gets each new point, its cost, and the gain that the step promised."""
+
+    def __init__(self, lineariser: Lineariser, on_step: Callable[[Point, float, float], None]) -> None:
+        self._lineariser, self._on_step = lineariser, on_step
+        self._curvature: Curvature | None = None
+        self._fresh_iterations = 0
+        self._patience = 0  # the iterations that an old preconditioner may still take
+
+    def refresh(self, objective: Objective, point: Point) -> Curvature:
+        """Build the preconditioner here. It serves later steps too, until they have cost as much as a new one."""
+        self._curvature = None
+        jacobian = self._lineariser.for_curvature(point, objective.weighted(point))
+        self._curvature = curvature_of(jacobian, objective.covariance)
+        self._patience = _FEWEST_BEFORE_REFRESH + len(self._curvature.factor) // _READINGS_PER_ITERATION
+        return self._curvature
+
+    def run(self, objective: Objective, point: Point, tolerance: float, steps: int) -> tuple[Point, str]:
+        """Goes on until a step promises to lower the cost by less than `tolerance`. Call `refresh` first."""
+        objective = jax.device_put(objective)
+        cost = float(objective.cost(point))
+        for _ in range(steps):
+            noise = cost_noise(objective, point)
+            enough = max(tolerance, _NEGLIGIBLE * abs(cost), noise)
+            step = self._step(objective, point, enough)
+            settled = float(step.gain) + float(step.remaining) < enough
+            found = _line_search(objective, point, cost, step, noise, patient=not settled)
+            if found is None:
+                return point, CONVERGED if settled else STALLED
+            point, cost = found
+            self._on_step(point, cost, float(step.gain))
+            if settled:
+                return point, CONVERGED
+        return point, STEP_LIMIT
+
+    def _step(self, objective: Objective, point: Point, tolerance: float) -> Step:
+        assert self._curvature is not None
+        jacobian = self._lineariser.whole(point, np.asarray(objective.precision))
+        move = jax.device_put(Move(*(np.zeros(a.shape) for a in (point.parameters, point.dual, jacobian.scale))))  # type: ignore[arg-type]
+        floor = _STEP_ACCURACY * tolerance
+        linear = objective.survey.equation.unknown == "source" and math.isinf(objective.threshold)
+
+        def improved(move: Move, iterations: int) -> Step:
+            step = newton_step(objective, jacobian, self._curvature, point, move, _STEP_ACCURACY, floor, iterations)
+            if not math.isfinite(float(step.gain) + float(step.remaining)):
+                raise SolverFailure
+            return step
+
+        if not (linear or self._curvature.jacobian.parameters is point.parameters):
+            # What a fresh preconditioner needs, as it does for total variation, is no sign of age.
+            step = improved(move, self._patience + self._fresh_iterations)
+            self._patience -= max(int(step.iterations) - self._fresh_iterations, 0)
+            if self._patience > 0:
+                return step
+            move = step.move
+            self.refresh(objective, point)
+        step = improved(move, _MOST_ITERATIONS)
+        self._fresh_iterations = 3 * int(step.iterations) // 2
+        return step
+
+
+def cost_noise(objective: Objective, point: Point) -> float:
+    """How much the solves' own error can move the cost."""
+    fields, precision = np.asarray(point.response.fields), np.asarray(objective.precision)
+    residuals = (np.asarray(point.response.predicted) - np.asarray(objective.observed)) * precision
+    errors = _SOLVE_ERROR[objective.survey.equation.method.dtype] * np.sqrt(np.mean(fields**2)) * precision
+    return float(np.linalg.norm(errors * residuals) + np.sum(errors**2))
+
+
+def _line_search(
+    objective: Objective, point: Point, cost: float, step: Step, noise: float, patient: bool
+) -> tuple[Point, float] | None:
+    """Backtracks while that helps. A step that barely lowers the cost has overshot: the next would swing back."""
+    gain, length, best = float(step.gain), 1.0, None
+    while length > _SHORTEST_STEP:
+        trial = _moved(objective, point, step.move, length)
+        trial_cost = float(objective.cost(trial))
+        if best and not trial_cost < best[1]:
+            break
+        promised = gain * length * (2 - length)
+        if trial_cost <= cost - _SUFFICIENT_DECREASE * promised + noise:
+            best = trial, trial_cost
+        if trial_cost <= cost - _GOOD_DECREASE * promised + noise or not patient:
+            break
+        length *= _shortening(trial_cost - cost, 2 * gain * length)
+    return best
+
+
+def _moved(objective: Objective, point: Point, move: Move, length: float) -> Point:
+    parameters, dual = _advance(point, move, length)
+    return Point(parameters, dual, objective.survey.respond(parameters))
+
+
+@jax.jit
+def _advance(point: Point, move: Move, length: float) -> tuple[jax.Array, jax.Array]:
+    return point.parameters + length * move.parameters, point.dual + length * move.dual
+
+
+def _shortening(change: float, promised: float) -> float:
+    """Towards the bottom of the parabola with the promised slope and this change. It is NaN where a solve failed."""
+    return float(np.clip(promised / (2 * (change + promised)), 0.2, 0.7)) if math.isfinite(change) else 0.2

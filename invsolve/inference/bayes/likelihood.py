@@ -1,0 +1,127 @@
+"""Choosing the prior and the noise by the marginal likelihood of the linearised readings.
+
+Scaled by their nominal sigmas those are y ~ N(mean · J 1, scale² · J C Jᵀ + noise² · I). One eigendecomposition
+for each correlation length makes every other choice cheap.
+"""
+
+import math
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from invsolve.inference.bayes.curvature import finite_gram
+from invsolve.inference.bayes.gram import RowBlocks
+from invsolve.inference.priors.family import Choice, Family
+from invsolve.problem.grid import lengths
+
+# Weak beliefs, as standard deviations of logarithms. They decide only where the data says nothing.
+_LENGTH_DOUBT, _STD_DOUBT = 1.5, 1.5
+_USUAL_LENGTH, _LONGEST = 0.25, 4.0  # of the domain
+_SCALE_RANGE = 14.0  # e-folds either way
+_MOST_MOVES = 6
+
+
+class Linear(NamedTuple):
+    rows: RowBlocks
+    data: np.ndarray  # y
+    uniform: np.ndarray  # J 1
+    kept: np.ndarray  # which of the rows count
+
+
+class Verdict(NamedTuple):
+    choice: Choice
+    surprise: float  # the negative log of likelihood and beliefs
+
+
+def usual_length(family: Family) -> tuple[float, ...]:
+    extents = lengths(family.grid)
+    across = _USUAL_LENGTH * math.sqrt(extents[-1] * extents[-2])
+    return (*(_USUAL_LENGTH * extents[0] if family.kind == "matern" else across for _ in extents[2:]), across, across)
+
+
+class Likelihood:
+    """`free` names the parts of a Choice to choose. The noise stays at or above `least_noise`."""
+
+    def __init__(self, family: Family, linear: Linear, free: Collection[str], least_noise: float) -> None:
+        self._family, self._linear, self._free, self._least_noise = family, linear, free, least_noise
+        self._spectra: dict[tuple[float, ...], tuple[np.ndarray, np.ndarray, np.ndarray, float]] = {}
+
+    def judge(self, choice: Choice) -> Verdict:
+        """With the best mean, if that is free: its uncertainty is then integrated out."""
+        values, data, uniform, std = self._spectrum(choice)
+        variances = choice.scale**2 * values + choice.noise**2
+        mean, surprise = choice.mean, np.sum(np.log(variances)) / 2
+        if "mean" in self._free:
+            information = np.sum(uniform**2 / variances)
+            mean, surprise = np.sum(uniform * data / variances) / information, surprise + math.log(information) / 2
+        surprise += np.sum((data - mean * uniform) ** 2 / variances) / 2
+        if self._family.logarithmic and "scale" in self._free:
+            surprise += (math.log(choice.scale * std) / _STD_DOUBT) ** 2 / 2
+        if "length" in self._free:
+            oddness = np.log(np.divide(choice.length, usual_length(self._family)))[:-1]
+            surprise += np.sum((oddness / _LENGTH_DOUBT) ** 2) / 2
+        return Verdict(choice._replace(mean=float(mean)), float(surprise))
+
+    def best(self, start: Choice, stride: float) -> Verdict:
+        """`stride` is the first step in the logarithm of the length. At zero the length stays."""
+        verdict = self._best_levels(start)
+        if "length" in self._free and stride:
+            apart = len(start.length) == 3 and self._family.kind == "matern"
+            for axes in ([0, 1, 1], [1, 0, 0]) if apart else ([1] * len(start.length),):
+                verdict = self._best_length(verdict, np.array(axes), stride)
+        return verdict
+
+    def _best_length(self, start: Verdict, axes: np.ndarray, stride: float) -> Verdict:
+        """Steps downhill until the best is bracketed, and then goes to the bottom of a parabola."""
+        grid, length = self._family.grid, np.array(start.choice.length)
+        shortest = math.log(np.max((np.array(grid.spacing) / length)[axes > 0]) / 2)
+        longest = math.log(_LONGEST * np.max((np.array(lengths(grid)) / length)[axes > 0]))
+
+        def at(shift: float) -> Verdict:
+            stretched = length * np.exp(axes * np.clip(shift, shortest, longest))
+            return self._best_levels(start.choice._replace(length=tuple(stretched.tolist())))
+
+        tried, centre = {0: start}, 0
+        for _ in range(_MOST_MOVES):
+            for move in (centre + 1, centre - 1):
+                tried[move] = tried.get(move) or at(move * stride)
+                if tried[move].surprise < tried[centre].surprise:
+                    centre = move
+                    break
+            else:
+                below, here, above = (tried[centre + offset].surprise for offset in (-1, 0, 1))
+                offset = (below - above) / (2 * (below + above - 2 * here) or 1)
+                if (below - above) * offset / 4 > 0.1:  # the gain that the parabola promises
+                    return min(tried[centre], at((centre + offset) * stride), key=lambda verdict: verdict.surprise)
+                break
+        return tried[centre]
+
+    def _best_levels(self, choice: Choice) -> Verdict:
+        """The scale and the noise at this length, by grids that close in on the best."""
+        values, data, uniform, _ = self._spectrum(choice)
+        size = max(float(np.std(data - choice.mean * uniform)), self._least_noise)
+        centre = np.log([size / math.sqrt(values.mean() or 1), size])
+        free = np.array([name in self._free for name in ("scale", "noise")])
+        centre = np.where(free, centre, np.log([choice.scale, choice.noise]))
+
+        def at(logs: np.ndarray) -> Verdict:
+            noise = max(math.exp(logs[1]), self._least_noise) if free[1] else choice.noise
+            return self.judge(choice._replace(scale=math.exp(logs[0]) if free[0] else choice.scale, noise=noise))
+
+        reach, count = _SCALE_RANGE, 21
+        while reach > 1e-3:
+            lines = (np.linspace(-reach, reach, count) if varies else [0.0] for varies in free)
+            trials = centre + np.stack(np.meshgrid(*lines), -1).reshape(-1, 2)
+            centre = min(trials, key=lambda logs: at(logs).surprise)
+            reach, count = 3 * reach / (count - 1), 7
+        return at(centre)
+
+    def _spectrum(self, choice: Choice) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        if choice.length not in self._spectra:
+            rows, data, uniform, kept = self._linear
+            covariance = self._family.covariance(choice._replace(scale=1.0))
+            values, vectors = np.linalg.eigh(finite_gram(rows, covariance)[np.ix_(kept, kept)])
+            std = math.sqrt(covariance.variance().mean())
+            self._spectra[choice.length] = np.maximum(values, 0), data[kept] @ vectors, uniform[kept] @ vectors, std
+        return self._spectra[choice.length]

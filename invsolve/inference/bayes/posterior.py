@@ -1,0 +1,36 @@
+"""The Laplace approximation: a Gaussian at the estimate, with covariance (C⁻¹ + JᵀJ)⁻¹."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from invsolve.inference.bayes.curvature import Curvature, curvature_of
+from invsolve.inference.bayes.gram import RowBlocks
+from invsolve.inference.priors.covariance import Covariance, Root
+from invsolve.models.jacobian import Jacobian
+
+
+class Posterior(NamedTuple):
+    curvature: Curvature
+    variance: np.ndarray
+
+    def deviations(self, count: int, seed: int) -> np.ndarray:
+        """Draws about the estimate: each is a draw from the prior, less what its own noisy readings would reveal."""
+        random, root = np.random.default_rng(seed), jax.device_put(self.curvature.covariance.root())
+        sizes = root.size, len(self.curvature.factor)
+        return np.array([_deviation(self.curvature, root, *map(random.standard_normal, sizes)) for _ in range(count)])
+
+
+def laplace(jacobian: Jacobian, covariance: Covariance) -> Posterior:
+    rows = RowBlocks(jacobian)
+    curvature = curvature_of(jacobian, covariance, rows)
+    explained = rows.explained(curvature.covariance, np.asarray(curvature.factor))
+    return Posterior(curvature, np.maximum(covariance.variance() - explained, 0))
+
+
+@jax.jit
+def _deviation(curvature: Curvature, root: Root, normals: Array, noise: Array) -> Array:
+    draw = root.colour(normals)
+    return draw - curvature.covariance.apply(curvature.explain(curvature.jacobian.apply(draw) + noise))

@@ -1,0 +1,208 @@
+"""A whole fit to readings: the start, the choice of prior, the minimisation, and the uncertainty."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from invsolve.inference.bayes.curvature import SolverFailure
+from invsolve.inference.bayes.likelihood import usual_length
+from invsolve.inference.bayes.linearise import Lineariser
+from invsolve.inference.bayes.objective import HUBER, Objective, Point
+from invsolve.inference.bayes.posterior import laplace
+from invsolve.inference.bayes.search import Progress, Search
+from invsolve.inference.bayes.sharp import weight_from_pilot, with_variation
+from invsolve.inference.bayes.tuning import Tuned, tune, under
+from invsolve.inference.descent import FAILED
+from invsolve.inference.priors.covariance import Independent
+from invsolve.inference.priors.family import Choice, Family
+from invsolve.inference.priors.penalties import Walls
+from invsolve.inference.uniform import uniform_theta
+from invsolve.models.survey import Survey
+from invsolve.problem.anchoring import balancing_source, scale_is_arbitrary
+from invsolve.problem.footprint import MOST_EXACT
+from invsolve.problem.prior import Prior
+
+_NOISE_FLOOR = {"float64": 1e-5, "float32": 1e-3}  # of the readings' size: cleaner data is beyond the solver
+_PILOT_STEPS = 100
+
+
+class Observations(NamedTuple):
+    value: np.ndarray
+    sigma: np.ndarray | None
+    baseline: np.ndarray | None
+    used: np.ndarray  # False where held out
+
+
+class Method(NamedTuple):
+    optimizer: str
+    steps: int
+    loss: str
+    samples: int
+    seed: int
+
+
+class Uncertainty(NamedTuple):
+    std: np.ndarray
+    samples: np.ndarray | None
+    leverage: np.ndarray  # how far each reading pulls its own prediction, from 0 to 1
+
+
+@dataclass(frozen=True)
+class Estimate:
+    theta: np.ndarray
+    fields: np.ndarray  # u − level
+    observed: np.ndarray  # after any baseline
+    predicted: np.ndarray
+    sigma: np.ndarray
+    status: str
+    cost: float
+    prior: Prior  # with every choice filled in
+    rounds: int  # of choosing the prior
+    settled: bool
+    at_noise_floor: bool
+    matrix_free: bool
+    uncertainty: Uncertainty | str  # or why there is none
+    history: dict[str, np.ndarray]
+
+
+def recover(
+    survey: Survey, data: Observations, prior: Prior, method: Method, on_progress: Callable[[Progress], None]
+) -> Estimate:
+    """`prior.kind` must be given."""
+    return _Fit(survey, data, prior, method, on_progress).run()
+
+
+class _Fit:
+    def __init__(
+        self, survey: Survey, data: Observations, prior: Prior, method: Method, on_progress: Callable[[Progress], None]
+    ) -> None:
+        assert prior.kind is not None
+        self.prior, self.method, self.data, self.sharp = prior, method, data, prior.kind == "tv"
+        self.family = Family.of(survey, "matern" if self.sharp else prior.kind, prior.smoothness)
+        self.search = Search(Lineariser(survey, data.used), method.steps, on_progress)
+        low, high = map(self.family.as_theta, prior.bounds or (-math.inf, math.inf))
+        self.bounds = low, high
+        self.survey = survey
+
+        stated = self.family.stated(prior)
+        if self.family.balance is not None:
+            stated["mean"] = balancing_source(survey.equation.layout)  # type: ignore[arg-type]
+        elif self.family.logarithmic and scale_is_arbitrary(survey.equation.layout, survey.equation.known):  # type: ignore[arg-type]
+            stated.setdefault("mean", float(np.clip(0.0, *self.bounds)))
+        elif data.baseline is not None and "mean" not in stated:
+            stated["mean"] = self._best_uniform(data.baseline)
+        self.free = {"mean", "scale", "length", *(["noise"] if data.sigma is None else [])} - set(stated)
+        mean = self._best_uniform(data.value) if "mean" in self.free else stated["mean"]
+        self.choice = Choice(mean, 1.0, usual_length(self.family), 1.0)._replace(**stated)  # type: ignore[arg-type]
+        self.nominal, self.noise_floor = self._nominal(self.choice.mean)
+
+    def _uniform(self, theta: float) -> np.ndarray:
+        return np.asarray(self.search.lineariser.survey.respond(np.full(self.survey.shape, theta)).predicted)
+
+    def _best_uniform(self, readings: np.ndarray) -> float:
+        weights = self.data.used / (1.0 if self.data.sigma is None else self.data.sigma)
+        theta = uniform_theta(lambda theta: (self._uniform(theta) - readings) * weights, self.family.logarithmic)
+        return float(np.clip(theta, *self.bounds))
+
+    def _nominal(self, mean: float) -> tuple[Objective, float]:
+        """The objective before any choice, and the least noise in its units."""
+        data, survey = self.data, self.search.lineariser.survey
+        uniform = self._uniform(mean)
+        observed = data.value if data.baseline is None else data.value - data.baseline + uniform
+        level = (self.survey.reference < 0) * self.survey.equation.layout.level  # type: ignore[union-attr]
+        floor = _NOISE_FLOOR[survey.equation.method.dtype] * (_rms((observed - level)[data.used]) or 1.0)
+        unit = max(floor, np.nan_to_num(_rms((observed - uniform)[data.used])))
+        self.sigma = np.full(len(observed), unit) if data.sigma is None else data.sigma
+        threshold = np.float64(HUBER if self.method.loss == "huber" else math.inf)
+        covariance = Independent(np.float64(1), survey.shape)
+        return Objective(
+            survey, observed, data.used / self.sigma, threshold, np.float64(mean), covariance
+        ), floor / unit
+
+    def run(self) -> Estimate:
+        self.tuned = Tuned(self.choice, self.nominal.at_the_mean(), 0, True)
+        objective, self.weight = self.nominal, self.prior.weight
+        try:
+            objective, point = self._prepared()
+            self.search.stage = "fitting"
+            objective, point, status = self.search.minimise(objective, point, self.method.optimizer)
+            uncertainty = self._uncertainty(objective, point)
+        except SolverFailure:
+            point, status, uncertainty = self.search.latest or self.tuned.point, FAILED, "a solve did not converge"
+        return self._estimate(objective, point, status, uncertainty)
+
+    def _prepared(self) -> tuple[Objective, Point]:
+        """The objective with every choice made, and where its minimisation starts."""
+        search, by_newton = self.search, self.method.optimizer == "gauss-newton"
+        search.stage, search.limit = "choosing the prior", self.method.steps if by_newton else _PILOT_STEPS
+        needed = self.free - ({"mean", "length"} if self.sharp and self.weight else set())
+        if needed or (self.sharp and not self.weight):
+            self.tuned = tune(search, self.nominal, self.family, self.choice, self.free, self.noise_floor)
+        choice, point = self.tuned.choice, self.tuned.point
+        if self.prior.bounds:
+            choice = choice._replace(mean=float(np.clip(choice.mean, *self.bounds)))
+        self.choice, objective = choice, under(self.nominal, self.family, choice)
+        std = math.sqrt(objective.covariance.variance().mean())
+        if self.sharp:
+            if not self.weight:
+                point, _ = search.newton.run(objective, search.enter(objective, point), 1.0, search.steps_left)
+                self.weight = weight_from_pilot(search, objective, point, self.family, choice.scale)
+            objective = with_variation(objective, self.family, choice.scale, self.weight)
+        if self.prior.bounds:
+            objective = replace(objective, walls=Walls.of(self.bounds, self.family.active, std))
+        if by_newton:
+            return objective, search.enter(objective, point)
+        search.losses, search.gains, search.limit = [], [], self.method.steps
+        return objective, point if self.sharp else objective.at_the_mean()
+
+    def _uncertainty(self, objective: Objective, point: Point) -> Uncertainty | str:
+        if reason := without_uncertainty(self.prior, self.search.lineariser):
+            return reason
+        posterior = laplace(self.search.lineariser.whole(point, objective.weighted(point)), objective.covariance)
+        samples = None
+        if self.method.samples:
+            samples = np.asarray(point.parameters) + posterior.deviations(self.method.samples, self.method.seed)
+            samples = self.survey.theta(np.clip(samples, *self.bounds))
+        std = self.survey.theta(np.sqrt(posterior.variance))
+        return Uncertainty(std, samples, 1 - posterior.curvature.unexplained())
+
+    def _estimate(self, objective: Objective, point: Point, status: str, uncertainty: Uncertainty | str) -> Estimate:
+        parameters, response = np.asarray(point.parameters), point.response
+        if self.prior.bounds:  # the walls leave θ a hair outside them
+            parameters = np.clip(parameters, *self.bounds)
+            response = objective.survey.respond(parameters)
+        prior = self.family.filled_in(self.prior, self.choice)
+        if self.sharp:
+            prior = replace(prior, kind="tv", weight=self.weight, length=None, smoothness=None)
+        return Estimate(
+            theta=self.survey.theta(parameters),
+            fields=np.asarray(response.fields),
+            observed=self.nominal.observed,
+            predicted=np.asarray(response.predicted),
+            sigma=self.sigma * self.choice.noise,
+            status=status,
+            cost=float(replace(objective, walls=None).cost(point._replace(response=response))),
+            prior=prior,
+            rounds=self.tuned.rounds,
+            settled=self.tuned.settled,
+            at_noise_floor="noise" in self.free and self.choice.noise < 1.01 * self.noise_floor,
+            matrix_free=not self.search.lineariser.exact,
+            uncertainty=uncertainty,
+            history={"loss": np.array(self.search.losses), "expected_gain": np.array(self.search.gains)},
+        )
+
+
+def without_uncertainty(prior: Prior, lineariser: Lineariser) -> str | None:
+    """Why the Laplace approximation cannot be had, if it cannot."""
+    if prior.kind == "tv":
+        return "total variation is not a Gaussian prior"
+    if not lineariser.exact:
+        return f"there are over {MOST_EXACT:,} readings, or too many sensors for this device's memory"
+    return None
+
+
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2)))

@@ -1,0 +1,1 @@
+"""The priors: Gaussian covariances, and the penalties that are not quadratic."""

@@ -1,0 +1,171 @@
+"""Reading a problem file, and the tables and fields that it names."""
+
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.io.delimited import read_text
+from invsolve.io.fields import FieldFile, read_field_on
+from invsolve.io.headers import check_units
+from invsolve.io.table import read_table
+from invsolve.problem import rows
+from invsolve.problem.boundary import Boundary
+from invsolve.problem.checks import suggestion
+from invsolve.problem.grid import Grid
+from invsolve.problem.tables import UNKNOWN, Data, Equation, InputFile, Prior, Problem
+
+_SECTIONS = {"grid": Grid, "equation": Equation, "boundary": Boundary, "data": Data, "prior": Prior}
+_TABLES = {"wells": rows.WELLS, "fixed": rows.FIXED, "leaks": rows.LEAKS, "points": rows.READINGS}
+_USUAL_NAMES = {
+    "active": ("active", "mask"),
+    "coefficient": ("coefficient", "kappa"),
+    "source": ("source", "f"),
+    "field": ("u_obs", "uobs", "data/observed", "u"),
+}
+
+
+def load_problem(path: str | os.PathLike[str]) -> Problem:
+    """Read and check a TOML problem file. The paths in it are relative to the file."""
+    path = Path(path)
+    document = _parse(path)
+    with _within(path):
+        _check_keys(document)
+    reader = _Reader(path, document)
+    tables = {name: reader.section(name) for name in _SECTIONS if name in document and name != "grid"}
+    with _within(path):
+        return Problem(grid=reader.grid, **tables, title=document.get("title", ""), _files=reader.files)
+
+
+def read_rows(
+    path: Path, columns: rows.Columns, grid: Grid, renamed: Mapping[str, str] | None = None
+) -> tuple[rows.Rows, InputFile, Mapping[str, str]]:
+    """The rows of a table for this grid, what was read, and the units in its header."""
+    optional = [name for name in columns.optional if name != "z" and (name != "z_ref" or grid.nz)]
+    required = [*columns.required, *(["z"] if grid.nz else [])]
+    renamed = {name: header for name, header in (renamed or {}).items() if name in required + optional}
+    table = read_table(path, required, optional, skip_if_blank=("value",) * ("value" in optional), columns=renamed)
+    found = rows.Rows(table.columns, str(path), table.lines)
+    return found, InputFile(table.path, table.description, table.skipped), table.units
+
+
+class _Reader:
+    def __init__(self, path: Path, document: dict[str, Any]) -> None:
+        self.path, self.document = path, document
+        self.files = {"problem": InputFile(path, "the problem file")}
+        self.units: dict[str, str] = {}
+        keys = dict(document["grid"])
+        mask = keys.pop("active", None)
+        with _within(path, "grid"):
+            self.grid = Grid(**keys)
+        if mask is not None:
+            active = self._field("grid", "active", mask)
+            with _within(path, "grid"):
+                self.grid = replace(self.grid, active=active)
+
+    def section(self, name: str) -> Any:
+        keys = dict(self.document[name])
+        renamed = keys.pop("columns", {})
+        for key, value in keys.items():
+            if key in _TABLES:
+                keys[key] = self._table(name, key, value, renamed | renamed.get(key, {}))
+            elif key == "field" or (key in _USUAL_NAMES and not _is_number(value) and value != UNKNOWN):
+                keys[key] = self._field(name, key, value)
+        with _within(self.path, name):
+            return _SECTIONS[name](**keys)
+
+    def _locate(self, section: str, key: str, name: object) -> Path:
+        if not isinstance(name, str) or not name.strip():
+            choices = 'a number, "unknown" or ' * (key in ("coefficient", "source"))
+            raise InputError(f"{self.path}, [{section}]: {key} must be {choices}the name of a file, not {name!r}")
+        path = self.path.parent / Path(name).expanduser()
+        if key in ("coefficient", "source") and not (path.suffix[1:2].isalpha() or os.path.lexists(path)):
+            remedy = 'write "unknown", a number without quotes, or the name of a file'
+            raise InputError(f"{self.path}, [{section}]: {key} = {name!r} names no file: {remedy}")
+        return path
+
+    def _field(self, section: str, key: str, name: object) -> np.ndarray:
+        file = FieldFile.named(self._locate(section, key, name))
+        raster = read_field_on(self.grid, file, _USUAL_NAMES[key])
+        self.files[key] = InputFile(file.path, raster.description)
+        return raster.values
+
+    def _table(self, section: str, key: str, name: object, renamed: Mapping[str, str]) -> rows.Rows:
+        found, self.files[key], units = read_rows(self._locate(section, key, name), _TABLES[key], self.grid, renamed)
+        for column, unit in units.items():
+            # The readers compare x with y: let an earlier table's unit stand in for one of the two.
+            if column in ("x", "y") and self.units.setdefault("place", unit) != unit:
+                check_units(f"{found.origin}, against the tables before it", {"x": unit, "y": self.units["place"]})
+        return found
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    text = "\n".join(read_text(path, "a TOML problem file").lines)
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        hint = "; in a path write / or use single quotes" if "\\" in text else ""
+        other = "" if path.suffix.lower() == ".toml" else "; a file of observed values goes after --data"
+        raise InputError(f"{path} is not valid TOML: {error}{hint}{other}") from error
+
+
+def _check_keys(document: dict[str, Any]) -> None:
+    homes = {field.name: section for section, kind in _SECTIONS.items() for field in fields(kind)} | {"title": ""}
+
+    def refuse(key: str, section: str, known: list[str]) -> None:
+        home = homes.get(key)
+        remedy = suggestion(key, known) if home is None else f"it goes {f'under [{home}]' if home else 'at the top'}"
+        raise InputError(f"unknown key {key!r}{f' under [{section}]' if section else ''}: {remedy}")
+
+    for section, keys in document.items():
+        if section not in ("title", *_SECTIONS):
+            refuse(section, "", ["title", *_SECTIONS])
+        if section == "title":
+            continue
+        if not isinstance(keys, dict):
+            raise InputError(f"{section} must be a table: put a line [{section}] above its keys")
+        known = [field.name for field in fields(_SECTIONS[section])] + ["columns"] * (section in ("equation", "data"))
+        for key in (key for key in keys if key not in known):
+            refuse(key, section, known)
+        _check_columns(section, keys)
+    grid = document.get("grid", {})
+    for key in (key for key in ("nx", "ny") if key not in grid):
+        raise InputError(f"[grid] needs {key}, the number of points along {key[1]}")
+    if "z" in grid and "nz" not in grid:
+        raise InputError("[grid] has z but no nz: give both for 3D, or neither")
+
+
+def _check_columns(section: str, keys: dict[str, Any]) -> None:
+    """`columns` serves every table of its section, and `columns.wells` that one alone."""
+    renamed = keys.get("columns", {})
+    tables = [key for key in keys if key in _TABLES]
+    known = dict.fromkeys(name for key in tables for names in _TABLES[key] for name in names)
+    misshapen = InputError(f'columns under [{section}] must map names to headers, such as {{ x = "Easting" }}')
+    if not isinstance(renamed, dict):
+        raise misshapen
+    for name, header in renamed.items():
+        if name in tables:
+            _check_columns(section, {name: keys[name], "columns": header})
+        elif name not in known:
+            remedy = suggestion(name, known) if known else "no table is named there"
+            raise InputError(f"unknown key {name!r} in columns under [{section}]: {remedy}")
+        elif not isinstance(header, str):
+            raise misshapen
+
+
+@contextmanager
+def _within(path: Path, section: str = "") -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}{f', [{section}]' if section else ''}: {error}") from error

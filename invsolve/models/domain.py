@@ -1,0 +1,54 @@
+"""A layout's masks, sides, fixed cells and leaks, as numbers in the one stencil."""
+
+import functools
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from invsolve.problem.grid import Grid
+from invsolve.problem.layout import CLOSED, FIXED, FREE, Layout, interior, volumes
+from invsolve.solvers.stencil import Stencil, discretise, lower, upper
+
+
+def assemble(
+    grid: Grid, layout: Layout, source: Array, kappa: Float[Array, "*grid"], vertical_ratio: float
+) -> tuple[Stencil, Float[Array, "experiments *grid"]]:
+    """The operator and the right-hand sides of the equation for u − level."""
+    kappa = jnp.where(interior(layout.kind) == CLOSED, 1, kappa)
+    faces, leak, inflow = [], jnp.asarray(layout.leak), source * volumes(layout)
+    for axis, face in enumerate(discretise(grid, kappa).faces):
+        (kind_below, kind_above), (held_below, held_above) = (_across(a, axis) for a in (layout.kind, layout.held))
+        face *= (kind_below != CLOSED) & (kind_above != CLOSED) & ((kind_below == FREE) | (kind_above == FREE))
+        face *= _areas(layout, axis) * (vertical_ratio if grid.axes[axis] == "z" else 1)
+        inflow += lower(face * held_below, axis) + upper(face * held_above, axis)
+        # A fixed neighbour is no unknown: to the operator, the face that leads to it is a leak.
+        leak += lower(face * (kind_below == FIXED), axis) + upper(face * (kind_above == FIXED), axis)
+        faces.append(face * ((kind_below != FIXED) & (kind_above != FIXED)))
+    return Stencil(tuple(faces), leak), inflow + layout.inflow
+
+
+def grounded(layout: Layout, stencil: Stencil, inflow: Array) -> tuple[Stencil, Array]:
+    """Where nothing fixes the level of u: with the sources balanced, one leak holds its cell at zero."""
+    volume = jnp.asarray(volumes(layout))
+    counted = jnp.cumsum(volume.ravel() > 0).reshape(volume.shape)
+    middle = (counted == (counted.max() + 1) // 2) & (volume > 0)
+    excess = inflow.sum(axis=range(1, inflow.ndim), keepdims=True) / volume.sum()
+    return stencil._replace(leak=middle * lax.stop_gradient(stencil.diagonal())), inflow - excess * volume
+
+
+def completed(layout: Layout, deviation: Array) -> Array:
+    """u itself, from the solution for u − level. It means nothing in inactive cells."""
+    return layout.level + jnp.where(interior(layout.kind) == FREE, deviation, interior(layout.held))
+
+
+def _across(padded: np.ndarray, axis: int) -> tuple[Array, Array]:
+    """The entries below and above each face of one axis."""
+    strip = padded[tuple(slice(None) if a == axis else slice(1, -1) for a in range(padded.ndim))]
+    return lower(jnp.asarray(strip), axis), upper(jnp.asarray(strip), axis)
+
+
+def _areas(layout: Layout, axis: int) -> Array:
+    lines = [jnp.ones(1) if a == axis else widths for a, widths in enumerate(map(jnp.asarray, layout.widths))]
+    return functools.reduce(lambda total, widths: total[..., None] * widths, lines)

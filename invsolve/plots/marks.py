@@ -1,0 +1,42 @@
+"""How wells, sensors, fixed cells and leaks are shown on a map."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from invsolve.io.result import Result
+from invsolve.io.stored_problem import stored_table
+from invsolve.plots.sheet import Marks
+
+_STYLES = {
+    "fixed cells": {"marker": "s", "markersize": 2.5, "color": "black", "markeredgewidth": 0},
+    "leaks": {
+        "marker": "D",
+        "markersize": 3,
+        "color": "deepskyblue",
+        "markeredgecolor": "black",
+        "markeredgewidth": 0.3,
+    },
+    "wells": {"marker": "o", "markersize": 7, "markerfacecolor": "none", "color": "red", "markeredgewidth": 0.9},
+    "sensors": {"marker": "o", "markersize": 3.2, "color": "white", "markeredgecolor": "black", "markeredgewidth": 0.6},
+}
+
+Table = Mapping[str, np.ndarray] | None
+
+
+def marks_of(fixed: Table, leaks: Table, wells: Table, readings: Table) -> list[Marks]:
+    found = []
+    for (label, style), table in zip(_STYLES.items(), (fixed, leaks, wells, readings), strict=True):
+        if table:
+            axes = [axis for axis in "xyz" if axis in table]
+            ends = [[table[axis + suffix] for axis in axes] for suffix in ("", "_ref") if f"x{suffix}" in table]
+            places: np.ndarray = np.concatenate(ends, axis=1)
+            places = np.unique(places[:, ~np.isnan(places[0])], axis=1)
+            found.append(Marks(label, dict(zip(axes, places, strict=True)), style))
+    return found
+
+
+def stored_marks(result: Result) -> list[Marks]:
+    names = [axis + suffix for axis in "xyz" for suffix in ("", "_ref")]
+    readings = {name: result.arrays[f"data/{name}"] for name in names if f"data/{name}" in result.arrays}
+    return marks_of(*(stored_table(result, name) for name in ("fixed", "leaks", "wells")), readings)  # type: ignore[call-arg]

@@ -1,0 +1,147 @@
+"""A page of panels: maps of fields at their true shape, slices of them in 3D, and charts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from invsolve.plots.saving import save_figure
+from invsolve.problem.grid import Grid, lengths
+
+OUTSIDE = "0.75"
+_PANEL, _LEFT, _BAR, _ABOVE, _BELOW, _HEADLINE, _LEGEND = 3.4, 0.95, 1.15, 0.5, 0.62, 0.55, 0.35  # inches
+_THINNEST = 0.3  # a map's short side over its long one, before it is stretched
+
+
+class Marks(NamedTuple):
+    label: str
+    places: Mapping[str, np.ndarray]
+    style: Mapping[str, Any]
+
+
+class Map(NamedTuple):
+    """`colours` goes to imshow. `label` is that of the colour bar, and without one there is none."""
+
+    title: str
+    label: str | None
+    values: np.ndarray
+    colours: Mapping[str, Any]
+    marks: Sequence[Marks] = ()
+    finish: Callable[[Axes, tuple[str, str]], None] | None = None  # gets the names of the upright and the level axis
+
+
+Chart = Callable[[Axes], None]
+
+
+def about_zero(values: np.ndarray) -> dict[str, Any]:
+    limit = np.max(np.abs(values[np.isfinite(values)]), initial=0.0) or 1.0
+    return {"cmap": colormaps["RdBu_r"].with_extremes(bad=OUTSIDE), "vmin": -limit, "vmax": limit}
+
+
+def sequential(values: np.ndarray, name: str = "viridis") -> dict[str, Any]:
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if finite.size else (0.0, 1.0)
+    return {"cmap": colormaps[name].with_extremes(bad=OUTSIDE), "vmin": low, "vmax": high}
+
+
+def suited(values: np.ndarray) -> dict[str, Any]:
+    """Diverging colours for a field that has both signs in earnest, and sequential ones otherwise."""
+    colours = sequential(values)
+    below, above = -colours["vmin"], colours["vmax"]
+    return about_zero(values) if min(below, above) > 0.2 * max(below, above) else colours
+
+
+def draw_sheet(grid: Grid, headline: str, maps: Sequence[Map], charts: Sequence[Chart], path: Path) -> None:
+    """Sizes are worked out here: Matplotlib's layout engines would double the time that a figure takes."""
+    cuts = _cuts(grid)
+    panels: list[Any] = [(field, cut) for field in maps for cut in cuts] + list(charts)
+    columns = min(len(panels), 2 if len(panels) == 4 and len(cuts) == 1 else 3)
+    rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
+    heights = [max(_size(grid, panel)[1] for panel in row) for row in rows]
+    legend = {marks.label: marks for field in maps for marks in field.marks if marks.label}
+    pitch = _LEFT + _PANEL + _BAR
+    page = np.array(
+        [columns * pitch, _HEADLINE + sum(heights) + len(rows) * (_ABOVE + _BELOW) + _LEGEND * bool(legend)]
+    )
+    figure, top = Figure(figsize=tuple(page)), page[1] - _HEADLINE
+    for row, height in zip(rows, heights, strict=True):
+        for column, panel in enumerate(row):
+            size = np.array(_size(grid, panel))
+            corner = np.array([column * pitch + _LEFT + (_PANEL - size[0]) / 2, top - _ABOVE - size[1]])
+            axes = figure.add_axes((*corner / page, *size / page))
+            panel(axes) if callable(panel) else _draw_map(axes, grid, panel[0], panel[1], size)
+        top -= _ABOVE + height + _BELOW
+    if legend:
+        handles = [figure.axes[0].plot([], [], linestyle="", **marks.style)[0] for marks in legend.values()]
+        figure.legend(
+            handles, legend, loc="lower center", ncols=len(legend), frameon=False, columnspacing=1, handletextpad=0
+        )
+    figure.suptitle(headline, y=1 - 0.1 / page[1], parse_math=False)
+    save_figure(figure, path)
+
+
+def colour_bar(axes: Axes, image: Any, label: str, width: float = _PANEL) -> None:
+    bar = axes.figure.colorbar(image, cax=axes.inset_axes((1 + 0.12 / width, 0, 0.15 / width, 1)), label=label)
+    bar.formatter.set_powerlimits((-2, 4))  # type: ignore[attr-defined]
+    bar.formatter.set_useOffset(False)  # type: ignore[attr-defined]
+    bar.ax.yaxis.set_offset_position("left")
+
+
+class _Cut(NamedTuple):
+    axis: int | None  # the one that is held
+    layer: int
+    shown: tuple[int, int]  # upright, level
+
+
+def _cuts(grid: Grid) -> list[_Cut]:
+    if grid.nz is None:
+        return [_Cut(None, 0, (0, 1))]
+    return [_Cut(0, 3 * grid.nz // 4, (1, 2)), _Cut(0, grid.nz // 4, (1, 2)), _Cut(1, grid.ny // 2, (0, 2))]
+
+
+def _size(grid: Grid, panel: Any) -> tuple[float, float]:
+    if callable(panel):
+        return _PANEL, 0.8 * _PANEL
+    tall, wide = (lengths(grid)[axis] for axis in panel[1].shown)
+    shape = (
+        np.clip(tall / wide, _THINNEST, 1 / _THINNEST)
+        if panel[1].axis == 1 or not 0.1 < tall / wide < 10
+        else tall / wide
+    )
+    width = min(_PANEL, 1.4 * _PANEL / shape)
+    return width, width * shape
+
+
+def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -> None:
+    upright, level = (grid.axes[axis] for axis in cut.shown)
+    values, title = field.values if cut.axis is None else field.values.take(cut.layer, cut.axis), field.title
+    if cut.axis is not None:
+        title += f", {grid.axes[cut.axis]} = {grid.coordinates[cut.axis][cut.layer]:.8g}"
+    half = np.array(grid.spacing) / 2
+    extent = [
+        grid.coordinates[axis][end] + sign * half[axis] for axis in cut.shown[::-1] for end, sign in ((0, -1), (-1, 1))
+    ]
+    image = axes.imshow(
+        values, origin="lower", extent=tuple(extent), aspect="auto", interpolation="nearest", **field.colours
+    )
+    for marks in field.marks:  # in 3D they are projected onto the slice
+        axes.plot(marks.places[level], marks.places[upright], linestyle="", clip_on=False, **marks.style)
+    stretch = size[1] / size[0] * lengths(grid)[cut.shown[1]] / lengths(grid)[cut.shown[0]]
+    note = "" if abs(stretch - 1) < 0.01 else f" (stretched {stretch:.2g}×)"
+    axes.set(xlim=getattr(grid, level), ylim=getattr(grid, upright), xlabel=level, ylabel=upright + note)
+    axes.set_title(title, y=1.0, pad=14, fontsize=11, parse_math=False)
+    axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))
+    digits = len(f"{max(map(abs, getattr(grid, level))):.0f}")
+    axes.xaxis.set_major_locator(
+        MaxNLocator(max(int(size[0] / (0.1 * max(digits, 4) + 0.2)), 1), steps=[1, 2, 2.5, 5, 10])
+    )
+    axes.yaxis.set_major_locator(MaxNLocator(max(int(2 * size[1]), 2), steps=[1, 2, 2.5, 5, 10]))
+    if field.label is not None:
+        colour_bar(axes, image, field.label, size[0])
+    if field.finish is not None:
+        field.finish(axes, (upright, level))

@@ -1,0 +1,60 @@
+"""Whether anything fixes the level of u, and what must hold where nothing does."""
+
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.problem.grid import Grid, cell_volume, describe_cell
+from invsolve.problem.layout import FIXED, FREE, Layout, interior, volumes
+
+_IMBALANCE = 1e-6  # of all that flows in and out
+
+
+def is_floating(layout: Layout) -> bool:
+    return not (layout.kind >= FIXED).any() and not layout.leak.any()
+
+
+def refuse_islands(grid: Grid, layout: Layout, mask_name: str) -> None:
+    free = interior(layout.kind) == FREE
+    if not free.any():
+        raise InputError("every active cell is fixed, so there is nothing to solve for: fix fewer cells")
+    if grid.active is None:
+        return
+    from scipy import ndimage
+
+    parts, count = ndimage.label(free)
+    anchored = interior(ndimage.binary_dilation(layout.kind >= FIXED)) | (layout.leak > 0)
+    sizes = np.bincount(parts.ravel())
+    adrift = sorted(set(range(1, count + 1)) - set(np.unique(parts[anchored]).tolist()), key=lambda part: sizes[part])
+    if adrift and not (count == 1 and is_floating(layout)):
+        where = describe_cell(grid, tuple(np.argwhere(parts == adrift[0])[0]))
+        raise InputError(
+            f"{mask_name} leaves an island of {sizes[adrift[0]]} cell(s) at {where} that nothing anchors: "
+            "make it inactive, join it to the rest by a face, or give it a fixed cell or a leak"
+        )
+
+
+def refuse_imbalance(
+    grid: Grid, layout: Layout, source: np.ndarray | None, experiments: tuple[str, ...], wells_name: str
+) -> None:
+    """An unknown `source` can take up any net inflow, if that is the same in every experiment."""
+    flows = layout.inflow + (0 if source is None else np.where(volumes(layout) > 0, source, 0) * volumes(layout))
+    flows = flows.reshape(len(experiments), -1) * cell_volume(grid)
+    net = flows.sum(axis=1)
+    net -= np.median(net) if source is None else 0
+    for name, excess, gross in zip(experiments, net, np.abs(flows).sum(axis=1), strict=True):
+        if abs(excess) > _IMBALANCE * gross:
+            which = f"experiment {name!r}" if name else "the domain"
+            raise InputError(
+                f"{wells_name}nothing fixes the level of u, so sources must balance, but {which} gains {excess:.6g}: "
+                "make the wells, source and fluxes sum to zero, or give a side a value"
+            )
+
+
+def balancing_source(layout: Layout) -> float:
+    """The mean that an unknown source must have where nothing fixes the level of u."""
+    return float(-layout.inflow[0].sum() / volumes(layout).sum())
+
+
+def scale_is_arbitrary(layout: Layout, source: np.ndarray) -> bool:
+    """Whether only fixed values drive the flow, so that u is the same for every multiple of κ."""
+    return not (np.any(source * volumes(layout)) or layout.inflow.any() or layout.leak.any())

@@ -1,0 +1,65 @@
+"""What holds on each side of the box."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+
+from invsolve.errors import InputError
+from invsolve.problem.checks import require_finite, suggestion
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    """Either the `value` of u, or the `flux` that flows in per unit length (area in 3D)."""
+
+    value: float | None = None
+    flux: float | None = None
+
+    def __post_init__(self) -> None:
+        if (self.value is None) == (self.flux is None):
+            raise InputError("a side has either a value or a flux, such as { value = 0.0 } or { flux = 0.0 }")
+        name = "value" if self.flux is None else "flux"
+        object.__setattr__(self, name, require_finite(name, getattr(self, name)))
+
+
+GivenSide = Side | Mapping[str, float] | None
+ZERO = Side(value=0.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Boundary:
+    """Each side is a `Side`, or a mapping such as {"flux": 0.0}. One left out takes `default`, or else u = 0."""
+
+    default: GivenSide = None
+    xmin: GivenSide = None
+    xmax: GivenSide = None
+    ymin: GivenSide = None
+    ymax: GivenSide = None
+    zmin: GivenSide = None
+    zmax: GivenSide = None
+
+    def __post_init__(self) -> None:
+        for name in (field.name for field in fields(self)):
+            try:
+                object.__setattr__(self, name, _as_side(getattr(self, name)))
+            except InputError as error:
+                raise InputError(f"{name}: {error}") from error
+
+
+def _as_side(given: object) -> Side | None:
+    if given is None or isinstance(given, Side):
+        return given
+    if not isinstance(given, Mapping):
+        raise InputError(f"write {{ value = ... }} or {{ flux = ... }}, not {given!r}")
+    for key in given:
+        if key not in ("value", "flux"):
+            raise InputError(f"unknown key {key!r}: {suggestion(str(key), ('value', 'flux'))}")
+    return Side(**given)
+
+
+def sides(boundary: Boundary, axes: tuple[str, ...]) -> list[tuple[Side, Side]]:
+    """The low and the high side of each axis."""
+
+    def side(name: str) -> Side:
+        return getattr(boundary, name) or boundary.default or ZERO  # type: ignore[return-value]
+
+    return [(side(f"{axis}min"), side(f"{axis}max")) for axis in axes]

@@ -1,0 +1,55 @@
+"""What is allowed in a problem, but is probably not what was meant."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from invsolve.problem.anchoring import scale_is_arbitrary
+from invsolve.problem.boundary import Boundary
+from invsolve.problem.equation import table
+from invsolve.problem.layout import probe
+from invsolve.problem.positions import holding_cells, locate
+from invsolve.problem.tables import Problem, files, points_of, setup, unknown_field
+
+
+def about_the_problem(problem: Problem) -> Iterator[str]:
+    for file in (file for file in files(problem).values() if file.skipped):
+        rows = ", ".join(map(str, file.skipped[:5])) + ", ..." * (len(file.skipped) > 5)
+        yield f"{file.path}: skipped {len(file.skipped)} row(s) with a blank or NA value ({rows})"
+    boundary, names = problem.boundary, [f"{axis}{end}" for axis in problem.grid.axes[::-1] for end in ("min", "max")]
+    unnamed = [name for name in names if getattr(boundary, name) is None]
+    if boundary != Boundary() and boundary.default is None and unnamed:
+        yield f"the boundary has no default, so u is held at 0 on {', '.join(unnamed)}; for no flow, give a flux of 0"
+    yield from _about_the_wells(problem)
+    source = np.nan_to_num(problem.equation.source) if unknown_field(problem) == "coefficient" else None
+    if source is not None and scale_is_arbitrary(setup(problem).layout, source):
+        yield (
+            "with no source, well, flux or leak, every multiple of κ gives the same u: "
+            "only the prior's median sets the scale of κ" + " (1, as none is given)" * (problem.prior.median is None)
+        )
+
+
+def _about_the_wells(problem: Problem) -> Iterator[str]:
+    grid, (experiments, layout, readings) = problem.grid, setup(problem)
+    wells, points = table(problem.equation, "wells"), points_of(problem)
+    if len(experiments) > 1 and (wells is None or not (wells.labels() != "").any()):
+        yield f"the readings name {len(experiments)} experiments but no well does, so they are all the same experiment"
+    if wells is None:
+        return
+    positions = locate(grid, wells)
+    lost = (probe(grid, layout, positions).weights.sum(axis=1) < 1e-9) & (wells["rate"] != 0)
+    if lost.any():
+        yield f"{wells.place(lost)}: the well lies on a fixed cell or side, which takes all its flow"
+    if readings is None or points is None:
+        return
+    pumped, read = (np.ravel_multi_index(holding_cells(grid, p), grid.shape) for p in (positions, readings.positions))
+    own = np.zeros(len(points.lines), bool)
+    for number, name in enumerate(experiments):
+        in_a_well = np.isin(read, pumped[np.isin(wells.labels(), (name, "")) & (wells["rate"] != 0)])
+        paired = (readings.reference >= 0) & in_a_well[readings.reference]
+        own |= (readings.experiment == number) & (in_a_well[readings.sensor] | paired)
+    if own.any():
+        yield (
+            f"{points.place(own)}: a pumped well is read in its own cell, where u depends on the size of the cell; "
+            "leave these readings out, or give them a large sigma"
+        )

@@ -1,0 +1,69 @@
+"""What was observed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from invsolve.errors import InputError
+from invsolve.problem.checks import frozen_array, require_positive
+from invsolve.problem.rows import READINGS, Rows, as_rows
+
+FEWEST_FIELD_VALUES = 16
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Data:
+    """Either `field`, u on the whole grid with NaN for gaps, or `points`, readings as columns by name.
+
+    The columns are x, y (z), value and perhaps experiment, sigma, x_ref, y_ref (z_ref) and baseline. A row
+    whose value is NaN is skipped. `sigma` serves where no column gives it; with neither, the noise is estimated.
+    """
+
+    field: ArrayLike | None = None
+    points: Mapping[str, ArrayLike] | None = None
+    sigma: float | None = None
+
+    def __post_init__(self) -> None:
+        if (self.field is None) == (self.points is None):
+            raise InputError("the data is either points or a field: give one of the two")
+        if self.sigma is not None:
+            require_positive("sigma", self.sigma)
+        if self.field is not None:
+            object.__setattr__(self, "field", _checked_field(self.field))
+        else:
+            object.__setattr__(self, "points", _checked_points(as_rows("points", self.points, READINGS), self.sigma))
+
+
+def _checked_field(field: ArrayLike) -> np.ndarray:
+    values = frozen_array("the data", field)
+    if np.isinf(values).any():
+        index = np.argwhere(np.isinf(values))[0].tolist()
+        raise InputError(f"the data must be finite, or NaN for a gap, but is {values[*index]:g} at index {index}")
+    count = np.count_nonzero(~np.isnan(values))
+    if count < FEWEST_FIELD_VALUES:
+        raise InputError(f"the data has {count} observed values, and a fit needs at least {FEWEST_FIELD_VALUES}")
+    if not np.nanmax(np.abs(values)) > 0:
+        raise InputError("the data is zero everywhere, so there is nothing to recover")
+    return values
+
+
+def _checked_points(rows: Rows, sigma: float | None) -> Rows:
+    """The rows that hold a reading. A column that is blank throughout counts as absent."""
+    filled = {name: values for name, values in rows.items() if name == "experiment" or not np.isnan(values).all()}
+    rows = Rows(filled, rows.origin, rows.lines)
+    for name in ("value", "baseline"):
+        if name in rows:
+            rows = rows.chosen(~np.isnan(rows[name]))
+    if not len(rows.lines):
+        raise InputError(f"{rows.origin}: no row has both a value and a baseline")
+    if "sigma" in rows:
+        rows.refuse(rows["sigma"] <= 0, "sigma must be positive: give the noise's standard deviation")
+        if sigma is None:
+            rows.refuse(np.isnan(rows["sigma"]), "sigma is blank: fill it in, or give a sigma under [data]")
+    references = [name for name in ("x_ref", "y_ref", "z_ref") if name in rows]
+    if references:
+        blank = np.isnan([rows[name] for name in references])
+        rows.refuse(blank.sum(0) % len(blank) > 0, f"give all of {', '.join(references)} or none of them")
+    return rows

@@ -1,0 +1,48 @@
+"""About how much memory a problem needs. It is worked out from counts alone, before anything large exists."""
+
+import contextlib
+import math
+import os
+from pathlib import Path
+
+from invsolve.errors import InputError
+from invsolve.problem.checks import describe_shape
+
+MOST_EXACT = 6000  # readings that dense algebra in data space takes: its matrices grow with their square
+_PROGRAM = 0.6e9  # bytes: Python, JAX and compiled code
+_FIELDS_PER_SOLVE, _FIELDS_PER_FIT, _FIELDS_PER_EXPERIMENT, _FIELDS_PER_SENSOR = 25, 110, 8, 4
+_DENSE_MATRICES = 5
+_UNKNOWN_MEMORY = 16 * 2**30
+
+
+def host_bytes() -> int:
+    """The machine's memory, or its container's limit."""
+    total = _UNKNOWN_MEMORY
+    with contextlib.suppress(AttributeError, ValueError):
+        total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with contextlib.suppress(OSError, ValueError):
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
+
+
+def least_bytes(shape: tuple[int, ...], experiments: int = 1, fitting: bool = False) -> float:
+    fields = (_FIELDS_PER_FIT if fitting else _FIELDS_PER_SOLVE) + _FIELDS_PER_EXPERIMENT * (experiments - 1)
+    return _PROGRAM + 8.0 * math.prod(shape) * fields
+
+
+def jacobian_bytes(shape: tuple[int, ...], sensors: int, readings: int) -> float:
+    """What a fit to points uses beyond that, if it can: the sensors' fields, J, and the dense matrices."""
+    readings = min(readings, MOST_EXACT)
+    return 8.0 * (
+        math.prod(shape) * (_FIELDS_PER_SENSOR * min(sensors, readings) + readings) + _DENSE_MATRICES * readings**2
+    )
+
+
+def require_room(shape: tuple[int, ...], experiments: int, fitting: bool, available: int, place: str) -> None:
+    needed = least_bytes(shape, experiments, fitting)
+    if needed > available:
+        several = f" in {experiments} experiments" * (experiments > 1)
+        raise InputError(
+            f"{describe_shape(shape)} points{several} need about {needed / 1e9:,.1f} GB, and {place} has "
+            f"{available / 1e9:,.1f} GB: use a coarser grid" + ", or fewer experiments" * (experiments > 1)
+        )

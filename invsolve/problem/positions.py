@@ -1,0 +1,87 @@
+"""From the coordinates of points to the grid points around them."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.problem.grid import Grid, active_cells, side_distance
+from invsolve.problem.rows import Rows
+
+_SNAP = 1e-9  # spacings
+
+
+class Corners(NamedTuple):
+    """For each point, the 2ᵈ entries around it in an array with one more layer on every side, and their weights."""
+
+    entries: tuple[np.ndarray, ...]
+    weights: np.ndarray
+
+
+def locate(grid: Grid, rows: Rows, suffix: str = "") -> np.ndarray:
+    """Each row's position in spacings, with the first grid point at 0. Refuses any outside the domain."""
+    if grid.nz is None and f"z{suffix}" in rows:
+        raise InputError(
+            f"{rows.origin} has a column z{suffix}, but the grid is 2D: give the grid nz and z, or drop it"
+        )
+    if missing := [axis + suffix for axis in grid.axes if axis + suffix not in rows]:
+        raise InputError(f"{rows.origin} has no column {missing[0]}, which a {len(grid.axes)}D grid needs")
+    points = np.column_stack([rows[axis + suffix] for axis in grid.axes])
+    positions, outside = _in_spacings(grid, points)
+    if outside.any():
+        where = ", ".join(f"{value:.10g}" for value in points[outside.argmax()][::-1])
+        extent = ", ".join("{} = [{:.10g}, {:.10g}]".format(axis, *getattr(grid, axis)) for axis in grid.axes[::-1])
+        swapped = not _in_spacings(grid, points[:, [*range(len(grid.axes) - 2), -1, -2]])[1].any()
+        remedy = "x and y look swapped" if swapped else "check the units and the origin, or enlarge the grid"
+        rows.refuse(outside, f"the {'reference ' * bool(suffix)}point ({where}) lies outside {extent}; {remedy}")
+    inactive = ~active_cells(grid)[holding_cells(grid, positions)]
+    rows.refuse(inactive, f"the {'reference ' * bool(suffix)}point lies in an inactive cell; move it, or mend the mask")
+    return positions
+
+
+def coordinates_of(grid: Grid, positions: np.ndarray) -> dict[str, np.ndarray]:
+    along = zip(grid.axes, grid.coordinates, grid.spacing, positions.T, strict=True)
+    return dict(reversed([(axis, centres[0] + position * h) for axis, centres, h, position in along]))
+
+
+def _in_spacings(grid: Grid, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions, and which lie outside the box."""
+    extents, gap = np.array([getattr(grid, axis) for axis in grid.axes]), side_distance(grid)
+    positions = (points - extents[:, 0]) / grid.spacing - gap
+    # Rounding in map coordinates must not move a point across a face, or out of the box.
+    slack = np.maximum(_SNAP * np.array(grid.shape), 8 * np.spacing(np.abs(extents).max(axis=1)) / grid.spacing)
+    nearest = np.round(2 * positions) / 2
+    positions = np.where(np.abs(positions - nearest) <= slack, nearest, positions)
+    return positions, ((positions < -gap) | (positions > np.array(grid.shape) - 1 + gap)).any(axis=1)
+
+
+def holding_cells(grid: Grid, positions: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The cell that holds each point. One on a face is in the upper cell, unless only the lower is active."""
+    last, active = np.array(grid.shape) - 1, active_cells(grid)
+    upper, lower = (
+        np.clip(side, 0, last).astype(int) for side in (np.floor(positions + 0.5), np.ceil(positions - 0.5))
+    )
+    cells = upper.copy()
+    for take_lower in itertools.product((False, True), repeat=len(last)):
+        other = np.where(take_lower, lower, upper)
+        better = ~active[*cells.T] & active[*other.T]
+        cells[better] = other[better]
+    return tuple(cells.T)
+
+
+def corners(grid: Grid, positions: np.ndarray, usable: np.ndarray) -> Corners:
+    """Multilinear weights. Those on entries of the padded array that are not `usable` go to the rest."""
+    gap, index, weights = side_distance(grid), [], np.ones((len(positions), 2 ** len(grid.shape)))
+    steps = np.array(list(itertools.product((0, 1), repeat=len(grid.shape)))).T
+    for n, position, step in zip(grid.shape, positions.T, steps, strict=True):
+        stations = np.concatenate([[-gap], np.arange(n), [n - 1 + gap]])
+        below = np.clip(np.floor(position).astype(int) + 1, 0, n)
+        fraction = (position - stations[below]) / (stations[below + 1] - stations[below])
+        # On a closed side all the weight would be dropped: keep a trace on the last point, to be rescaled.
+        fraction = np.where(below == 0, np.maximum(fraction, 1e-100), fraction)
+        rest = np.where(below == n, np.maximum(1 - fraction, 1e-100), 1 - fraction)
+        index.append(below[:, None] + step)
+        weights *= np.where(step, fraction[:, None], rest[:, None])
+    weights *= usable[*index]
+    return Corners(tuple(index), weights / weights.sum(axis=1, keepdims=True))

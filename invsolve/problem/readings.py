@@ -1,0 +1,65 @@
+"""Readings as the model takes them: distinct sensors, and for each reading an experiment and one or two of those."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from invsolve.problem.checks import suggestion
+from invsolve.problem.grid import Grid
+from invsolve.problem.positions import locate
+from invsolve.problem.rows import Rows
+
+
+class Readings(NamedTuple):
+    positions: np.ndarray  # of the sensors, in spacings
+    experiment: np.ndarray
+    sensor: np.ndarray
+    reference: np.ndarray  # −1 for none
+
+    def chosen(self, keep: np.ndarray) -> "Readings":
+        return Readings(self.positions, self.experiment[keep], self.sensor[keep], self.reference[keep])
+
+
+def name_experiments(wells: Rows | None, points: Rows | None) -> tuple[str, ...]:
+    """In the order in which they first appear. One that has no name is called ""."""
+    driven, read = (() if rows is None else _distinct(rows.labels()) for rows in (wells, points))
+    names = driven or read or ("",)
+    if points is None:
+        return names
+    labels = points.labels()
+    if len(names) > 1:
+        points.refuse(labels == "", f"no experiment is named, but there are {len(names)}; add a column 'experiment'")
+    if wells is None or not driven or not read:
+        return names
+    for name in (name for name in read if name not in driven):
+        remedy = f"{suggestion(name, driven)} (A test with no pumping needs a well of rate 0.)"
+        points.refuse(labels == name, f"experiment {name!r} is not in {wells.origin}; {remedy}")
+    for name in (name for name in driven if name not in read):
+        remedy = "add its readings, or remove its wells"
+        wells.refuse(wells.labels() == name, f"experiment {name!r} has no readings in {points.origin}; {remedy}")
+    return names
+
+
+def _distinct(labels: np.ndarray) -> tuple[str, ...]:
+    return tuple(label for label in dict.fromkeys(labels.tolist()) if label)
+
+
+def point_readings(grid: Grid, points: Rows, experiments: tuple[str, ...]) -> Readings:
+    places, count = locate(grid, points), len(points.lines)
+    references = [name for name in points if name.endswith("_ref")]
+    paired = ~np.isnan(points[references[0]]) if references else np.zeros(count, bool)
+    if references:
+        places = np.concatenate([places, locate(grid, points.chosen(paired), "_ref")])
+    positions, sensors = np.unique(places, axis=0, return_inverse=True)
+    reference = np.full(count, -1)
+    reference[paired] = sensors[count:]
+    points.refuse(reference == sensors[:count], "the point and its reference are the same, so it reads nothing")
+    numbers = {name: number for number, name in enumerate(experiments)}
+    experiment = np.array([numbers.get(label, 0) for label in points.labels().tolist()])
+    return Readings(positions, experiment, sensors[:count], reference)
+
+
+def field_readings(seen: np.ndarray) -> Readings:
+    """A sensor at each grid point that was observed."""
+    count = np.count_nonzero(seen)
+    return Readings(np.argwhere(seen).astype(float), np.zeros(count, int), np.arange(count), np.full(count, -1))
