@@ -63,6 +63,11 @@ _logpdf.defjvp(_logpdf_jvp, symbolic_zeros=True)
 _compiled_logpdf = jax.jit(_logpdf)
 
 
+def rough_shape(samples: np.ndarray) -> float:
+    """Within a factor of two of the likeliest k. One outlier can put the method of moments anywhere."""
+    return 0.5 / max(-np.mean(np.log(samples / samples.mean())), np.finfo(float).eps)
+
+
 def information(k: float) -> np.ndarray:
     """One sample's Fisher information on ln k and on ln(kθ). It has no cross term between these two."""
     return np.array([k * (k * special.polygamma(1, k) - 1) if k < 1e6 else 0.5, k])
@@ -79,8 +84,7 @@ class GammaLikelihood:
 
     @classmethod
     def of(cls, samples: np.ndarray, dtype: str) -> Self:
-        """Starts from the method of moments."""
-        origin = np.array([samples.mean() ** 2 / samples.var(), samples.mean()])
+        origin = np.array([rough_shape(samples), samples.mean()])
         return cls(samples.astype(dtype), origin.astype(dtype), (information(origin[0]) ** -0.5).astype(dtype))
 
     def start(self) -> Float[Array, " 2"]:

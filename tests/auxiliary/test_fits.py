@@ -131,10 +131,10 @@ def test_epidemic_finds_the_policy(fit, dtype, tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("weighting", "sampler", "dtype"),
-    [("fixed", "latin-hypercube", "float64"), ("min-max", "gauss", "float32"), ("gradient-scale", "gauss", "float32")],
+    [("fixed", "latin-hypercube", "float32"), ("min-max", "gauss", "float64"), ("gradient-scale", "gauss", "float32")],
 )
 def test_flow_recovers_the_pressure(fit, weighting, sampler, dtype, tmp_path, capsys):
-    result = fit(model="flow", weighting=weighting, sampler=sampler, dtype=dtype)
+    result = fit(model="flow", weighting=weighting, sampler=sampler, dtype=dtype, n=144 if sampler == "gauss" else 400)
     for name in ("U", "V", "T", "uu", "uv", "vv", "ut", "vt", "P"):
         found, truth = result.arrays[f"fields/{name}"], result.arrays[f"truth/{name}"]
         assert np.linalg.norm(found - truth) <= (0.05 if name == "P" else 0.02) * np.linalg.norm(truth)

@@ -8,7 +8,7 @@ from invsolve.inference.descent import Point
 from invsolve.inference.optimizers import make_optimizer
 from invsolve.inference.training import Training
 from invsolve.io.samples import read_samples
-from invsolve.models.gamma import GammaLikelihood, information
+from invsolve.models.gamma import GammaLikelihood, information, rough_shape
 from invsolve.problem.auxiliary import GammaOptions
 from invsolve.synthetic.gamma import draw_samples
 
@@ -34,7 +34,7 @@ def prepare(options: GammaOptions) -> Case:
         """Of the loss and its gradient, whose terms are near k·ln k and cancel."""
         return 2 * float(precision.eps) * (4 + k * (1 + abs(np.log(k))))
 
-    first_k = 1 / max(scaled.var(), float(precision.eps) ** 2)
+    first_k = rough_shape(scaled)
     if rounding(first_k) > 0.5:
         raise InputError(f"the samples are too nearly equal to give k and θ in {options.dtype}: {remedy}")
 
