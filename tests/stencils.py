@@ -47,3 +47,17 @@ def factorised_solve(stencil, source):
     """Zero at the points that are no unknowns."""
     matrix = assemble(stencil) + scipy.sparse.diags_array(1.0 * ~unknowns(stencil).ravel())
     return scipy.sparse.linalg.spsolve(matrix.tocsc(), np.ravel(source)).reshape(stencil.shape)
+
+
+def matrix_sweeps(stencil, source, order, count, reverse=False):
+    """Each sweep adds M⁻¹ × the residual, where M is the matrix's diagonal or, in that order, its lower triangle."""
+    turn = np.arange(np.size(source))
+    if order == "red-black":
+        turn = np.argsort(np.indices(stencil.shape).sum(0).ravel() % 2, kind="stable")
+    turn = turn[::-1] if reverse else turn
+    matrix, u = assemble(stencil)[turn][:, turn], np.zeros(len(turn))
+    part = scipy.sparse.diags_array(matrix.diagonal()) if order == "jacobi" else scipy.sparse.tril(matrix)
+    factors = scipy.sparse.linalg.splu(part.tocsc(), "NATURAL", diag_pivot_thresh=0)
+    for _ in range(count):
+        u += factors.solve(np.ravel(source)[turn] - matrix @ u)
+    return u[np.argsort(turn)].reshape(stencil.shape)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jax import Array
 
+COARSEST_POINTS = 80  # a level this small is inverted
+
 # A small residual is not enough where a few huge terms fill the source, as a strong leak's level does.
 # So a solve also goes on until a step moves u by at most this many times `tol`, relative to u's peak.
 SETTLED = 30.0

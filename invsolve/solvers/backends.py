@@ -53,6 +53,8 @@ def native_solver(platform: str) -> Callable[..., Sequence[Array]]:
     """A function that solves for a batch of sources, stacked along their first axis."""
     if platform == "cpu":
         from invsolve.kernels.cpu.multigrid.solve import solve
+    elif platform == "cuda":
+        from invsolve.kernels.cuda.multigrid.solve import solve
     else:
         raise InputError(_NO_KERNELS)
     return solve

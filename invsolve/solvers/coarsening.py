@@ -7,11 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from invsolve.kernels.multigrid import Coarsening
+from invsolve.kernels.multigrid import COARSEST_POINTS, Coarsening
 from invsolve.problem.grid import Grid, stations
 from invsolve.solvers.stencil import Stencil
 
-_COARSEST_POINTS = 80
 # Point relaxation smooths only along the finest axes, so the others wait until these have caught up.
 _MAX_ASPECT = 1.5
 
@@ -36,7 +35,7 @@ def plan_coarsening(grid: Grid, vertical_ratio: float) -> list[Coarsening]:
     lines = [_Line(at, np.full(len(at) - 2, h)) for at, h in zip(stations(grid), grid.spacing, strict=True)]
     stretch = [vertical_ratio**-0.5 if axis == "z" else 1.0 for axis in grid.axes]  # makes κ isotropic
     shape, coarsenings = grid.shape, []
-    while math.prod(shape) > _COARSEST_POINTS:
+    while math.prod(shape) > COARSEST_POINTS:
         spacing = {axis: stretch[axis] * line.widths[0] for axis, line in enumerate(lines) if len(line.widths) > 1}
         weakening = [np.ones(count + 1) for count in shape]
         for axis in (axis for axis, h in spacing.items() if h <= _MAX_ASPECT * min(spacing.values())):

@@ -17,7 +17,6 @@ from invsolve.kernels.multigrid import Stopping
 from invsolve.problem.grid import Grid
 from invsolve.solvers.coarsening import plan_coarsening
 from invsolve.solvers.conjugate_gradients import Outcome, conjugate_gradients
-from invsolve.solvers.devices import default_device
 from invsolve.solvers.multigrid import build_hierarchy, smoother, v_cycle
 from invsolve.solvers.solve_primitive import Method, solve_natively
 from invsolve.solvers.stencil import Stencil
@@ -48,7 +47,7 @@ def solve_stencil(
 
 
 def _iterate(method: Method, stencil: Stencil, source: Array, stopping: Stopping) -> Outcome:
-    if method.backend == "fused" and default_device().platform == "cpu":
+    if method.backend == "fused":
         return solve_natively(method, stencil, source, stopping)
     hierarchy = build_hierarchy(stencil, plan_coarsening(method.grid, method.vertical_ratio), method.smoothing)
     return conjugate_gradients(stencil, partial(v_cycle, hierarchy, method.smoothing), source, stopping)

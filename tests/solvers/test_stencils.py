@@ -1,8 +1,5 @@
 """The converged solve on what users' problems give: closed faces, masks, fixed cells and leaks."""
 
-import os
-from pathlib import Path
-
 import jax
 import numpy as np
 import pytest
@@ -56,10 +53,8 @@ def test_many_sources_on_a_disc_grounded_in_one_cell(backend, strength, rng):
     assert relative_error(outcomes.u * unknowns(stencil), expected) < 1e-7
 
 
-def test_channels_of_high_contrast(backend):
-    if "INVSOLVE_CASES" not in os.environ:
-        pytest.skip("INVSOLVE_CASES does not name the folder of reference cases")
-    folder, grid = Path(os.environ["INVSOLVE_CASES"]) / "channels", Grid(nx=60, ny=220, x=(0, 365.76), y=(0, 670.56))
+def test_channels_of_high_contrast(backend, cases):
+    folder, grid = cases / "channels", Grid(nx=60, ny=220, x=(0, 365.76), y=(0, 670.56))
     stencil = build(grid, np.load(folder / "permeability.npy"), open_sides=[(0, 0), (0, -1)])
     source = np.zeros(grid.shape)
     source[0] = stencil.faces[0][0]

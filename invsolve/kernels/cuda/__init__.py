@@ -1,1 +1,1 @@
-"""Relaxation on NVIDIA GPUs, compiled by NVRTC."""
+"""Relaxation and the converged solve on NVIDIA GPUs, compiled by NVRTC."""

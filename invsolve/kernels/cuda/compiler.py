@@ -1,10 +1,12 @@
 """Compiles CUDA C with NVRTC, which needs neither a toolkit nor a GPU, and loads it into the driver."""
 
 import functools
+from collections.abc import Mapping
 from importlib import resources
 from typing import Any
 
 import jax
+import numpy as np
 
 from invsolve.kernels import plan
 
@@ -23,13 +25,20 @@ def missing() -> str | None:
     return None
 
 
+def c_type(dtype: np.dtype) -> str:
+    return "double" if dtype == np.float64 else "float"
+
+
 def compile_source(name: str, definitions: Definitions, architecture: str) -> bytes:
     """Machine code for `name`.cu if the architecture is like "sm_90", and PTX if it is like "compute_90"."""
     from cuda.bindings import nvrtc
 
-    source = resources.files(__package__).joinpath(f"{name}.cu").read_bytes()
+    folder = resources.files(__package__)
+    source = folder.joinpath(f"{name}.cu").read_bytes()
+    headers = {file.name.encode(): file.read_bytes() for file in folder.iterdir() if file.name.endswith(".cuh")}
     options = [f"--gpu-architecture={architecture}", "--std=c++17", *(f"-D{k}={v}" for k, v in definitions)]
-    (program,) = _checked(nvrtc.nvrtcCreateProgram(source, f"{name}.cu".encode(), 0, [], []))
+    included = len(headers), list(headers.values()), list(headers)
+    (program,) = _checked(nvrtc.nvrtcCreateProgram(source, f"{name}.cu".encode(), *included))
 
     def fetch(size_of: Any, read: Any) -> bytes:
         text = b" " * _checked(size_of(program))[0]
@@ -48,18 +57,28 @@ def compile_source(name: str, definitions: Definitions, architecture: str) -> by
         nvrtc.nvrtcDestroyProgram(program)
 
 
+def kernel(name: str, function: str, macros: Mapping[str, object]) -> int:
+    """The number, for plans, of a function in `name`.cu. It can run on any of JAX's GPUs."""
+    return _load_kernel(name, function, tuple(macros.items()))
+
+
 @functools.cache
-def kernel(name: str, definitions: Definitions) -> int:
-    """The number, for plans, of the function `name` in `name`.cu. It can run on any of JAX's GPUs."""
+def _load_kernel(name: str, function: str, definitions: Definitions) -> int:
+    from cuda.bindings import driver
+
+    (handle,) = _checked(driver.cuLibraryGetKernel(_load_library(name, definitions), function.encode()))
+    return plan.publish(int(handle))
+
+
+@functools.cache
+def _load_library(name: str, definitions: Definitions) -> Any:
     from cuda.bindings import driver
 
     capabilities = {int(device.compute_capability.replace(".", "")) for device in jax.local_devices(backend="cuda")}
     # With GPUs of several generations, the driver finishes the compilation for each.
     architecture = f"{'sm' if len(capabilities) == 1 else 'compute'}_{min(capabilities)}"
     code = compile_source(name, definitions, architecture)
-    (library,) = _checked(driver.cuLibraryLoadData(code, [], [], 0, [], [], 0))
-    (function,) = _checked(driver.cuLibraryGetKernel(library, name.encode()))
-    return plan.publish(int(function))
+    return _checked(driver.cuLibraryLoadData(code, [], [], 0, [], [], 0))[0]
 
 
 def _checked(returned: tuple[Any, ...]) -> tuple[Any, ...]:

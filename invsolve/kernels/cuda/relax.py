@@ -1,62 +1,48 @@
 """Plans relaxation sweeps for the CUDA kernels."""
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from invsolve.kernels import bridge
 from invsolve.kernels.cuda import compiler
+from invsolve.kernels.cuda.launch import LANES, THREADS, TileShape, parts, require_indexable
 from invsolve.kernels.plan import Call
 from invsolve.kernels.sweeps import Sweeps, Weights
 
-_LANES = 32
-_POINTS_PER_BLOCK = 256
+_NARROWEST_FOR_STRIPS = 800
+_STRIP_LEVELS = 8
+_STRIP_WARPS = 1056  # as many as an H200 holds at once
 
 
-class TileShape(NamedTuple):
-    """Points a thread, warps a block, and the widest halo that pays."""
+def tile_shape(sweeps: Sweeps, uniform: bool, ny: int, nx: int) -> tuple[TileShape, int]:
+    """The tile and the widest halo that pays: the fastest of those tried on an H200.
 
-    rows: int
-    columns: int
-    warps: int
-    blocks_per_sm: int
-    halo: int
-
-
-def tile_shape(sweeps: Sweeps, uniform: bool, ny: int, nx: int) -> TileShape:
-    """The fastest of those tried on an H200. Small tiles spread a small grid over more multiprocessors."""
+    Small tiles spread a small grid over more multiprocessors.
+    """
     if not uniform:
-        return TileShape(4, 2, 16, 1, 16) if sweeps.order == "lexicographic" else TileShape(4, 2, 8, 2, 8)
+        return (TileShape(4, 2, 16, 1), 16) if sweeps.order == "lexicographic" else (TileShape(4, 2, 8, 2), 8)
     if ny * nx <= 600**2:
-        return TileShape(4, 2, 16, 2, 16)
-    return TileShape(6, 4, 12, 1, 16) if sweeps.order == "jacobi" else TileShape(12, 4, 8, 1, 16)
-
-
-def definitions(sweeps: Sweeps, uniform: bool, dtype: np.dtype, shape: tuple[int, ...]) -> compiler.Definitions:
-    """The macros that specialise the kernel for a grid of this shape."""
-    macros: dict[str, object] = {
-        "REAL": "double" if dtype == np.float64 else "float",
-        "ORDER": sweeps.order.upper().replace("-", "_"),
-        "UNIFORM": int(uniform),
-    }
-    if len(shape) == 2:
-        tile = tile_shape(sweeps, uniform, *shape)
-        macros |= {"ROWS": tile.rows, "COLUMNS": tile.columns, "WARPS": tile.warps}
-        macros |= {"BLOCKS_PER_SM": tile.blocks_per_sm, "PAIRED": 1 - shape[1] % 2}
-        macros |= {"DAMPED": int(sweeps.damping != 1)}
-    return tuple(macros.items())
+        return TileShape(4, 2, 16, 2) if sweeps.order == "jacobi" or ny * nx <= 300**2 else TileShape(8, 2, 8, 2), 16
+    if ny * nx <= 1500**2 and sweeps.order == "lexicographic":
+        return TileShape(8, 2, 12, 1), 16
+    return TileShape(6, 4, 12, 1) if sweeps.order == "jacobi" else TileShape(12, 4, 8, 1), 16
 
 
 def relax(sweeps: Sweeps, weights: Weights, source: Array, start: Array | None) -> Array:
     """`source` and `start` have one leading batch axis. No `start` means zeros."""
-    macros = definitions(sweeps, weights.uniform, source.dtype, source.shape[1:])
+    require_indexable(source.shape[1:])
+    walkable = sweeps.order == "red-black" and weights.uniform and source.ndim == 3 and start is None
+    if walkable and source.shape[-1] >= _NARROWEST_FOR_STRIPS:
+        return _relax_strips(sweeps, weights, source)
     if source.ndim == 3:
-        return _relax_tiles(compiler.kernel("relax_tiles", macros), sweeps, weights, source, start)
-    start = jnp.zeros_like(source) if start is None else start
-    return _relax_points(compiler.kernel("relax_points", macros), sweeps, weights, source, start)
+        return _relax_tiles(sweeps, weights, source, start)
+    return _relax_points(sweeps, weights, source, jnp.zeros_like(source) if start is None else start)
+
+
+def _kernel(name: str, sweeps: Sweeps, weights: Weights, source: Array, macros: dict[str, object]) -> int:
+    order, real = sweeps.order.upper().replace("-", "_"), compiler.c_type(source.dtype)
+    return compiler.kernel(name, name, macros | {"REAL": real, "ORDER": order, "UNIFORM": int(weights.uniform)})
 
 
 def _count_steps(sweeps: Sweeps, shape: list[int]) -> int:
@@ -65,14 +51,15 @@ def _count_steps(sweeps: Sweeps, shape: list[int]) -> int:
     return 2 * sweeps.count + (sum(shape) - len(shape) - 1 if sweeps.order == "lexicographic" else 0)
 
 
-def _relax_tiles(kernel: int, sweeps: Sweeps, weights: Weights, source: Array, start: Array | None) -> Array:
+def _relax_tiles(sweeps: Sweeps, weights: Weights, source: Array, start: Array | None) -> Array:
     batch, ny, nx = source.shape
-    tile = tile_shape(sweeps, weights.uniform, ny, nx)
-    height, width = tile.rows * tile.warps, tile.columns * _LANES
+    tile, widest_halo = tile_shape(sweeps, weights.uniform, ny, nx)
+    kernel = _kernel("relax_tiles", sweeps, weights, source, tile.macros(nx) | {"DAMPED": int(sweeps.damping != 1)})
+    height, width = tile.extent
     steps = _count_steps(sweeps, [ny, nx])
-    launches = 1 if ny <= height and nx <= width else -(-steps // tile.halo)
+    launches = 1 if ny <= height and nx <= width else -(-steps // widest_halo)
     steps_per_launch = -(-steps // launches)
-    halo = min(tile.halo, steps_per_launch + steps_per_launch % 2)  # even, to keep colours and pairs aligned
+    halo = min(widest_halo, steps_per_launch + steps_per_launch % 2)  # even, to keep colours and pairs aligned
     tiles_y, tiles_x = (max(1, -(-(n - 2 * halo) // (size - 2 * halo))) for n, size in ((ny, height), (nx, width)))
 
     arrays, constants = weights.as_arguments()
@@ -85,17 +72,37 @@ def _relax_tiles(kernel: int, sweeps: Sweeps, weights: Weights, source: Array, s
         stale_since = first - steps_per_launch if launch >= 2 else -1
         progress = [start is None and launch == 0, stale_since, first, min(steps, first + steps_per_launch)]
         buffers = [out, previous, *range(1, len(inputs))]
-        plan.append([Call(kernel, buffers, numbers + progress, batch * tiles_y * tiles_x, tile.warps * _LANES)])
+        plan.append([Call(kernel, buffers, numbers + progress, batch * tiles_y * tiles_x, tile.warps * LANES)])
         previous = out
     outputs = [jax.ShapeDtypeStruct(source.shape, source.dtype)] * min(launches, 2)
     return bridge.run("cuda", plan, inputs, outputs)[0]
 
 
-def _relax_points(kernel: int, sweeps: Sweeps, weights: Weights, source: Array, start: Array) -> Array:
+def _relax_strips(sweeps: Sweeps, weights: Weights, source: Array) -> Array:
+    (batch, ny, nx), levels = source.shape, _STRIP_LEVELS
+    macros = {"REAL": compiler.c_type(source.dtype), "LEVELS": levels, "PAIRED": 1 - nx % 2}
+    kernel = compiler.kernel("relax_strips", "relax_strips", macros)
+    strips, rows = -(-nx // (4 * LANES - 2 * levels)), ny + sweeps.reverse
+    height = levels * -(-rows // (levels * max(1, _STRIP_WARPS // (batch * strips))))
+    pieces, launches = -(-rows // height), -(-2 * sweeps.count // levels)
+
+    numbers = [*weights.as_arguments()[1], ny, nx, sweeps.reverse, height, pieces, strips]
+    plan = []
+    for launch in range(launches):
+        first, last = launch == 0, launch == launches - 1
+        buffers = [1 if last else 2 + launch % 2, 3 - launch % 2, 0]
+        progress = [-2 * sweeps.count % levels if first else 0, first, last]
+        plan.append([Call(kernel, buffers, numbers + progress, batch * pieces * strips, LANES)])
+    packed = jax.ShapeDtypeStruct((batch, ny, 2 * -(-nx // 4)), source.dtype)
+    return bridge.run("cuda", plan, [source], [jax.ShapeDtypeStruct(source.shape, source.dtype), packed, packed])[0]
+
+
+def _relax_points(sweeps: Sweeps, weights: Weights, source: Array, start: Array) -> Array:
     batch, nz, ny, nx = source.shape
     half_row = (nx + 1) // 2
     slots = {"jacobi": nx, "red-black": half_row, "lexicographic": min(sweeps.count, half_row)}[sweeps.order]
-    blocks = -(-batch * nz * ny * slots // _POINTS_PER_BLOCK)
+    kernel = _kernel("relax_points", sweeps, weights, source, {"DIMENSIONS": 3, "LEAKY": 0})
+    blocks = batch * parts((nz, ny, slots))
     copies, steps = 2 if sweeps.order == "jacobi" else 1, _count_steps(sweeps, [nz, ny, nx])
 
     arrays, constants = weights.as_arguments()
@@ -104,6 +111,6 @@ def _relax_points(kernel: int, sweeps: Sweeps, weights: Weights, source: Array, 
     plan = []
     for step in range(steps):
         buffers = [len(inputs) + (step + 1) % copies, len(inputs) + step % copies, *range(1, len(inputs))]
-        plan.append([Call(kernel, buffers, [*numbers, step], blocks, _POINTS_PER_BLOCK)])
+        plan.append([Call(kernel, buffers, [*numbers, step], blocks, THREADS)])
     outputs = [jax.ShapeDtypeStruct(source.shape, source.dtype)] * copies
     return bridge.run("cuda", plan, inputs, outputs, in_place={0: 0})[steps % copies]

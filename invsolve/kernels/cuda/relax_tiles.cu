@@ -1,48 +1,13 @@
 // Several relaxation steps on a 2D grid in one pass over memory.
 //
-// A block keeps a tile in registers, ROWS x COLUMNS points a thread. Neighbours in x arrive by warp
-// shuffle, and in y through shared memory. Each step spoils one more ring of the tile, so tiles
-// overlap by a halo as wide as the steps of a launch, and only their cores are written back.
-//
 // A step is a Jacobi sweep or the update of one colour. In lexicographic order the point on
 // anti-diagonal d takes its k-th update at step d + 2k: red-black, within a moving band.
 //
-// Defined by the caller: REAL, ORDER, UNIFORM, ROWS, COLUMNS (both even), WARPS, BLOCKS_PER_SM,
-// DAMPED, and PAIRED (rows have an even length, so two points can be moved at once).
+// Defined by the caller: what tile.cuh needs, ORDER, UNIFORM and DAMPED.
 
-using real = REAL;
-using word = long long;
+#include "tile.cuh"
+
 enum Order { JACOBI, LEXICOGRAPHIC, RED_BLACK };
-constexpr int LANES = 32, TILE_HEIGHT = WARPS * ROWS, TILE_WIDTH = LANES * COLUMNS;
-
-#define EACH(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)
-
-struct alignas(2 * sizeof(real)) Pair { real first, second; };
-
-// Where a thread's points lie in the grid.
-struct Patch {
-  int y, x, ny, nx;
-  __device__ bool inside(int r, int c) const { return r < ny - y && c < nx - x; }
-  __device__ word index(int r, int c) const { return word(y + r) * nx + x + c; }
-};
-
-template <int HEIGHT>
-__device__ void load(real (&values)[HEIGHT][COLUMNS], const real* field, Patch patch) {
-  EACH(r, HEIGHT) EACH(half, COLUMNS / 2) {
-    const int c = 2 * half;
-    Pair pair = {0, 0};
-    if (PAIRED) {
-      if (patch.inside(r, c)) pair = *reinterpret_cast<const Pair*>(field + patch.index(r, c));
-    } else {
-      if (patch.inside(r, c)) pair.first = field[patch.index(r, c)];
-      if (patch.inside(r, c + 1)) pair.second = field[patch.index(r, c + 1)];
-    }
-    values[r][c] = pair.first, values[r][c + 1] = pair.second;
-  }
-}
-
-__device__ int lane() { return threadIdx.x % LANES; }
-__device__ int warp() { return threadIdx.x / LANES; }
 
 // Zero weights, not tests at every point, keep u zero outside the grid and cut the links that
 // would leave the tile.
@@ -59,31 +24,24 @@ struct Stencil {
     west_weight = lane() > 0 ? x_weight : 0;
     east_weight = lane() < LANES - 1 ? x_weight : 0;
   }
-  __device__ real relaxed(int r, int c, real below, real above, real west, real east) const {
-    const real total = source[r][c] + y_weight * (below + above);
-    if (c == 0) return total + x_weight * east + west_weight * west;
-    if (c == COLUMNS - 1) return total + x_weight * west + east_weight * east;
-    return total + x_weight * (west + east);
+  __device__ real relaxed(int r, int c, Around u) const {
+    const real total = source[r][c] + y_weight * (u.below + u.above);
+    if (c == 0) return total + x_weight * u.east + west_weight * u.west;
+    if (c == COLUMNS - 1) return total + x_weight * u.west + east_weight * u.east;
+    return total + x_weight * (u.west + u.east);
   }
 };
 #else
 using Coefficient = const real*;
-struct Stencil {
-  real source[ROWS][COLUMNS], gain[ROWS][COLUMNS], y_face[ROWS + 1][COLUMNS], x_face[ROWS][COLUMNS + 1];
-
+struct Stencil : Coefficients {
   __device__ Stencil(const real* f, const real* gains, const real* y_faces, const real* x_faces, Patch patch) {
     load(source, f, patch);
     load(gain, gains, patch);
-    load(y_face, y_faces, Patch{patch.y, patch.x, patch.ny + 1, patch.nx});
-    const Patch sides = {patch.y, patch.x, patch.ny, patch.nx + 1};
-    EACH(r, ROWS) EACH(c, COLUMNS + 1) {
-      const bool leaves_tile = (c == 0 && lane() == 0) || (c == COLUMNS && lane() == LANES - 1);
-      x_face[r][c] = sides.inside(r, c) && !leaves_tile ? x_faces[sides.index(r, c)] : 0;
+    load_faces(y_faces, x_faces, patch);
+    EACH(r, ROWS) {
+      if (lane() == 0) x_face[r][0] = 0;
+      if (lane() == LANES - 1) x_face[r][COLUMNS] = 0;
     }
-  }
-  __device__ real relaxed(int r, int c, real below, real above, real west, real east) const {
-    return gain[r][c] * (source[r][c] + y_face[r][c] * below + y_face[r + 1][c] * above +
-                         x_face[r][c] * west + x_face[r][c + 1] * east);
   }
 };
 #endif
@@ -108,23 +66,6 @@ struct Band {
   }
 };
 
-// The first and last rows of each warp, between two rows of zeros.
-__shared__ real first_rows[WARPS + 2][COLUMNS][LANES], last_rows[WARPS + 2][COLUMNS][LANES];
-
-constexpr int BOTH_COLOURS = 2;
-__device__ constexpr bool has_colour(int r, int c, int colour) {
-  return colour == BOTH_COLOURS || (r + c) % 2 == colour;
-}
-
-template <int COLOUR>
-__device__ void share_edges(const real (&u)[ROWS][COLUMNS]) {
-  EACH(c, COLUMNS) {
-    if (has_colour(0, c, COLOUR)) first_rows[warp() + 1][c][lane()] = u[0][c];
-    if (has_colour(ROWS - 1, c, COLOUR)) last_rows[warp() + 1][c][lane()] = u[ROWS - 1][c];
-  }
-  __syncthreads();
-}
-
 // One bit for each of a thread's points.
 using Mask = unsigned long long;
 __device__ constexpr Mask bit(int r, int c) { return Mask(1) << (r * COLUMNS + c); }
@@ -132,34 +73,21 @@ constexpr Mask EVERY_POINT = 2 * bit(ROWS - 1, COLUMNS - 1) - 1;
 
 // A GUARDED update leaves alone the points that are not `movable`, and those off the band's `diagonals`.
 template <int COLOUR, bool GUARDED>
-__device__ void update(real (&u)[ROWS][COLUMNS], const Stencil& stencil, real keep, Mask movable, unsigned diagonals) {
-  real below[COLUMNS];
-  EACH(c, COLUMNS) below[c] = has_colour(0, c, COLOUR) ? last_rows[warp()][c][lane()] : 0;
-  EACH(r, ROWS) {
-    real old[COLUMNS + 2] = {};
-    EACH(c, COLUMNS) old[c + 1] = u[r][c];
-    if (has_colour(r, 0, COLOUR)) old[0] = __shfl_up_sync(~0u, old[COLUMNS], 1);
-    if (has_colour(r, COLUMNS - 1, COLOUR)) old[COLUMNS + 1] = __shfl_down_sync(~0u, old[1], 1);
-    EACH(c, COLUMNS) {
-      if (has_colour(r, c, COLOUR)) {
-        const real above = r + 1 < ROWS ? u[(r + 1) % ROWS][c] : first_rows[warp() + 2][c][lane()];
-        real value = stencil.relaxed(r, c, below[c], above, old[c], old[c + 2]);
-        if (DAMPED) value += keep * old[c + 1];
-        const bool wanted = !GUARDED || (bool(movable & bit(r, c)) & bool(diagonals >> (r + c) & 1));
-        u[r][c] = wanted ? value : old[c + 1];
-      }
-      below[c] = old[c + 1];
-    }
-  }
+__device__ void relax(real (&u)[ROWS][COLUMNS], const Stencil& stencil, real keep, Mask movable, unsigned diagonals) {
+  update<COLOUR>(u, [&](int r, int c, Around around) {
+    const real value = DAMPED ? stencil.relaxed(r, c, around) + keep * around.here : stencil.relaxed(r, c, around);
+    const bool wanted = !GUARDED || (bool(movable & bit(r, c)) & bool(diagonals >> (r + c) & 1));
+    return wanted ? value : around.here;
+  });
 }
 
 template <int COLOUR>
 __device__ void step(real (&u)[ROWS][COLUMNS], const Stencil& stencil, real keep, Mask movable, unsigned diagonals) {
   if (ORDER != LEXICOGRAPHIC || __any_sync(~0u, diagonals)) {
     if (__all_sync(~0u, movable == EVERY_POINT && diagonals == EVERY_DIAGONAL)) {
-      update<COLOUR, false>(u, stencil, keep, movable, diagonals);
+      relax<COLOUR, false>(u, stencil, keep, movable, diagonals);
     } else {
-      update<COLOUR, true>(u, stencil, keep, movable, diagonals);
+      relax<COLOUR, true>(u, stencil, keep, movable, diagonals);
     }
   }
   if (COLOUR == BOTH_COLOURS) __syncthreads();  // the rows about to be replaced are the ones just read
@@ -205,22 +133,13 @@ extern "C" __global__ void __launch_bounds__(WARPS * LANES, BLOCKS_PER_SM) relax
     steps = {max(steps.x, tile.x), min(steps.y, core.y)};
   }
 
-  const Stencil stencil(source + batch, gain, y_face, x_face, patch);
+  // Nothing uses u until the stencil's loads are under way too, so that all wait for memory together.
   real u[ROWS][COLUMNS] = {};
   if (!from_zero) load(u, in + batch, patch);
-  if (warp() == 0) EACH(c, COLUMNS) last_rows[0][c][lane()] = first_rows[WARPS + 1][c][lane()] = 0;
-  share_edges<BOTH_COLOURS>(u);
+  const Stencil stencil(source + batch, gain, y_face, x_face, patch);
+  start_sharing(u);
   run(u, stencil, 1 - damping, patch, band, steps);
-
-  EACH(r, ROWS) EACH(half, COLUMNS / 2) {
-    const int c = 2 * half, y = patch.y + r, x = patch.x + c;
-    if (y < core_y0 || y >= core_y1 || x < core_x0 || x >= core_x1) continue;
-    real* place = out + batch + patch.index(r, c);
-    if (PAIRED) {
-      *reinterpret_cast<Pair*>(place) = {u[r][c], u[r][c + 1]};
-    } else {
-      place[0] = u[r][c];
-      if (x + 1 < core_x1) place[1] = u[r][c + 1];
-    }
-  }
+  store(out + batch, u, patch, [&](int r, int c) {
+    return unsigned(patch.y + r - core_y0) < core_y1 - core_y0 && unsigned(patch.x + c - core_x0) < core_x1 - core_x0;
+  });
 }

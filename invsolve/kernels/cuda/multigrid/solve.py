@@ -1,0 +1,96 @@
+"""The method and the verdict of `solvers.conjugate_gradients`, for a batch of sources that share a stencil."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from invsolve.kernels.cuda import compiler
+from invsolve.kernels.cuda.launch import in_3d, launch, parts, require_indexable
+from invsolve.kernels.cuda.multigrid.cycle import build_hierarchy, v_cycle
+from invsolve.kernels.cuda.multigrid.levels import Level
+from invsolve.kernels.multigrid import NEGLIGIBLE, SETTLED, Coarsening, Stopping
+from invsolve.kernels.sweeps import Sweeps
+
+
+class _State(NamedTuple):
+    """Four fields, then one number for each member."""
+
+    solution: Array
+    residual: Array
+    cycle_source: Array
+    direction: Array
+    cycle_scale: Array
+    energy: Array
+    norm: Array
+    iterations: Array
+    unfinished: Array
+
+
+def solve(
+    smoothing: Sweeps,
+    coarsenings: Sequence[Coarsening],
+    faces: Sequence[Array],
+    leak: Array | None,
+    sources: Array,
+    stopping: Stopping,
+) -> Sequence[Array]:
+    """u, iterations, residual and converged, for each of the sources along the first axis.
+
+    The V-cycle sees the stencil over `stencil_unit` and the residual times `cycle_scale`, so that
+    float32 holds them whatever the units and however far the residual has fallen.
+    """
+    require_indexable(sources.shape[1:])
+    (tol, max_iterations), dtype, axes = stopping, sources.dtype, tuple(range(1, sources.ndim))
+    exact = Level(faces, leak)
+    stencil_unit = _unless_zero(functools.reduce(jnp.maximum, map(jnp.max, faces)))
+    rounded = jax.tree.map(lambda values: (values * (1 / stencil_unit)).astype(np.float32), exact)
+    hierarchy = build_hierarchy(rounded, coarsenings, smoothing)
+
+    units = _unless_zero(jnp.max(jnp.abs(sources), axes))
+    residual = sources / jnp.expand_dims(units, axes)
+    norm = jnp.sqrt(jnp.sum(residual * residual, axes))
+    size = _unless_zero(norm)
+
+    def unfinished(norm: Array, settled: Any, iterations: Array) -> Array:
+        return (norm > jnp.where(settled, tol, NEGLIGIBLE * tol) * size) & (iterations < max_iterations)
+
+    def iterate(state: _State) -> _State:
+        smoothed, product = v_cycle(hierarchy, smoothing, state.cycle_source)
+        energy = product.astype(dtype) / state.cycle_scale
+        direction = smoothed + jnp.expand_dims((energy / state.energy).astype(np.float32), axes) * state.direction
+        direction = jnp.where(jnp.expand_dims(state.unfinished, axes), direction, 0)  # the rest stay where they are
+        (curvatures,) = _pass("curvature", dtype, rounded, [direction], [], sums=1)
+        step = jnp.where(state.unfinished, energy / curvatures.sum((0, 2)).astype(dtype) / stencil_unit, 0)
+        cycle_scale, fields = 1 / state.norm, [state.solution, state.residual, state.cycle_source]
+        *fields, sums = _pass("advance", dtype, exact, [direction, step, cycle_scale], fields, sums=3)
+        norm, iterations = jnp.sqrt(sums[0].sum(1)), state.iterations + state.unfinished.astype(np.int32)
+        going = state.unfinished & unfinished(norm, sums[1].max(1) <= SETTLED * tol * sums[2].max(1), iterations)
+        return _State(fields[0], fields[1], fields[2], direction, cycle_scale, energy, norm, iterations, going)
+
+    ones, none = jnp.ones_like(norm), jnp.zeros_like(norm, np.int32)
+    fields = jnp.zeros_like(sources), residual, residual.astype(np.float32), jnp.zeros_like(sources, np.float32)
+    start = _State(*fields, ones, ones, norm, none, unfinished(norm, False, none))
+    state = lax.while_loop(lambda state: state.unfinished.any(), iterate, start)
+
+    outputs = [jax.ShapeDtypeStruct(sources.shape, dtype)]
+    u, sums = _pass("verify", dtype, exact, [sources, state.solution, units], outputs, sums=2)
+    misfit, rounding = jnp.sqrt(sums.sum(2)) / size
+    converged = (state.norm <= tol * size) & (misfit <= tol + 2 * jnp.finfo(dtype).eps * rounding)
+    return u, state.iterations, misfit, converged
+
+
+def _unless_zero(size: Array) -> Array:
+    return jnp.where(size == 0, 1, size)
+
+
+def _pass(name: str, dtype: np.dtype, level: Level, inputs: list[Array], outputs: list, sums: int) -> Sequence[Array]:
+    """A kernel of vectors.cu. After its outputs come its sums, indexed [which, member, block]."""
+    kernel = compiler.kernel("multigrid/vectors", name, level.macros | {"REAL": compiler.c_type(dtype)})
+    batch, blocks = len(inputs[0]), parts(level.shape)
+    outputs = [*outputs, jax.ShapeDtypeStruct((sums, batch, blocks), level.faces[0].dtype)]
+    return launch(kernel, [*level.arguments, *inputs], outputs, [*in_3d(level.shape), batch], batch * blocks)

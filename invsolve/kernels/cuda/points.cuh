@@ -1,0 +1,74 @@
+// For kernels that give each thread a few points of one member of a batch. A 2D grid has nz = 1.
+//
+// Defined by the caller: DIMENSIONS, and LEAKY (the stencil has a leak).
+
+#include "common.cuh"
+
+#define EACH_AXIS(axis) _Pragma("unroll") for (int axis = 3 - DIMENSIONS; axis < 3; ++axis)
+
+struct Point { int index, at[3]; };
+
+struct Shape {
+  int count[3];
+  __device__ Shape(word nz, word ny, word nx) : count{int(nz), int(ny), int(nx)} {}
+  __device__ int size() const { return count[0] * count[1] * count[2]; }
+  __device__ int stride(int axis) const { return axis == 2 ? 1 : axis == 1 ? count[2] : count[1] * count[2]; }
+  __device__ Point point(int z, int y, int x) const { return {(z * count[1] + y) * count[2] + x, {z, y, x}}; }
+  __device__ Point point(unsigned index) const {
+    const unsigned row = index / count[2], z = DIMENSIONS == 3 ? row / count[1] : 0;
+    return {int(index), {int(z), int(row - z * count[1]), int(index - row * count[2])}};
+  }
+  // An index into the faces that cross an axis. `side` is 0 for the point's low side and 1 for its high one.
+  __device__ int face(Point p, int axis, int side) const {
+    const int earlier_ends = axis == 0 ? 0 : axis == 1 ? p.at[0] * count[2] : p.at[0] * count[1] + p.at[1];
+    return p.index + earlier_ends + side * stride(axis);
+  }
+  template <class U>
+  __device__ U neighbour(const U* u, Point p, int axis, int side) const {
+    const bool inside = side ? p.at[axis] + 1 < count[axis] : p.at[axis] > 0;
+    const U value = u[p.index + (inside ? (2 * side - 1) * stride(axis) : 0)];  // a branch would hold up later loads
+    return inside ? value : 0;
+  }
+};
+
+// Neighbouring blocks take the same points of different members, so that they find the stencil in the cache.
+struct Share {
+  unsigned member, part, parts;
+  __device__ Share(word batch)
+      : member(blockIdx.x % unsigned(batch)), part(blockIdx.x / unsigned(batch)), parts(gridDim.x / unsigned(batch)) {}
+  __device__ word start(Shape shape) const { return word(member) * shape.size(); }
+
+  template <class Visit>
+  __device__ void each_point(Shape shape, Visit visit) const {
+    for (unsigned index = part * blockDim.x + threadIdx.x; index < shape.size(); index += parts * blockDim.x) {
+      visit(shape.point(index));
+    }
+  }
+};
+
+#define STENCIL_ARGUMENTS(T) \
+  const T* __restrict__ z_faces, const T* __restrict__ y_faces, const T* __restrict__ x_faces, \
+  const T* __restrict__ leaks
+#define GIVEN_STENCIL {{z_faces, y_faces, x_faces}, leaks, {nz, ny, nx}}
+
+template <class T>
+struct Stencil {
+  const T *faces[3], *leaks;
+  Shape shape;
+
+  __device__ T leak(Point p) const { return LEAKY ? leaks[p.index] : 0; }
+  __device__ T face(Point p, int axis, int side) const { return faces[axis][shape.face(p, axis, side)]; }
+  __device__ T diagonal(Point p) const {
+    T total = leak(p);
+    EACH_AXIS(axis) total += face(p, axis, 0) + face(p, axis, 1);
+    return total;
+  }
+  // A u. Differences come first, so that what leaves a point enters its neighbour exactly.
+  template <class U>
+  __device__ T image(const U* u, Point p) const {
+    const T here = u[p.index];
+    T total = leak(p) * here;
+    EACH_AXIS(axis) EACH(side, 2) total += face(p, axis, side) * (here - shape.neighbour(u, p, axis, side));
+    return total;
+  }
+};

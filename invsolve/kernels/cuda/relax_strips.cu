@@ -1,0 +1,122 @@
+// LEVELS red-black steps of a uniform 2D stencil in one pass over memory, with no barrier.
+//
+// A block is one warp. It walks up a strip of the grid, four columns a thread, with each level a row
+// behind the one before and all of them in registers. Strips overlap by LEVELS points on every side.
+// A step overwrites one colour unread, so from launch to launch only the other travels, packed. The
+// gain is left out until the last launch, which writes both colours.
+//
+// Defined by the caller: REAL, LEVELS (a multiple of 4), and PAIRED (rows have an even length).
+
+#include "common.cuh"
+
+using real = REAL;
+constexpr int COLUMNS = 4, CORE_WIDTH = LANES * COLUMNS - 2 * LEVELS, STAGES = LEVELS / 2;
+
+// Rows are copied to shared memory several ahead, which hides the wait and takes no registers.
+template <class T>
+__device__ void start_copy(T* shared, const real* from, bool inside) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(unsigned(__cvta_generic_to_shared(shared))),
+               "l"(from), "n"(sizeof(T)), "r"(inside ? int(sizeof(T)) : 0) : "memory");
+#else
+  *shared = inside ? *reinterpret_cast<const T*>(from) : T{};
+#endif
+}
+
+__device__ void end_row() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+__device__ void wait_for_oldest_row() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
+#endif
+}
+
+// A row of u and of the source, as the lanes read it.
+struct Staged { Pair<real> u[LANES], source[2][LANES]; };
+
+// What a level keeps of the row that it updates next: the other colour there, and the update but for
+// the row above. Only the last multiply-add then waits for the level before.
+struct Level { Pair<real> others, partial; };
+
+// The first `idle` levels give zeros. Each strip is cut into pieces `height` rows tall, a multiple of LEVELS.
+extern "C" __global__ void __launch_bounds__(LANES, 8) relax_strips(
+    real* __restrict__ out, const real* __restrict__ in, const real* __restrict__ source, double gain, double y_face,
+    double x_face, word rows, word columns, word reverse, word height, word pieces, word strips, word idle,
+    word from_zero, word last) {
+  const int ny = rows, nx = columns, pitch = (nx + COLUMNS - 1) / COLUMNS * 2;
+  const unsigned strip = blockIdx.x % unsigned(strips), piece = blockIdx.x / unsigned(strips) % unsigned(pieces);
+  const word member = blockIdx.x / unsigned(strips * pieces);
+  // Starting a row lower in reverse puts the colour that goes first in the same place.
+  const int x = strip * CORE_WIDTH - LEVELS + lane() * COLUMNS, bottom = piece * int(height) - int(reverse);
+  const int top = min(bottom + int(height), ny), first_row = bottom - LEVELS;
+  const bool in_core = unsigned(lane() * COLUMNS - LEVELS) < CORE_WIDTH;
+
+  // Weights of zero keep u zero in the columns outside the grid.
+  real y_weight[COLUMNS], x_weight[COLUMNS];
+  bool inside[COLUMNS];
+  EACH(c, COLUMNS) {
+    inside[c] = unsigned(x + (PAIRED ? c & 2 : c)) < nx;
+    y_weight[c] = inside[c] ? gain * y_face : 0, x_weight[c] = inside[c] ? gain * x_face : 0;
+  }
+
+  __shared__ Staged staged[STAGES];
+  in += (member * ny + first_row) * pitch + x / 2, source += (member * ny + first_row) * nx + x;
+  const auto fetch = [&](int y, Staged& stage) {
+    const bool wanted = unsigned(y) < min(top + LEVELS, ny);
+    start_copy(&stage.u[lane()], in, wanted && inside[0] && !from_zero);
+    EACH(c, COLUMNS) {
+      Pair<real>& pair = stage.source[c / 2][lane()];
+      if (!PAIRED) start_copy(&pair.at[c % 2], source + c, wanted && inside[c]);
+      else if (c % 2 == 0) start_copy(&pair, source + c, wanted && inside[c]);
+    }
+    end_row();
+    in += pitch, source += nx;
+  };
+  EACH(i, STAGES - 1) fetch(first_row + i, staged[i]);
+
+  const int out_pitch = last ? nx : pitch;
+  out += (member * ny + first_row - LEVELS) * out_pitch + (last ? x : x / 2);
+  Level levels[LEVELS] = {};
+  Pair<real> sources[LEVELS][2] = {};
+  for (int start = first_row; start < top + LEVELS; start += LEVELS) {
+    EACH(i, LEVELS) {
+      const int y = start + i;
+      wait_for_oldest_row();
+      Pair<real> above = staged[i % STAGES].u[lane()], others;
+      EACH(half, 2) sources[i][half] = staged[i % STAGES].source[half][lane()];
+      fetch(y + STAGES - 1, staged[(i + STAGES - 1) % STAGES]);
+
+      // Level k finishes row y - k - 1 and begins row y - k, where its colour is in the odd columns or the even.
+      const int odd = i % 2;
+      EACH(k, LEVELS) {
+        const real beyond = odd ? __shfl_down_sync(~0u, above.at[0], 1) : __shfl_up_sync(~0u, above.at[1], 1);
+        Pair<real> finished, &partial = levels[k].partial;
+        others = levels[k].others;
+        EACH(half, 2) {
+          const real beside = half == odd ? above.at[half] + beyond : above.at[0] + above.at[1];
+          finished.at[half] = partial.at[half] + y_weight[2 * half + 1 - odd] * above.at[half];
+          partial.at[half] = sources[(i + LEVELS - k) % LEVELS][half].at[odd] +
+                             y_weight[2 * half + odd] * others.at[half] + x_weight[2 * half + odd] * beside;
+        }
+        levels[k].others = above, above = finished;
+      }
+
+      const bool owned = in_core && y - LEVELS >= max(bottom, 0) && y - LEVELS < top;
+      if (owned && !last && inside[0]) *reinterpret_cast<Pair<real>*>(out) = above;
+      if (last || idle || y < LEVELS || y >= ny) {
+        EACH(k, LEVELS) if (k < int(idle) || unsigned(y - k) >= ny) levels[k] = {};
+        if (owned && last) EACH(half, 2) {
+          Pair<real> pair;
+          pair.at[1 - odd] = real(gain) * above.at[half], pair.at[odd] = real(gain) * others.at[half];
+          if (PAIRED && inside[2 * half]) *reinterpret_cast<Pair<real>*>(out + 2 * half) = pair;
+          EACH(j, 2) if (!PAIRED && inside[2 * half + j]) out[2 * half + j] = pair.at[j];
+        }
+      }
+      out += out_pitch;
+    }
+  }
+}

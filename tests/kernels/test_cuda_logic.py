@@ -1,0 +1,104 @@
+"""The CUDA kernels with no GPU: they must compile, and give the right answers when emulated."""
+
+import shutil
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from invsolve import Grid
+from invsolve.kernels.cuda import compiler
+from invsolve.kernels.cuda.multigrid.solve import solve
+from invsolve.kernels.cuda.relax import relax
+from invsolve.kernels.multigrid import Stopping
+from invsolve.kernels.sweeps import Sweeps
+from invsolve.problem.grid import resized, unit_grid
+from invsolve.solvers import relaxation
+from invsolve.solvers.coarsening import plan_coarsening
+from invsolve.solvers.implicit import solve_stencil
+from invsolve.solvers.multigrid import smoother
+from invsolve.solvers.stencil import discretise, unit_weights
+from tests.kernels import emulator
+from tests.reference import relative_error
+from tests.stencils import all_sides, build, factorised_solve, unknowns
+
+
+@pytest.fixture
+def emulated(monkeypatch, tmp_path_factory):
+    if sys.platform != "linux" or shutil.which("g++") is None:
+        pytest.skip("emulating the CUDA kernels needs Linux and g++")
+    emulator.emulate(monkeypatch, tmp_path_factory.getbasetemp())
+    with jax.default_device(jax.devices("cpu")[0]):
+        yield
+
+
+@pytest.mark.parametrize(
+    ("shape", "uniform", "count"), [((70, 67), True, 10), ((37, 70), False, 9), ((5, 6, 13), False, 3)]
+)
+def test_emulated_sweeps(emulated, solver, shape, uniform, count, rng):
+    source, start = rng.normal(size=(2, 1, *shape))
+    sweeps, grid = Sweeps(solver, count, reverse=not uniform), unit_grid(shape)
+    weights = unit_weights(grid) if uniform else jax.jit(lambda k: discretise(grid, k).weights())(np.exp(start[0]))
+    found = jax.jit(lambda f, u: relax(sweeps, weights, f, u))(source, 1e-4 * start)
+    expected = jax.jit(lambda f, u: relaxation.relax(sweeps, weights, f, u))(source[0], 1e-4 * start[0])
+    assert relative_error(found[0], expected) < 1e-13
+
+
+@pytest.mark.parametrize(("shape", "count", "reverse"), [((36, 111), 14, True), ((25, 210), 6, False)])
+def test_emulated_strips(emulated, shape, count, reverse, rng, monkeypatch):
+    monkeypatch.setattr("invsolve.kernels.cuda.relax._NARROWEST_FOR_STRIPS", 1)
+    sources, sweeps = rng.normal(size=(2, *shape)), Sweeps("red-black", count, reverse)
+    weights = unit_weights(unit_grid(shape))
+    found = jax.jit(lambda f: relax(sweeps, weights, f, None))(sources)
+    assert (
+        relative_error(found, jax.jit(jax.vmap(lambda f: relaxation.relax(sweeps, weights, f, None)))(sources)) < 1e-13
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "order", "leaky"),
+    [
+        ((59, 66), "red-black", True),
+        ((7, 30), "jacobi", False),
+        ((5, 13, 10), "red-black", True),
+        ((1, 1), "jacobi", False),
+    ],
+)
+def test_emulated_solve(emulated, shape, order, leaky, rng):
+    grid, fixed = resized(Grid(nx=1, ny=1), shape), rng.random(shape) < 0.02 * leaky
+    stencil = build(grid, np.exp(rng.normal(size=shape)), open_sides=all_sides(len(shape))[1:], fixed=fixed)
+    sources = np.stack([np.zeros(shape), 1e-30 * rng.normal(size=shape) * unknowns(stencil)])
+    plan = smoother(order, len(shape)), plan_coarsening(grid, 1.0)
+    stopping = Stopping(jnp.asarray(1e-8), jnp.int32(50))
+    u, iterations, residual, converged = jax.jit(lambda s, f: solve(*plan, *s, f, stopping))(stencil, sources)
+    assert converged.all() and not u[0].any() and iterations[0] == 0 and 0 <= residual[1] < 1e-8
+    assert relative_error(u[1] * unknowns(stencil), factorised_solve(stencil, sources[1])) < 1e-7
+    # A flaw in the V-cycle would only slow the solve down.
+    assert iterations[1] == solve_stencil(grid, stencil, sources[1], order=order, backend="fused").iterations
+
+
+@pytest.mark.parametrize(("dtype", "architecture"), [(np.float64, "sm_90"), (np.float32, "compute_75")])
+def test_nvrtc_compiles_every_kernel(dtype, architecture, monkeypatch):
+    if obstacle := compiler.missing():
+        pytest.skip(obstacle)
+    wanted = set()
+    monkeypatch.setattr("invsolve.kernels.cuda.relax._NARROWEST_FOR_STRIPS", 1)
+    monkeypatch.setattr(compiler, "_load_kernel", lambda *kernel: wanted.add(kernel) or 0)
+    monkeypatch.setattr("invsolve.kernels.bridge._register", lambda platform: None)
+
+    def plan_all(source):
+        grid, stopping = unit_grid(source.shape), Stopping(jnp.asarray(1e-5, dtype), jnp.int32(9))
+        faces, leak = discretise(grid, source).faces, source if dtype == np.float64 else None
+        for order in ("jacobi", "lexicographic", "red-black"):
+            relax(Sweeps(order, 3), unit_weights(grid), source[None], None)
+            solve(smoother(order, source.ndim), plan_coarsening(grid, 1.0), faces, leak, source[None], stopping)
+
+    for shape in [(12, 12), (5, 5, 5)]:
+        jax.eval_shape(plan_all, jax.ShapeDtypeStruct(shape, dtype))
+    names = [str(path.relative_to(emulator.SOURCES).with_suffix("")) for path in emulator.SOURCES.rglob("*.cu")]
+    assert {kernel[:2] for kernel in wanted} == {(name, f) for name in names for f in emulator.functions_in(name)}
+    for name, definitions in {(name, definitions) for name, _, definitions in wanted}:
+        code = compiler.compile_source(name, definitions, architecture)
+        assert all(function.encode() in code for function in emulator.functions_in(name))
