@@ -98,6 +98,7 @@ def test_nvrtc_compiles_every_kernel(dtype, architecture, monkeypatch):
     for shape in [(12, 12), (5, 5, 5)]:
         jax.eval_shape(plan_all, jax.ShapeDtypeStruct(shape, dtype))
     names = [str(path.relative_to(emulator.SOURCES).with_suffix("")) for path in emulator.SOURCES.rglob("*.cu")]
+    names.remove("cubic")  # compiled with its model's tests
     assert {kernel[:2] for kernel in wanted} == {(name, f) for name in names for f in emulator.functions_in(name)}
     for name, definitions in {(name, definitions) for name, _, definitions in wanted}:
         code = compiler.compile_source(name, definitions, architecture)

@@ -27,7 +27,7 @@ def definitions(which: Pass, dtype: np.dtype, size: int) -> compiler.Definitions
 
 def run(which: Pass, *inputs: Array) -> Sequence[Array]:
     p = inputs[0]
-    kernel = compiler.kernel("cubic", definitions(which, p.dtype, p.size))
+    kernel = compiler.kernel("cubic", "cubic", dict(definitions(which, p.dtype, p.size)))
     blocks = -(-p.size // (_POINTS_PER_THREAD * _THREADS))
     call = Call(kernel, which.buffers, [p.size, *p.shape[-3:]], blocks, _THREADS)
     return bridge.run("cuda", [[call]], inputs, [jax.ShapeDtypeStruct(p.shape, p.dtype)] * which.outputs)
