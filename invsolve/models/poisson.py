@@ -1,6 +1,7 @@
 """The Poisson equation as a forward model: from θ to u, and the misfit to a whole observed field."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,7 @@ from invsolve.problem.layout import Layout
 from invsolve.solvers.arrays import solve, sweep
 from invsolve.solvers.conjugate_gradients import Outcome
 from invsolve.solvers.implicit import solve_stencil
+from invsolve.solvers.sharding import by_share, dealt
 from invsolve.solvers.stencil import Stencil
 
 Fields = Float[Array, "batch *grid"]
@@ -45,6 +47,11 @@ class Poisson:
     method: Discretisation = field(metadata={"static": True})
     layout: Layout | None = None
 
+    def shared_out(self) -> "Poisson":
+        """With its experiments split across the devices. The first are repeated at the end to even the shares."""
+        assert self.layout is not None
+        return replace(self, layout=self.layout._replace(inflow=dealt(self.layout.inflow)))
+
     def fields(self, theta: Float[Array, "*grid"]) -> tuple[Array, Array]:
         """(f, κ)."""
         if self.unknown == "source":
@@ -72,11 +79,12 @@ class Poisson:
         return grounded(self.layout, *system) if method.floating else system
 
     def outcomes(self, stencil: Stencil, sources: Fields) -> Outcome:
-        """One solve a source, as one batch."""
+        """One solve a source, as one batch on each device."""
         method = self.method
         stencil, sources = jax.tree.map(lambda values: values.astype(method.dtype), (stencil, sources))
         how = {"order": method.solver, "backend": method.backend, "vertical_ratio": method.vertical_ratio}
-        return jax.vmap(lambda source: solve_stencil(method.grid, stencil, source, **how))(sources)  # type: ignore[arg-type]
+        solve_one = partial(solve_stencil, method.grid, **how)  # type: ignore[arg-type]
+        return by_share(jax.vmap(solve_one, (None, 0)), stencil, sources)
 
     def solve(self, stencil: Stencil, sources: Fields) -> Fields:
         """NaN if any solve did not converge, and zero where u is no unknown."""

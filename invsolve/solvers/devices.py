@@ -1,15 +1,17 @@
-"""Finding the device that a run was asked to use."""
+"""Finding the devices that a run was asked to use."""
 
 import importlib.util
 import shutil
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import jax
 
 from invsolve.errors import InputError, InvsolveWarning
+from invsolve.solvers import cluster
+from invsolve.solvers.sharding import sharing
 
 _INSTALL_HINT = (
     "this machine has an NVIDIA GPU, but JAX cannot use it: pip install 'invsolve[cuda13]' "
@@ -18,11 +20,31 @@ _INSTALL_HINT = (
 
 
 @contextmanager
-def running_on(requested: str) -> Iterator[jax.Device]:
-    """Within the block JAX has float64, and works on "cpu", "gpu" or, for "auto", its default device."""
+def running_on(requested: str, count: int | str = 1) -> Iterator[jax.Device]:
+    """Within the block JAX has float64, and works on "cpu", "gpu" or, for "auto", its default device.
+
+    With another `count` than 1, that many devices of the kind, or "all", share the work, over all the processes.
+    """
+    if count != 1:
+        cluster.join()
     device = _find(requested)
-    with jax.enable_x64(True), jax.default_device(device):
+    team = [device] if count == 1 else _team(device.platform, count)
+    with jax.enable_x64(True), jax.default_device(device), sharing(team) if len(team) > 1 else nullcontext():
         yield device
+
+
+def _team(platform: str, count: int | str) -> list[jax.Device]:
+    """As many from each process as from any other."""
+    processes = jax.process_count(platform)
+    owned = [[device for device in jax.devices(platform) if device.process_index == rank] for rank in range(processes)]
+    most = min(map(len, owned))
+    each, rest = divmod(most * processes if count == "all" else int(count), processes)
+    if rest:
+        raise InputError(f"{processes} processes cannot share {count} devices equally: use a multiple, or all")
+    if each > most:
+        remedy = f"set JAX_NUM_CPU_DEVICES={each} before JAX starts" if platform == "cpu" else "use fewer, or all"
+        raise InputError(f"{count} devices were asked for, but JAX sees {most * processes}: {remedy}")
+    return [device for own in owned for device in own[:each]]
 
 
 def _find(requested: str) -> jax.Device:
