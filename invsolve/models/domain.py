@@ -16,17 +16,24 @@ def assemble(
     grid: Grid, layout: Layout, source: Array, kappa: Float[Array, "*grid"], vertical_ratio: float
 ) -> tuple[Stencil, Float[Array, "experiments *grid"]]:
     """The operator and the right-hand sides of the equation for u − level."""
-    kappa = jnp.where(interior(layout.kind) == CLOSED, 1, kappa)
     faces, leak, inflow = [], jnp.asarray(layout.leak), source * volumes(layout)
-    for axis, face in enumerate(discretise(grid, kappa).faces):
+    for axis, face in enumerate(open_faces(grid, layout, kappa, vertical_ratio)):
         (kind_below, kind_above), (held_below, held_above) = (_across(a, axis) for a in (layout.kind, layout.held))
-        face *= (kind_below != CLOSED) & (kind_above != CLOSED) & ((kind_below == FREE) | (kind_above == FREE))
-        face *= _areas(layout, axis) * (vertical_ratio if grid.axes[axis] == "z" else 1)
         inflow += lower(face * held_below, axis) + upper(face * held_above, axis)
         # A fixed neighbour is no unknown: to the operator, the face that leads to it is a leak.
         leak += lower(face * (kind_below == FIXED), axis) + upper(face * (kind_above == FIXED), axis)
         faces.append(face * ((kind_below != FIXED) & (kind_above != FIXED)))
     return Stencil(tuple(faces), leak), inflow + layout.inflow
+
+
+def open_faces(grid: Grid, layout: Layout, kappa: Float[Array, "*grid"], vertical_ratio: float) -> list[Array]:
+    """For each axis the conductances of its faces: zero unless they join an unknown to an active cell or a side."""
+    faces = []
+    for axis, face in enumerate(discretise(grid, jnp.where(interior(layout.kind) == CLOSED, 1, kappa)).faces):
+        below, above = _across(layout.kind, axis)
+        face *= (below != CLOSED) & (above != CLOSED) & ((below == FREE) | (above == FREE))
+        faces.append(face * _areas(layout, axis) * (vertical_ratio if grid.axes[axis] == "z" else 1))
+    return faces
 
 
 def grounded(layout: Layout, stencil: Stencil, inflow: Array) -> tuple[Stencil, Array]:

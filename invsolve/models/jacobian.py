@@ -4,13 +4,14 @@ The operator is symmetric, so a sensor's response to any forcing is that forcing
 of a unit source at the sensor. With those fields kept, a product with J or Jᵀ needs no solve.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from invsolve.models.poisson import Fields
+from invsolve.models.sensitivity import forcing, sensitivities
 from invsolve.models.survey import Survey
 
 
@@ -40,35 +41,30 @@ class Jacobian:
             table = jax.ShapeDtypeStruct((len(self.fields), len(self.sensors)), weights.dtype)
             (amounts,) = jax.linear_transpose(self.survey.pick, table)(self.scale * weights)
             adjoints = jnp.tensordot(amounts, self.sensors, 1)
-        return self.pull_back(self.fields, adjoints)
+        # As a product: XLA's CPU code for a sum fused with the stencil is several times slower.
+        return jnp.tensordot(
+            jnp.ones(len(adjoints)), jax.lax.optimization_barrier(self.pull_back(self.fields, adjoints)), 1
+        )
 
     @jax.jit
     def rows(self, numbers: Array) -> Array:
         """These rows of J, each in the shape of the parameters."""
         survey, sensors = self.survey, self.sensors
         assert sensors is not None
-
-        def row(number: Array) -> Array:
-            reference = survey.reference[number]
-            adjoint = self.scale[number] * (sensors[survey.sensor[number]] - (reference >= 0) * sensors[reference])
-            return self.pull_back(self.fields[survey.experiment[number]][None], adjoint[None])
-
-        return jax.vmap(row)(numbers)
+        reference, along = survey.reference[numbers], (-1, *[1] * self.parameters.ndim)
+        adjoints = sensors[survey.sensor[numbers]] - (reference >= 0).reshape(along) * sensors[reference]
+        return self.pull_back(self.fields[survey.experiment[numbers]], self.scale[numbers].reshape(along) * adjoints)
 
     def forcing(self, change: Array) -> Fields:
         """δf − δA u in each experiment."""
-        return jax.jvp(lambda parameters: self._imbalance(parameters, self.fields), (self.parameters,), (change,))[1]
+        survey = self.survey
+        return forcing(survey.equation, survey.theta(self.parameters), self.fields, survey.theta(change))
 
-    def pull_back(self, fields: Fields, adjoints: Fields) -> Array:
-        return jax.vjp(lambda parameters: self._imbalance(parameters, fields), self.parameters)[1](adjoints)[0]
-
-    def _imbalance(self, parameters: Array, fields: Fields) -> Fields:
-        """f − A u but for the wells, which do not depend on θ: so it serves any batch of fields."""
-        equation = self.survey.equation
-        assert equation.layout is not None
-        layout = equation.layout._replace(inflow=jnp.zeros((1, *fields.shape[1:])))  # type: ignore[arg-type]
-        stencil, source = replace(equation, layout=layout).system(self.survey.theta(parameters))
-        return source - jax.vmap(stencil.apply)(fields)
+    def pull_back(self, fields: Fields, adjoints: Fields) -> Fields:
+        """For each pair, the gradient of adjoint · (f − A field) in the parameters."""
+        on_grid = sensitivities(self.survey.equation, self.survey.theta(self.parameters), fields, adjoints)
+        like = jax.ShapeDtypeStruct((len(fields), *self.parameters.shape), on_grid.dtype)
+        return jax.linear_transpose(self.survey.theta, like)(on_grid)[0]
 
     def _solve(self, sources: Fields) -> Fields:
         equation = self.survey.equation

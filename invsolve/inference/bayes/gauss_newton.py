@@ -17,7 +17,7 @@ _NEGLIGIBLE = 1e-5  # of the cost
 _SHORTEST_STEP = 1e-6
 _STEP_ACCURACY = 3e-3  # the share of its gain that a step may leave
 _MOST_ITERATIONS = 3000
-_FEWEST_BEFORE_REFRESH, _READINGS_PER_ITERATION = 3, 12  # a new preconditioner costs about that many iterations
+_FEWEST_BEFORE_REFRESH, _READINGS_PER_ITERATION = 3, 8  # a new preconditioner costs about that many iterations
 _SOLVE_ERROR = {"float64": 1e-8, "float32": 1e-5}
 
 
