@@ -8,11 +8,14 @@ from typing import Any
 
 import click
 
-from invsolve import __version__
-from invsolve.cli import check, compare, design, fit, forward, generate, inspect
-from invsolve.errors import InputError, InvsolveWarning
+from invsolve.cli import check, compare, design, fit, forward, generate, inspect, version
+from invsolve.errors import InputError, InvsolveWarning, is_out_of_memory
 
 _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+_OUT_OF_MEMORY = (
+    "out of memory: use a coarser grid, fewer readings or --dtype float32; "
+    "on a GPU, stop the other programs that use it, or pass --device cpu"
+)
 
 
 @click.group(
@@ -27,7 +30,7 @@ _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
-@click.version_option(__version__, prog_name="invsolve")
+@version.option
 def invsolve() -> None:
     """Recover the source f or the coefficient κ of −∇·(κ∇u) = f from observations of u."""
 
@@ -58,10 +61,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _fail("interrupted", _INTERRUPTED)
         except OSError as error:
             return _fail(str(error), _FAILED)
-        except (MemoryError, RuntimeError) as error:
-            if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):
+        except Exception as error:
+            if not is_out_of_memory(error):
                 raise
-            return _fail("out of memory: use a smaller grid", _FAILED)
+            return _fail(_OUT_OF_MEMORY, _FAILED)
 
 
 def _fail(message: str, status: int) -> int:

@@ -16,6 +16,7 @@ from rich.table import Column, Table
 
 from invsolve.compare.timing import median_seconds, timed
 from invsolve.compare.workloads import WORKLOADS, Programs
+from invsolve.errors import is_out_of_memory
 from invsolve.io.output import write_atomically
 from invsolve.io.progress import progress_bar
 from invsolve.kernels.cpu.schedule import available_cores
@@ -128,8 +129,8 @@ def _measure(row: Timing, options: ModelOptions) -> Timing:
         for program in programs:
             jax.block_until_ready(program())
         forward, gradient = median_seconds(programs)
-    except (MemoryError, jax.errors.JaxRuntimeError) as error:
-        if not isinstance(error, MemoryError) and "RESOURCE_EXHAUSTED" not in str(error):
+    except Exception as error:
+        if not is_out_of_memory(error):
             raise
         return replace(row, skipped=f"out of memory at n = {row.n:,}")
     return replace(row, forward_seconds=forward, gradient_seconds=gradient, compile_seconds=compile_seconds)

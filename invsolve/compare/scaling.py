@@ -12,6 +12,7 @@ from jax import Array
 
 from invsolve.compare import plain
 from invsolve.compare.timing import median_seconds, timed
+from invsolve.errors import is_out_of_memory
 from invsolve.solvers.arrays import sweep
 
 _PLAIN = {"jacobi": plain.jacobi, "lexicographic": plain.lexicographic, "red-black": plain.red_black}
@@ -57,8 +58,8 @@ def measure_scaling(
             run = partial(sweep, solver=solver, backend=backend) if backend != "plain" else _PLAIN[solver]
             try:
                 ready[backend] = _prepare(Measurement(solver, backend, n), partial(run, sweeps=sweeps), fields)
-            except jax.errors.JaxRuntimeError as error:
-                if "RESOURCE_EXHAUSTED" not in str(error):
+            except Exception as error:
+                if not is_out_of_memory(error):
                     raise
                 stopped[backend] = f"out of memory at n = {n}"
         rows = {row.backend: row for row in _time_side_by_side(list(ready.values()), budget)}
