@@ -1,27 +1,36 @@
 PYTHON ?= python3
+VENV ?= .venv
+# Further requirements for a new environment, such as jax==0.10.*
+PINS ?=
 
 # CUDA 13 needs driver 580 and a GPU of compute capability 7.5 or later.
 CUDA := $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null | \
 	awk -F, '/^[0-9]/ { print ($$1 + 0 >= 580 && $$2 + 0 >= 7.5 ? "cuda13" : "cuda12"); exit }')
 EXTRAS := dev,$(or $(CUDA),nvrtc)
 
-.PHONY: run test lint clean
+.PHONY: run test lint wheel clean
 
-run: .venv/installed
-	.venv/bin/invsolve fit --solver red-black --n 512
+run: $(VENV)/installed
+	$(VENV)/bin/invsolve fit --solver red-black --n 512
 
-test: .venv/installed
-	.venv/bin/python -m pytest -n 2
+test: $(VENV)/installed
+	$(VENV)/bin/invsolve --version
+	$(VENV)/bin/python -m pytest -n 2
 
-lint: .venv/installed
-	.venv/bin/ruff check .
-	.venv/bin/ruff format --check .
-	.venv/bin/mypy
+lint: $(VENV)/installed
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-cache
+
+wheel: $(VENV)/installed
+	rm -rf dist
+	$(VENV)/bin/python -m build
 
 clean:
-	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache
+	rm -rf .venv dist .mypy_cache .pytest_cache .ruff_cache
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --only-binary :all: --editable '.[$(EXTRAS)]'
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --only-binary :all: --editable '.[$(EXTRAS)]' $(PINS:%='%')
 	touch $@
