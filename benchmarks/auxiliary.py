@@ -133,7 +133,7 @@ def step_seconds(options: EpidemicOptions, device: str, steps: int) -> float:
         samples = []
         for descent in (training.begin() for _ in range(3)):
             descent.run(0, 2)
-            seconds, _ = timed(partial(descent.run, 0, steps))
+            seconds, _ = timed(partial(descent.run, 0, 2 + steps))
             samples.append(seconds / (len(descent.losses) - 3))
     return statistics.median(samples)
 

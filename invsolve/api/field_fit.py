@@ -10,6 +10,7 @@ from invsolve.api.assembly import Findings
 from invsolve.api.cases import make_model
 from invsolve.api.modelling import equation_of
 from invsolve.api.survey_fit import prior_summary
+from invsolve.inference.journal import Journal
 from invsolve.inference.whole_field import Progress, recover
 from invsolve.io.progress import Show
 from invsolve.models.poisson import Poisson
@@ -36,7 +37,7 @@ def fit_field(problem: Problem, options: Options, backend: str, show: Show) -> F
         show(f"step {progress.steps}, chi² {progress.chi2:.4g}", progress.fraction)
 
     data = replace(problem.data, field=observed)
-    estimate = recover(model, data, problem.prior, optimizer, options.steps, on_progress)
+    estimate = recover(model, data, problem.prior, optimizer, options.steps, on_progress, Journal())
     arrays = {"theta": estimate.theta, "u": estimate.u, "data/observed": observed, "data/predicted": estimate.u}
     arrays |= {"data/sigma": np.full(observed.shape, estimate.sigma)}
     arrays |= {f"history/{name}": values for name, values in estimate.history.items()}

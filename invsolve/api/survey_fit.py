@@ -12,6 +12,7 @@ from invsolve.api.evidence import outliers, residual_summary
 from invsolve.api.modelling import data_arrays, observations_of, solution_of, survey_of
 from invsolve.inference.bayes.recovery import Estimate, Method, recover
 from invsolve.inference.bayes.search import Progress
+from invsolve.inference.journal import Journal
 from invsolve.io.progress import Show
 from invsolve.problem.options import Options
 from invsolve.problem.prior import Prior
@@ -27,7 +28,7 @@ def fit_survey(problem: Problem, options: Options, backend: str, show: Show) -> 
         done = progress.fraction * (0.9 if progress.stage == "fitting" else 0.5)
         show(f"{progress.stage}: step {progress.steps}, cost {progress.cost:.6g}", done)
 
-    estimate = recover(survey_of(problem, options, backend), data, prior, method, on_progress)
+    estimate = recover(survey_of(problem, options, backend), data, prior, method, on_progress, Journal())
     arrays = {"theta": estimate.theta, "u": solution_of(problem, estimate.fields)}
     columns = {"observed": estimate.observed, "predicted": estimate.predicted, "sigma": estimate.sigma}
     arrays |= data_arrays(problem, columns | ({"held_out": (~data.used).astype(np.int8)} if options.holdout else {}))

@@ -16,6 +16,7 @@ import numpy as np
 import optax
 from jax import Array, lax
 
+from invsolve.inference.journal import INTERRUPTED, Journal
 from invsolve.models.protocol import AdaptiveModel, Model, Parameters, Report
 
 CONVERGED, STEP_LIMIT, STALLED, FAILED = "converged", "step-limit", "stalled", "solver-failed"
@@ -47,24 +48,32 @@ class Descent:
     """Minimises a model's loss. Changes in the loss smaller than `loss_noise` are taken for rounding."""
 
     def __init__(
-        self, model: Model, optimizer: optax.GradientTransformation, loss_noise: float = 0.0, line_search: bool = True
+        self,
+        model: Model,
+        optimizer: optax.GradientTransformation,
+        loss_noise: float = 0.0,
+        line_search: bool = True,
+        journal: Journal | None = None,
     ) -> None:
         if line_search and isinstance(model, AdaptiveModel):
             raise ValueError("a line search cannot compare the losses of a model that adapts")
         self._model, self._optimizer, self._loss_noise = jax.device_put(model), optimizer, loss_noise
-        self._line_search = line_search
-        self._state = _begin(optimizer, self._model)
+        self._line_search, self._journal = line_search, journal or Journal()
+        self._state, history = self._journal.enter("descent", (_begin(optimizer, self._model), np.zeros((2, 0))))
         self._run_length = 1
-        self.losses: list[float] = []
-        self.gradient_norms: list[float] = []
+        self.losses: list[float] = history[0].tolist()
+        self.gradient_norms: list[float] = history[1].tolist()
 
     @property
     def point(self) -> Point:
         return self._state.point
 
-    def run(self, tolerance: float, steps: int, on_progress: Callable[[], None] = lambda: None) -> str:
-        """Go on until the gradient's norm is under `tolerance`, for at most `steps` more steps."""
-        limit = max(len(self.losses) - 1, 0) + steps
+    @property
+    def steps(self) -> int:
+        return max(len(self.losses) - 1, 0)
+
+    def run(self, tolerance: float, limit: int, on_progress: Callable[[], None] = lambda: None) -> str:
+        """Go on until the gradient's norm is under `tolerance`, or `limit` steps have been taken in all."""
         while True:
             began = time.perf_counter()
             controls = jax.device_put((tolerance, self._loss_noise, limit, self._run_length))
@@ -75,14 +84,17 @@ class Descent:
             self.gradient_norms += history[:count, 1].tolist()
             if not self.losses:
                 return FAILED
+            pace = self._run_length / (time.perf_counter() - began)
             on_progress()
+            self._journal.keep("descent", (self._state, np.array([self.losses, self.gradient_norms])))
+            if self._journal.pause():
+                return INTERRUPTED
             if self.gradient_norms[-1] <= tolerance:
                 return CONVERGED
             if length < _SHORTEST_STEP:
                 return STALLED
             if len(self.losses) > limit:
                 return STEP_LIMIT
-            pace = self._run_length / (time.perf_counter() - began)
             self._run_length = int(np.clip(pace * _SECONDS_BETWEEN_LOOKS, 1, _LONGEST_RUN))
 
 

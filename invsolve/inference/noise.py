@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
+import jax
 import numpy as np
 
 _ORDERS = (3, 2, 1)
@@ -13,6 +14,7 @@ _FIRST_GUESS = 0.01
 _FEWEST_SPARE = 0.05  # of the readings: an estimate of the freedom may come out above their number
 
 
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Noise:
     """`sigma` is the noise's standard deviation, and `scatter` that of the residual, misfit included.

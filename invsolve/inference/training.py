@@ -8,6 +8,7 @@ import optax
 from jax import Array
 
 from invsolve.inference.descent import CONVERGED, FAILED, STEP_LIMIT, Descent
+from invsolve.inference.journal import INTERRUPTED, Journal
 from invsolve.models.protocol import Model, Parameters
 
 _STEPS_BETWEEN_TESTS = 100
@@ -28,17 +29,18 @@ class Training:
     tolerance: float = 0.0
     shortfall: Callable[[Parameters], Array] | None = None
 
-    def begin(self) -> Descent:
-        return Descent(self.model, self.optimizer, self.loss_noise, self.line_search)
+    def begin(self, journal: Journal | None = None) -> Descent:
+        return Descent(self.model, self.optimizer, self.loss_noise, self.line_search, journal)
 
     def run(self, descent: Descent, steps: int, on_progress: Callable[[], None] = lambda: None) -> str:
         """Take at most `steps` steps, and return the status."""
         if self.shortfall is None:
             return descent.run(self.tolerance, steps, on_progress)
         status = STEP_LIMIT
-        for done in range(0, steps, _STEPS_BETWEEN_TESTS):
-            status = descent.run(self.tolerance, min(_STEPS_BETWEEN_TESTS, steps - done), on_progress)
-            if status != FAILED and jax.device_get(self.shortfall(descent.point.parameters)) <= 1:
+        tested = max(descent.steps - 1, 0) // _STEPS_BETWEEN_TESTS * _STEPS_BETWEEN_TESTS  # before it was resumed
+        for done in range(tested, steps, _STEPS_BETWEEN_TESTS):
+            status = descent.run(self.tolerance, min(done + _STEPS_BETWEEN_TESTS, steps), on_progress)
+            if status not in (FAILED, INTERRUPTED) and jax.device_get(self.shortfall(descent.point.parameters)) <= 1:
                 return CONVERGED
             if status != STEP_LIMIT:
                 break

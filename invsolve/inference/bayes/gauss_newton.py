@@ -11,6 +11,7 @@ from invsolve.inference.bayes.linearise import Lineariser
 from invsolve.inference.bayes.newton_step import Move, Step, newton_step
 from invsolve.inference.bayes.objective import Objective, Point
 from invsolve.inference.descent import CONVERGED, STALLED, STEP_LIMIT
+from invsolve.inference.journal import INTERRUPTED, Journal
 
 _SUFFICIENT_DECREASE, _GOOD_DECREASE = 1e-4, 0.4  # of what the linearisation promised
 _NEGLIGIBLE = 1e-5  # of the cost
@@ -24,15 +25,17 @@ _SOLVE_ERROR = {"float64": 1e-8, "float32": 1e-5}
 class GaussNewton:
     """`on_step` gets each new point, its cost, and the gain that the step promised."""
 
-    def __init__(self, lineariser: Lineariser, on_step: Callable[[Point, float, float], None]) -> None:
-        self._lineariser, self._on_step = lineariser, on_step
+    def __init__(
+        self, lineariser: Lineariser, on_step: Callable[[Point, float, float], None], journal: Journal
+    ) -> None:
+        self._lineariser, self._on_step, self._journal = lineariser, on_step, journal
         self._curvature: Curvature | None = None
-        self._fresh_iterations = 0
+        self.fresh_iterations = 0
         self._patience = 0  # the iterations that an old preconditioner may still take
 
     def refresh(self, objective: Objective, point: Point) -> Curvature:
         """Build the preconditioner here. It serves later steps too, until they have cost as much as a new one."""
-        self._curvature = None
+        self._curvature, self._anchor = None, point
         jacobian = self._lineariser.for_curvature(point, objective.weighted(point))
         self._curvature = curvature_of(jacobian, objective.covariance)
         self._patience = _FEWEST_BEFORE_REFRESH + len(self._curvature.factor) // _READINGS_PER_ITERATION
@@ -41,8 +44,12 @@ class GaussNewton:
     def run(self, objective: Objective, point: Point, tolerance: float, steps: int) -> tuple[Point, str]:
         """Goes on until a step promises to lower the cost by less than `tolerance`. Call `refresh` first."""
         objective = jax.device_put(objective)
+        point, steps = self._enter(objective, point, steps)
         cost = float(objective.cost(point))
-        for _ in range(steps):
+        for left in range(steps, 0, -1):
+            self._journal.keep("newton", self._standing(point, left))
+            if self._journal.pause():
+                return point, INTERRUPTED
             noise = cost_noise(objective, point)
             enough = max(tolerance, _NEGLIGIBLE * abs(cost), noise)
             step = self._step(objective, point, enough)
@@ -55,6 +62,17 @@ class GaussNewton:
             if settled:
                 return point, CONVERGED
         return point, STEP_LIMIT
+
+    def _standing(self, point: Point, steps: int) -> tuple[Point, int, Point, bool, int]:
+        """All that the next step depends on. The preconditioner is large, and can be built again at its anchor."""
+        return point, steps, self._anchor, self._anchor is point, self._patience
+
+    def _enter(self, objective: Objective, point: Point, steps: int) -> tuple[Point, int]:
+        point, steps, anchor, at_anchor, patience = self._journal.enter("newton", self._standing(point, steps))
+        if anchor is not self._anchor:
+            self.refresh(objective, point if at_anchor else anchor)
+        self._patience = patience
+        return point, steps
 
     def _step(self, objective: Objective, point: Point, tolerance: float) -> Step:
         assert self._curvature is not None
@@ -71,14 +89,14 @@ class GaussNewton:
 
         if not (linear or self._curvature.jacobian.parameters is point.parameters):
             # What a fresh preconditioner needs, as it does for total variation, is no sign of age.
-            step = improved(move, self._patience + self._fresh_iterations)
-            self._patience -= max(int(step.iterations) - self._fresh_iterations, 0)
+            step = improved(move, self._patience + self.fresh_iterations)
+            self._patience -= max(int(step.iterations) - self.fresh_iterations, 0)
             if self._patience > 0:
                 return step
             move = step.move
             self.refresh(objective, point)
         step = improved(move, _MOST_ITERATIONS)
-        self._fresh_iterations = 3 * int(step.iterations) // 2
+        self.fresh_iterations = 3 * int(step.iterations) // 2
         return step
 
 

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from invsolve.inference.bayes.curvature import SolverFailure
@@ -16,6 +18,7 @@ from invsolve.inference.bayes.search import Progress, Search
 from invsolve.inference.bayes.sharp import weight_from_pilot, with_variation
 from invsolve.inference.bayes.tuning import Tuned, tune, under
 from invsolve.inference.descent import FAILED
+from invsolve.inference.journal import INTERRUPTED, Journal
 from invsolve.inference.priors.covariance import Independent
 from invsolve.inference.priors.family import Choice, Family
 from invsolve.inference.priors.penalties import Walls
@@ -69,20 +72,33 @@ class Estimate:
 
 
 def recover(
-    survey: Survey, data: Observations, prior: Prior, method: Method, on_progress: Callable[[Progress], None]
+    survey: Survey,
+    data: Observations,
+    prior: Prior,
+    method: Method,
+    on_progress: Callable[[Progress], None],
+    journal: Journal,
+    start: np.ndarray | None = None,
 ) -> Estimate:
-    """`prior.kind` must be given."""
-    return _Fit(survey, data, prior, method, on_progress).run()
+    """`prior.kind` must be given. `start` is an earlier estimate of θ, on the grid."""
+    return _Fit(survey, data, prior, method, on_progress, journal).run(start)
 
 
 class _Fit:
     def __init__(
-        self, survey: Survey, data: Observations, prior: Prior, method: Method, on_progress: Callable[[Progress], None]
+        self,
+        survey: Survey,
+        data: Observations,
+        prior: Prior,
+        method: Method,
+        on_progress: Callable[[Progress], None],
+        journal: Journal,
     ) -> None:
         assert prior.kind is not None
         self.prior, self.method, self.data, self.sharp = prior, method, data, prior.kind == "tv"
         self.family = Family.of(survey, "matern" if self.sharp else prior.kind, prior.smoothness)
-        self.search = Search(Lineariser(survey, data.used), method.steps, on_progress)
+        self.search = Search(Lineariser(survey, data.used), method.steps, on_progress, journal)
+        self.journal = journal
         low, high = map(self.family.as_theta, prior.bounds or (-math.inf, math.inf))
         self.bounds = low, high
         self.survey = survey
@@ -122,43 +138,72 @@ class _Fit:
             survey, observed, data.used / self.sigma, threshold, np.float64(mean), covariance
         ), floor / unit
 
-    def run(self) -> Estimate:
-        self.tuned = Tuned(self.choice, self.nominal.at_the_mean(), 0, True)
+    def run(self, start: np.ndarray | None) -> Estimate:
+        self.tuned = Tuned(self.choice, self._first_point(start), 0, True)
         objective, self.weight = self.nominal, self.prior.weight
         try:
             objective, point = self._prepared()
-            self.search.stage = "fitting"
-            objective, point, status = self.search.minimise(objective, point, self.method.optimizer)
+            point, status = self.journal.once(
+                "minimum", (point, ""), lambda: self._minimum(objective, point, start is not None)
+            )
             uncertainty = self._uncertainty(objective, point)
+            status = INTERRUPTED if self.journal.stopped else status
         except SolverFailure:
             point, status, uncertainty = self.search.latest or self.tuned.point, FAILED, "a solve did not converge"
         return self._estimate(objective, point, status, uncertainty)
 
+    def _first_point(self, start: np.ndarray | None) -> Point:
+        """Its dual is right only at the mean: `Search.enter` finds it once the prior is known."""
+        point, balance = self.nominal.at_the_mean(), self.family.balance
+        if start is None:
+            return point
+        parameters = np.clip(self.survey.summed(start) / self.survey.summed(np.ones(start.shape)), *self.bounds)
+        if balance is not None:
+            parameters += self.choice.mean - np.average(parameters, weights=balance)
+        return Point(jax.device_put(parameters), point.dual, self.search.lineariser.survey.respond(parameters))
+
     def _prepared(self) -> tuple[Objective, Point]:
-        """The objective with every choice made, and where its minimisation starts."""
+        """The objective with every choice made, and the point that those choices ended on."""
         search, by_newton = self.search, self.method.optimizer == "gauss-newton"
         search.stage, search.limit = "choosing the prior", self.method.steps if by_newton else _PILOT_STEPS
         needed = self.free - ({"mean", "length"} if self.sharp and self.weight else set())
         if needed or (self.sharp and not self.weight):
-            self.tuned = tune(search, self.nominal, self.family, self.choice, self.free, self.noise_floor)
+            tuning = partial(tune, search, self.nominal, self.family, self.tuned, self.free, self.noise_floor)
+            self.tuned = self.journal.once("prior", self.tuned, tuning)
         choice, point = self.tuned.choice, self.tuned.point
         if self.prior.bounds:
             choice = choice._replace(mean=float(np.clip(choice.mean, *self.bounds)))
         self.choice, objective = choice, under(self.nominal, self.family, choice)
         std = math.sqrt(objective.covariance.variance().mean())
-        if self.sharp:
-            if not self.weight:
-                point, _ = search.newton.run(objective, search.enter(objective, point), 1.0, search.steps_left)
-                self.weight = weight_from_pilot(search, objective, point, self.family, choice.scale)
+        if self.sharp and not self.weight and not self.journal.stopped:
+            point, self.weight = self.journal.once("pilot", (point, 0.0), partial(self._pilot, objective, point))
+        if self.sharp and self.weight:
             objective = with_variation(objective, self.family, choice.scale, self.weight)
         if self.prior.bounds:
             objective = replace(objective, walls=Walls.of(self.bounds, self.family.active, std))
-        if by_newton:
-            return objective, search.enter(objective, point)
-        search.losses, search.gains, search.limit = [], [], self.method.steps
-        return objective, point if self.sharp else objective.at_the_mean()
+        return objective, point
+
+    def _pilot(self, objective: Objective, near: Point) -> tuple[Point, float]:
+        search = self.search
+        point, _ = search.newton.run(objective, search.enter(objective, near), 1.0, search.steps_left)
+        return point, weight_from_pilot(search, objective, point, self.family, self.choice.scale)
+
+    def _minimum(self, objective: Objective, near: Point, has_start: bool) -> tuple[Point, str]:
+        search, by_newton = self.search, self.method.optimizer == "gauss-newton"
+        if self.journal.stopped:
+            return near, INTERRUPTED
+        if not by_newton:
+            search.losses, search.gains, search.limit = [], [], self.method.steps
+        if by_newton or (has_start and not self.sharp):
+            near = search.enter(objective, near)
+        elif not self.sharp:
+            near = objective.at_the_mean()
+        search.stage = "fitting"
+        return search.minimise(objective, near, self.method.optimizer)
 
     def _uncertainty(self, objective: Objective, point: Point) -> Uncertainty | str:
+        if self.journal.pause():
+            return "the fit was interrupted"
         if reason := without_uncertainty(self.prior, self.search.lineariser):
             return reason
         posterior = laplace(self.search.lineariser.whole(point, objective.weighted(point)), objective.covariance)

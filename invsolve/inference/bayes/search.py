@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from invsolve.inference.bayes.gauss_newton import GaussNewton
@@ -12,6 +13,7 @@ from invsolve.inference.bayes.linearise import Lineariser
 from invsolve.inference.bayes.objective import Objective, Point
 from invsolve.inference.bayes.whitened import Whitened
 from invsolve.inference.descent import CONVERGED
+from invsolve.inference.journal import Journal
 
 TOLERANCE = 2e-3  # in the cost, where one posterior standard deviation along any direction is ½
 
@@ -24,9 +26,12 @@ class Progress(NamedTuple):
 
 
 class Search:
-    def __init__(self, lineariser: Lineariser, steps: int, on_progress: Callable[[Progress], None]) -> None:
+    def __init__(
+        self, lineariser: Lineariser, steps: int, on_progress: Callable[[Progress], None], journal: Journal
+    ) -> None:
         self.lineariser, self.limit, self._on_progress = lineariser, steps, on_progress
-        self.newton = GaussNewton(lineariser, self._record)
+        self.newton = GaussNewton(lineariser, self._record, journal)
+        self.journal, journal.pack, journal.unpack = journal, self._pack, self._unpack
         self.stage = "fitting"
         self.losses: list[float] = []
         self.gains: list[float] = []
@@ -49,15 +54,29 @@ class Search:
         points = Point(parameters, dual, objective.survey.respond(parameters)), objective.at_the_mean()
         return points[0] if objective.cost(points[0]) < objective.cost(points[1]) else points[1]
 
-    def minimise(self, objective: Objective, point: Point, optimizer: str) -> tuple[Objective, Point, str]:
-        """From a point that `enter` gave, or for Optax from the mean. The objective comes back with its walls moved."""
-        method = self.newton if optimizer == "gauss-newton" else Whitened(self.lineariser, optimizer, self._record)
+    def minimise(self, objective: Objective, point: Point, optimizer: str) -> tuple[Point, str]:
+        """From a point that `enter` gave, or for Optax from the mean."""
+        by_newton = optimizer == "gauss-newton"
+        method = self.newton if by_newton else Whitened(self.lineariser, optimizer, self._record, self.journal)
+        objective = replace(objective, walls=self.journal.enter("walls", objective.walls))
         while True:
             point, status = method.run(objective, point, TOLERANCE, self.steps_left)
             theta = np.asarray(point.parameters)
             if status != CONVERGED or objective.walls is None or objective.walls.hold(theta):
-                return objective, point, status
+                return point, status
             objective = replace(objective, walls=objective.walls.tightened(theta))
+            self.journal.keep("walls", objective.walls)
+
+    def _pack(self, state: Any) -> Any:
+        """Every loop adds to the history. A point's fields are large, and one solve brings them back."""
+        bare = _with_points(state, lambda point: point._replace(response=None))
+        return bare, np.array([self.losses, self.gains]), self.newton.fresh_iterations
+
+    def _unpack(self, packed: Any) -> Any:
+        bare, history, self.newton.fresh_iterations = packed
+        self.losses, self.gains = history.tolist()
+        respond = self.lineariser.survey.respond
+        return _with_points(bare, lambda point: point._replace(response=respond(point.parameters)))
 
     def _record(self, point: Point, cost: float, gain: float) -> None:
         self.latest = point
@@ -65,3 +84,10 @@ class Search:
         self.gains.append(gain)
         first, last = (math.log(max(value / TOLERANCE, 1)) for value in (max(self.gains), gain))
         self._on_progress(Progress(self.stage, len(self.losses), cost, 1 - last / first if first else 1.0))
+
+
+def _with_points(state: Any, change: Callable[[Any], Point]) -> Any:
+    def is_point(node: Any) -> bool:
+        return isinstance(node, Point)
+
+    return jax.tree.map(lambda node: change(node) if is_point(node) else node, state, is_leaf=is_point)

@@ -12,6 +12,7 @@ from invsolve.inference.bayes.likelihood import Likelihood, Linear
 from invsolve.inference.bayes.objective import Objective, Point
 from invsolve.inference.bayes.search import Search
 from invsolve.inference.descent import CONVERGED
+from invsolve.inference.journal import INTERRUPTED
 from invsolve.inference.priors.family import Choice, Family
 
 _MOST_ROUNDS, _STEPS_PER_ROUND = 12, 3
@@ -36,13 +37,15 @@ def under(objective: Objective, family: Family, choice: Choice) -> Objective:
 
 
 def tune(
-    search: Search, nominal: Objective, family: Family, choice: Choice, free: Collection[str], noise_floor: float
+    search: Search, nominal: Objective, family: Family, first: Tuned, free: Collection[str], noise_floor: float
 ) -> Tuned:
-    point, stride, status = nominal.at_the_mean(), _STRIDES[0], ""
     # Far from the estimate the linearisation errs by more than any given sigma. Let the noise take that up at first.
     easing, linear = "noise" not in free, not family.logarithmic and math.isinf(nominal.threshold)
     easing &= not linear
-    for rounds in range(1, _MOST_ROUNDS + 1):
+    standing = search.journal.enter("tuning", (first.choice, first.point, 0, _STRIDES[0], "", easing))
+    choice, point, rounds, stride, status, easing = standing
+    while rounds < _MOST_ROUNDS and not search.journal.pause():
+        rounds += 1
         least = max(1.0 if easing else noise_floor, 0 if linear or rounds == 1 else choice.noise / _FASTEST_FALL)
         linearised = _linearised(search, nominal, point, choice.noise if rounds > 1 else math.inf)
         likelihood = Likelihood(family, linearised, {*free, "noise"} if easing else free, least)
@@ -59,8 +62,9 @@ def tune(
         objective = under(nominal, family, choice)
         steps = min(_STEPS_PER_ROUND, search.steps_left)
         point, status = search.newton.run(objective, search.enter(objective, point), _ROUGH_TOLERANCE, steps)
-        if not search.steps_left:
+        if status == INTERRUPTED or not search.steps_left:
             break
+        search.journal.keep("tuning", (choice, point, rounds, stride, status, easing))
     return Tuned(choice if "noise" in free else choice._replace(noise=1.0), point, rounds, False)
 
 

@@ -19,11 +19,11 @@ from invsolve.inference.bayes.gram import RowBlocks
 from invsolve.inference.bayes.linearise import Lineariser
 from invsolve.inference.bayes.objective import Objective, Point
 from invsolve.inference.descent import FAILED, STEP_LIMIT, Descent
+from invsolve.inference.journal import INTERRUPTED, Journal
 from invsolve.inference.optimizers import make_optimizer
 from invsolve.inference.priors.covariance import Root
 from invsolve.models.jacobian import Jacobian
 from invsolve.models.protocol import Report
-from invsolve.models.survey import Response
 
 _FIRST_ROUND, _LONGEST_ROUND = 4, 256  # steps
 
@@ -50,24 +50,29 @@ class WhitenedCost:
         parameters, normals = self.origin + self.root.colour(step), self.normals + step
         response = objective.survey.respond(parameters)
         penalty = objective.gaussian * jnp.sum(normals**2) / 2 + objective.rough_penalty(parameters)
-        report = {"parameters": parameters, "normals": normals, **response._asdict()}
+        report = {"parameters": parameters, "normals": normals}
         return objective.misfit(objective.residuals(response)) + penalty, report
 
 
 class Whitened:
-    """Under a Gaussian prior the first point must be its mean. The points returned have a dual only fit for `cost`."""
+    """The first point needs a true dual. The points returned have one that is only fit for `cost`."""
 
-    def __init__(self, lineariser: Lineariser, optimizer: str, on_step: Callable[[Point, float, float], None]) -> None:
+    def __init__(
+        self, lineariser: Lineariser, optimizer: str, on_step: Callable[[Point, float, float], None], journal: Journal
+    ) -> None:
         self._lineariser, self._optimizer, self._on_step = lineariser, make_optimizer(optimizer), on_step
-        self._round = _FIRST_ROUND
+        self._journal, self._round = journal, _FIRST_ROUND
         self.normals: Array | None = None
 
     def run(self, objective: Objective, point: Point, tolerance: float, steps: int) -> tuple[Point, str]:
         root, status = objective.covariance.root(), STEP_LIMIT
-        self.normals = jnp.zeros(root.size) if self.normals is None else self.normals
+        if self.normals is None:
+            point, self.normals = _whitened(objective, root, point)
+        standing = self._journal.enter("whitening", (point, self.normals, self._round, steps))
+        point, self.normals, self._round, steps = standing
         while steps > 0:
             noise = cost_noise(objective, point)
-            descent = Descent(self._cost(objective, root, point), self._optimizer, noise)
+            descent = Descent(self._cost(objective, root, point), self._optimizer, noise, journal=self._journal)
             status = descent.run(math.sqrt(2 * max(tolerance, noise)), min(self._round, steps))
             if status == FAILED:
                 break
@@ -76,9 +81,10 @@ class Whitened:
                 self._on_step(point, loss, norm**2 / 2)
             taken = len(descent.losses) - 1
             # Only a gradient in freshly scaled variables is a true distance from the minimiser.
-            if status != STEP_LIMIT and not taken:
+            if status == INTERRUPTED or (status != STEP_LIMIT and not taken):
                 break
             steps, self._round, status = steps - taken, min(2 * self._round, _LONGEST_ROUND), STEP_LIMIT
+            self._journal.keep("whitening", (point, self.normals, self._round, steps))
         return point, status
 
     def _cost(self, objective: Objective, root: Root, point: Point) -> WhitenedCost:
@@ -90,9 +96,17 @@ class Whitened:
         return WhitenedCost(objective, root, jacobian, damping, point.parameters, self.normals)
 
 
-@jax.jit
+def _whitened(objective: Objective, root: Root, point: Point) -> tuple[Point, Array]:
+    """z = Lᵀ C⁻¹ (θ − m), and the point that it gives."""
+    normals = jnp.zeros(root.size)
+    if not (objective.gaussian and np.asarray(point.dual).any()):
+        return point, normals
+    (normals,) = jax.linear_transpose(root.colour, normals)(point.dual)
+    return _as_point(objective, {"parameters": objective.mean + root.colour(normals), "normals": normals}), normals
+
+
 def _as_point(objective: Objective, report: Report) -> Point:
     """The dual is the multiple of θ − m that gives the right penalty."""
-    deviation = report["parameters"] - objective.mean
-    dual = deviation * jnp.sum(report["normals"] ** 2) / jnp.maximum(jnp.sum(deviation**2), 1e-300)
-    return Point(report["parameters"], dual, Response(report["fields"], report["predicted"]))
+    deviation = np.asarray(report["parameters"]) - objective.mean
+    dual = deviation * np.sum(np.asarray(report["normals"]) ** 2) / max(np.sum(deviation**2), 1e-300)
+    return Point(report["parameters"], jax.device_put(dual), objective.survey.respond(report["parameters"]))
