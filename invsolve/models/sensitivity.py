@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from invsolve.models.domain import open_faces
 from invsolve.models.poisson import Fields, Poisson
@@ -51,7 +52,7 @@ def _face_rates(equation: Poisson, theta: Array) -> Iterator[tuple[Array, Array]
         yield lower(share, axis) * resistivity, upper(share, axis) * resistivity
 
 
-def _drops(fields: Fields, held: object) -> list[Fields]:
+def _drops(fields: Fields, held: ArrayLike) -> list[Fields]:
     """Each point's value less that of its neighbour, below and then above, along each axis."""
     padded = lax.optimization_barrier(jnp.pad(fields, [(0, 0)] + [(1, 1)] * (fields.ndim - 1)) + held)
 

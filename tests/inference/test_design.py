@@ -1,0 +1,62 @@
+import functools
+
+import numpy as np
+import pytest
+
+from invsolve import InputError, design, fit
+from invsolve.cli import main
+from tests import surveys
+from tests.measured import field_problem, measured
+from tests.surveys import HEIGHT, NX, NY, SENSORS, SIGMA, WIDTH, covariance, drawn, problem, readings
+
+
+@functools.cache
+def fitted():
+    return fit(problem(drawn(0)[1]), quiet=True)
+
+
+@functools.cache
+def slopes():
+    """Of the existing readings, and of a reading at each cell's centre in each test."""
+    places = np.concatenate([SENSORS, np.column_stack([c.ravel() for c in surveys.centres()])])
+    rows = surveys.jacobian(lambda theta: readings(theta, places), fitted().theta).reshape(6, len(places), -1) / SIGMA
+    return rows[:, : len(SENSORS)].reshape(-1, NX * NY), rows[:, len(SENSORS) :]
+
+
+def variance_left(cells):
+    rows = np.concatenate([slopes()[0], slopes()[1][:, cells].reshape(-1, NX * NY)])
+    spread = rows @ covariance()
+    return np.trace(covariance()) - np.sum(spread * np.linalg.solve(np.eye(len(rows)) + spread @ rows.T, spread))
+
+
+def cells_of(sensors):
+    return ((sensors["y"] * NY / HEIGHT).astype(int) * NX + (sensors["x"] * NX / WIDTH).astype(int)).tolist()
+
+
+def test_three_sensors_beat_random_placements_and_remove_what_they_promise():
+    plan = design(fitted(), count=3)
+    left = variance_left(cells_of(plan.sensors))
+    assert plan.reduction[-1] == pytest.approx(1 - left / variance_left([]), rel=1e-3)
+    assert np.sum(plan.theta_std**2) == pytest.approx(left, rel=1e-3)
+    random = np.random.default_rng(0)
+    assert left < np.quantile([variance_left(random.choice(NX * NY, 3, replace=False)) for _ in range(200)], 0.05)
+
+
+def test_the_command_chooses_the_best_of_a_table(tmp_path, capsys):
+    cells = [3, 45, 170, 210, 288, 301]
+    x, y = (c.ravel()[cells] for c in surveys.centres())
+    (tmp_path / "spots.csv").write_text("X (m);Y (m)\n" + "".join(f"{a};{b}\n" for a, b in zip(x, y, strict=True)))
+    fitted().save(tmp_path / "fit.h5")
+    arguments = ["design", str(tmp_path / "fit.h5"), "--candidates", str(tmp_path / "spots.csv")]
+    assert main([*arguments, "--count", "1", "--out", str(tmp_path / "next.csv")]) == 0
+    chosen = np.genfromtxt(tmp_path / "next.csv", delimiter=",", names=True, ndmin=1)
+    assert cells_of(chosen) == [min(cells, key=lambda cell: variance_left([cell]))]
+    assert (tmp_path / "next.png").stat().st_size > 0
+    assert main([*arguments, "--count", "7"]) == 2
+    assert "only 6 candidates" in capsys.readouterr().err
+    assert main([*arguments, "--out", str(tmp_path / "spots.csv")]) == 2
+
+
+def test_a_fit_to_a_field_has_no_design():
+    with pytest.raises(InputError, match="not that of a fit to point readings"):
+        design(fit(field_problem(measured()[1]), quiet=True))
