@@ -9,7 +9,7 @@ from invsolve.problem.boundary import sides
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.equation import table
 from invsolve.problem.footprint import host_bytes, jacobian_bytes, least_bytes
-from invsolve.problem.grid import active_cells
+from invsolve.problem.grid import active_cells, describe_extent
 from invsolve.problem.tables import Problem, files, observed_field, points_of, prior_kind, setup, unknown_field
 
 
@@ -19,8 +19,8 @@ def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
     experiments, layout, _ = setup(problem)
     if problem.title:
         yield "title", problem.title
-    extents = ", ".join("{} = [{:.10g}, {:.10g}]".format(axis, *getattr(grid, axis)) for axis in grid.axes[::-1])
-    yield "grid", f"{describe_shape(grid.shape[::-1])} {grid.centering}s on {extents}; {active.sum():,} active"
+    size = f"{describe_shape(grid.shape[::-1])} {grid.centering}s"
+    yield "grid", f"{size} on {describe_extent(grid)}; {active.sum():,} active"
     for name in ("coefficient", "source"):
         values = getattr(problem.equation, name)
         yield name, values if isinstance(values, str) else _span(np.broadcast_to(values, grid.shape)[active])

@@ -22,7 +22,7 @@ from invsolve.models.poisson import Poisson
 from invsolve.models.survey import Survey
 from invsolve.problem.cautions import about_the_problem
 from invsolve.problem.checks import frozen_array, require_shape
-from invsolve.problem.grid import active_cells, describe_cell
+from invsolve.problem.grid import active_cells, describe_cell, describe_extent
 from invsolve.problem.options import Options, PathLike, is_path
 from invsolve.problem.tables import Problem, unknown_field
 from invsolve.solvers.backends import choose_backend
@@ -58,7 +58,8 @@ def forward(
         summary: dict[str, Any] = {"status": CONVERGED if outcome.converged.all() else FAILED, "readings": 0}
         summary |= dict.fromkeys(("optimizer", "cost", "chi2", "sigma", "sweeps")) | {"steps": 0}
         if problem.data is not None:
-            median = theta.settings["prior"]["median"] if isinstance(theta, Result) else problem.prior.median
+            fitted_prior = theta.settings.get("prior", {}) if isinstance(theta, Result) else {}
+            median = fitted_prior.get("median", problem.prior.median)
             columns, agreement = _compared(problem, Survey.of(equation, readings_of(problem)), outcome.u, median)
             arrays, summary = arrays | data_arrays(problem, columns), summary | agreement
     told += warn(["the solve did not converge; try float64, or another solver"] * (not outcome.converged.all()))
@@ -90,7 +91,8 @@ def _field_to_solve_with(problem: Problem, theta: Any) -> np.ndarray:
         fitted = stored_grid(theta)
         require_shape("theta", fitted.shape, grid.shape)
         if fitted != grid:
-            raise InputError(f"theta was fitted on another grid: {fitted}, not {grid}")
+            theirs, ours = (f"{each.centering}s on {describe_extent(each)}" for each in (fitted, grid))
+            raise InputError(f"theta was fitted on {theirs}, but this problem has {ours}: give both the same [grid]")
         theta = theta.theta
     field = np.broadcast_to(problem.equation.source, grid.shape) if theta is None else frozen_array("theta", theta)
     require_shape("theta", field.shape, grid.shape)

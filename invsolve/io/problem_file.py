@@ -51,8 +51,8 @@ def read_rows(
     required = [*columns.required, *(["z"] if grid.nz else [])]
     renamed = {name: header for name, header in (renamed or {}).items() if name in required + optional}
     table = read_table(path, required, optional, skip_if_blank=("value",) * ("value" in optional), columns=renamed)
-    found = rows.Rows(table.columns, str(path), table.lines)
-    return found, InputFile(table.path, table.description, table.skipped), table.units
+    found = rows.Rows(table.columns, str(path), table.lines, table.skipped)
+    return found, InputFile(table.path, table.description), table.units
 
 
 class _Reader:
@@ -71,10 +71,11 @@ class _Reader:
 
     def section(self, name: str) -> Any:
         keys = dict(self.document[name])
-        renamed = keys.pop("columns", {})
+        everywhere, here = self.document.get("columns", {}), keys.pop("columns", {})
         for key, value in keys.items():
             if key in _TABLES:
-                keys[key] = self._table(name, key, value, renamed | renamed.get(key, {}))
+                renamed = everywhere | everywhere.get(key, {}) | here | here.get(key, {})
+                keys[key] = self._table(name, key, value, renamed)
             elif key == "field" or (key in _USUAL_NAMES and not _is_number(value) and value != UNKNOWN):
                 keys[key] = self._field(name, key, value)
         with _within(self.path, name):
@@ -128,37 +129,40 @@ def _check_keys(document: dict[str, Any]) -> None:
         raise InputError(f"unknown key {key!r}{f' under [{section}]' if section else ''}: {remedy}")
 
     for section, keys in document.items():
-        if section not in ("title", *_SECTIONS):
-            refuse(section, "", ["title", *_SECTIONS])
-        if section == "title":
+        if section not in ("title", "columns", *_SECTIONS):
+            refuse(section, "", ["title", "columns", *_SECTIONS])
+        if section not in _SECTIONS:
             continue
         if not isinstance(keys, dict):
             raise InputError(f"{section} must be a table: put a line [{section}] above its keys")
         known = [field.name for field in fields(_SECTIONS[section])] + ["columns"] * (section in ("equation", "data"))
         for key in (key for key in keys if key not in known):
             refuse(key, section, known)
-        _check_columns(section, keys)
+        _check_columns(f"columns under [{section}]", keys.get("columns", {}), [key for key in keys if key in _TABLES])
+    _check_columns("[columns]", document.get("columns", {}), list(_TABLES))
     grid = document.get("grid", {})
     for key in (key for key in ("nx", "ny") if key not in grid):
         raise InputError(f"[grid] needs {key}, the number of points along {key[1]}")
     if "z" in grid and "nz" not in grid:
         raise InputError("[grid] has z but no nz: give both for 3D, or neither")
+    # With no extent at all the box is the unit one, but one axis of length 1 beside real ones is an oversight.
+    given = [axis for axis in "xyz" if axis in grid]
+    for axis in (axis for axis in "xyz" if given and f"n{axis}" in grid and axis not in grid):
+        raise InputError(f"[grid] has {given[0]} but no {axis}: give its extent as {axis} = [low, high]")
 
 
-def _check_columns(section: str, keys: dict[str, Any]) -> None:
-    """`columns` serves every table of its section, and `columns.wells` that one alone."""
-    renamed = keys.get("columns", {})
-    tables = [key for key in keys if key in _TABLES]
+def _check_columns(place: str, renamed: object, tables: list[str]) -> None:
+    """`columns` serves every table of its section, or at the top of the file, and `columns.wells` that one alone."""
     known = dict.fromkeys(name for key in tables for names in _TABLES[key] for name in names)
-    misshapen = InputError(f'columns under [{section}] must map names to headers, such as {{ x = "Easting" }}')
+    misshapen = InputError(f'{place} must map names to headers, such as {{ x = "Easting" }}')
     if not isinstance(renamed, dict):
         raise misshapen
     for name, header in renamed.items():
         if name in tables:
-            _check_columns(section, {name: keys[name], "columns": header})
+            _check_columns(place, header, [name])
         elif name not in known:
             remedy = suggestion(name, known) if known else "no table is named there"
-            raise InputError(f"unknown key {name!r} in columns under [{section}]: {remedy}")
+            raise InputError(f"unknown key {name!r} in {place}: {remedy}")
         elif not isinstance(header, str):
             raise misshapen
 

@@ -25,6 +25,7 @@ _LEAST_SHARE = 0.05
 
 class Sketch:
     def __init__(self, equation: Poisson, theta: np.ndarray, shape: tuple[int, ...]) -> None:
+        equation = jax.device_get(equation)
         fine, layout = equation.method.grid, equation.layout
         coarse = resized(fine, shape)
         lines = zip(stations(fine), stations(coarse), held_ends(equation), strict=True)
@@ -71,7 +72,8 @@ def held_ends(equation: Poisson) -> list[tuple[bool, bool]]:
     axes, layout = range(len(equation.method.grid.shape)), equation.layout
     if layout is None:
         return [(True, True) for _ in axes]
-    low, high = ([bool((interior(np.take(layout.kind, end, axis)) == SIDE).any()) for axis in axes] for end in (0, -1))
+    held = np.asarray(layout.kind) == SIDE
+    low, high = ([bool(interior(held.take(end, axis)).any()) for axis in axes] for end in (0, -1))
     return list(zip(low, high, strict=True))
 
 

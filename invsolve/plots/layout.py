@@ -7,29 +7,31 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
 from invsolve.plots.marks import marks_of
-from invsolve.plots.sheet import OUTSIDE, Map, draw_sheet, sequential, suited
-from invsolve.problem.boundary import sides
+from invsolve.plots.sheet import OUTSIDE, Map, Marks, draw_sheet, sequential, suited
+from invsolve.problem.boundary import Side, sides
 from invsolve.problem.equation import table
 from invsolve.problem.grid import active_cells
 from invsolve.problem.tables import Problem, observed_field, points_of
 
 _SPINES = ("bottom", "top"), ("left", "right")
+_INKS, _NO_FLOW = ("C0", "C1", "C2", "C4", "C6", "C9"), "no flow"
 
 
 def plot_layout(problem: Problem, path: Path) -> None:
     grid, active = problem.grid, active_cells(problem.grid)
     ends = dict(zip(grid.axes, sides(problem.boundary, grid.axes), strict=True))
 
+    conditions = dict.fromkeys(_condition(side) for pair in reversed(ends.values()) for side in pair)
+    inks = dict(zip((text for text in conditions if text != _NO_FLOW), _INKS, strict=False)) | {_NO_FLOW: "0.3"}
+
     def draw_sides(axes: Axes, names: tuple[str, str]) -> None:
-        for name, spines, turn in zip(names, _SPINES, (0, 90), strict=True):
-            for end, spine, side in zip((0.05, 0.95), spines, ends[name], strict=True):
-                text = f"u = {side.value:g}" if side.flux is None else f"flux {side.flux:g}" if side.flux else "no flow"
-                colour = "C0" if side.flux is None else "C2" if side.flux else "0.3"
-                axes.spines[spine].set(color=colour, linewidth=3)
-                place = (end, 0.5) if turn else (0.5, end)
-                axes.text(*place, text, color=colour, rotation=turn, ha="center", va="center", transform=axes.transAxes)
+        for name, spines in zip(names, _SPINES, strict=True):
+            for spine, side in zip(spines, ends[name], strict=True):
+                axes.spines[spine].set(color=inks[_condition(side)], linewidth=3.5)
 
     marks = marks_of(*(table(problem.equation, name) for name in ("fixed", "leaks", "wells")), points_of(problem))  # type: ignore[call-arg]
+    nowhere, line = dict.fromkeys(grid.axes, np.empty(0)), {"marker": "_", "markersize": 14, "markeredgewidth": 3.5}
+    marks += [Marks(text, nowhere, line | {"color": inks[text]}) for text in conditions]
     colours = {"cmap": ListedColormap([OUTSIDE, "linen"]), "vmin": 0, "vmax": 1}
     maps = [Map("Domain" + " (grey: inactive)" * (not active.all()), None, active, colours, marks, draw_sides)]
     kappa, source, observed = problem.equation.coefficient, problem.equation.source, observed_field(problem)
@@ -39,5 +41,10 @@ def plot_layout(problem: Problem, path: Path) -> None:
     for name, values in (("f", source), ("Observed u", observed)):
         if np.ndim(values):  # type: ignore[arg-type]
             values = np.where(active, values, np.nan)  # type: ignore[arg-type]
-            maps.append(Map(name, name[-1], values, suited(values)))
+            title = name + " (grey: none)" * bool(np.isnan(values[active]).any())
+            maps.append(Map(title, name[-1], values, suited(values)))
     draw_sheet(grid, problem.title or "Layout", maps, [], path)
+
+
+def _condition(side: Side) -> str:
+    return f"u = {side.value:g}" if side.flux is None else f"flux {side.flux:g}" if side.flux else _NO_FLOW

@@ -1,5 +1,6 @@
 """A page of panels: maps of fields at their true shape, slices of them in 3D, and charts."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,9 @@ from invsolve.problem.grid import Grid, lengths
 
 OUTSIDE = "0.75"
 _PANEL, _LEFT, _BAR, _ABOVE, _BELOW, _HEADLINE, _LEGEND = 3.4, 0.95, 1.15, 0.5, 0.62, 0.55, 0.35  # inches
-_THINNEST = 0.3  # a map's short side over its long one, before it is stretched
+_THINNEST = 0.5  # the short side over the long one, for a section or a sliver that is stretched
+_NEAR = 0.15  # of the grid's length: marks farther than this from a slice are faint
+_LEGEND_ENTRY = 1.25  # inches
 
 
 class Marks(NamedTuple):
@@ -58,16 +61,16 @@ def suited(values: np.ndarray) -> dict[str, Any]:
 
 def draw_sheet(grid: Grid, headline: str, maps: Sequence[Map], charts: Sequence[Chart], path: Path) -> None:
     """Sizes are worked out here: Matplotlib's layout engines would double the time that a figure takes."""
-    cuts = _cuts(grid)
+    cuts = _cuts(maps[0].values)
     panels: list[Any] = [(field, cut) for field in maps for cut in cuts] + list(charts)
     columns = min(len(panels), 2 if len(panels) == 4 and len(cuts) == 1 else 3)
     rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
     heights = [max(_size(grid, panel)[1] for panel in row) for row in rows]
     legend = {marks.label: marks for field in maps for marks in field.marks if marks.label}
     pitch = _LEFT + _PANEL + _BAR
-    page = np.array(
-        [columns * pitch, _HEADLINE + sum(heights) + len(rows) * (_ABOVE + _BELOW) + _LEGEND * bool(legend)]
-    )
+    across = int(columns * pitch / _LEGEND_ENTRY)
+    tall = _HEADLINE + sum(heights) + len(rows) * (_ABOVE + _BELOW) + _LEGEND * math.ceil(len(legend) / across)
+    page = np.array([columns * pitch, tall])
     figure, top = Figure(figsize=tuple(page)), page[1] - _HEADLINE
     for row, height in zip(rows, heights, strict=True):
         for column, panel in enumerate(row):
@@ -79,7 +82,7 @@ def draw_sheet(grid: Grid, headline: str, maps: Sequence[Map], charts: Sequence[
     if legend:
         handles = [figure.axes[0].plot([], [], linestyle="", **marks.style)[0] for marks in legend.values()]
         figure.legend(
-            handles, legend, loc="lower center", ncols=len(legend), frameon=False, columnspacing=1, handletextpad=0
+            handles, legend, loc="lower center", ncols=across, frameon=False, columnspacing=1, handletextpad=0.2
         )
     figure.suptitle(headline, y=1 - 0.1 / page[1], parse_math=False)
     save_figure(figure, path)
@@ -98,23 +101,44 @@ class _Cut(NamedTuple):
     shown: tuple[int, int]  # upright, level
 
 
-def _cuts(grid: Grid) -> list[_Cut]:
-    if grid.nz is None:
+def _cuts(values: np.ndarray) -> list[_Cut]:
+    """In 3D, a plan from each half of the depth and one section: those in which the field varies most."""
+    if values.ndim == 2:
         return [_Cut(None, 0, (0, 1))]
-    return [_Cut(0, 3 * grid.nz // 4, (1, 2)), _Cut(0, grid.nz // 4, (1, 2)), _Cut(1, grid.ny // 2, (0, 2))]
+    field = np.ma.masked_invalid(values.astype(float))
+    # A section is chosen for what the layers, which are alike in all sections, do not already show.
+    unlayered = field - field.mean(axis=(1, 2), keepdims=True)
+    plans, sections = (np.ma.filled((unlayered**2).sum(axis=others), 0) for others in ((1, 2), (0, 2)))
+
+    def liveliest(spread: np.ndarray, layers: range) -> int:
+        return max(layers, key=lambda layer: (spread[layer], -abs(layer - layers[len(layers) // 2])))
+
+    half = len(plans) // 2
+    upper, lower = (liveliest(plans, layers) for layers in (range(half, len(plans)), range(half or 1)))
+    return [_Cut(0, upper, (1, 2)), _Cut(0, lower, (1, 2)), _Cut(1, liveliest(sections, range(len(sections))), (0, 2))]
 
 
 def _size(grid: Grid, panel: Any) -> tuple[float, float]:
     if callable(panel):
         return _PANEL, 0.8 * _PANEL
     tall, wide = (lengths(grid)[axis] for axis in panel[1].shown)
-    shape = (
-        np.clip(tall / wide, _THINNEST, 1 / _THINNEST)
-        if panel[1].axis == 1 or not 0.1 < tall / wide < 10
-        else tall / wide
-    )
+    shape = tall / wide
+    if panel[1].axis == 1 or not 0.1 < shape < 10:
+        shape = np.clip(shape, _THINNEST, 1 / _THINNEST)
     width = min(_PANEL, 1.4 * _PANEL / shape)
     return width, width * shape
+
+
+def _draw_marks(axes: Axes, grid: Grid, marks: Marks, cut: _Cut) -> None:
+    places = np.array([marks.places[axis] for axis in grid.axes])
+    near = np.ones(places.shape[1], bool)
+    if cut.axis is not None:
+        reach = max(_NEAR * lengths(grid)[cut.axis], grid.spacing[cut.axis] / 2)
+        near = np.abs(places[cut.axis] - grid.coordinates[cut.axis][cut.layer]) <= reach
+    for chosen, alpha in ((~near, 0.25), (near, None)):
+        if chosen.any():
+            upright, level = np.unique(places[list(cut.shown)][:, chosen], axis=1)
+            axes.plot(level, upright, linestyle="", clip_on=False, alpha=alpha, zorder=3, **marks.style)
 
 
 def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -> None:
@@ -129,8 +153,8 @@ def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -
     image = axes.imshow(
         values, origin="lower", extent=tuple(extent), aspect="auto", interpolation="nearest", **field.colours
     )
-    for marks in field.marks:  # in 3D they are projected onto the slice
-        axes.plot(marks.places[level], marks.places[upright], linestyle="", clip_on=False, **marks.style)
+    for marks in field.marks:
+        _draw_marks(axes, grid, marks, cut)
     stretch = size[1] / size[0] * lengths(grid)[cut.shown[1]] / lengths(grid)[cut.shown[0]]
     note = "" if abs(stretch - 1) < 0.01 else f" (stretched {stretch:.2g}×)"
     axes.set(xlim=getattr(grid, level), ylim=getattr(grid, upright), xlabel=level, ylabel=upright + note)

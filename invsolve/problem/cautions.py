@@ -9,13 +9,14 @@ from invsolve.problem.boundary import Boundary
 from invsolve.problem.equation import table
 from invsolve.problem.layout import probe
 from invsolve.problem.positions import holding_cells, locate
-from invsolve.problem.tables import Problem, files, points_of, setup, unknown_field
+from invsolve.problem.tables import Problem, points_of, setup, unknown_field
 
 
 def about_the_problem(problem: Problem) -> Iterator[str]:
-    for file in (file for file in files(problem).values() if file.skipped):
-        rows = ", ".join(map(str, file.skipped[:5])) + ", ..." * (len(file.skipped) > 5)
-        yield f"{file.path}: skipped {len(file.skipped)} row(s) with a blank or NA value ({rows})"
+    if (points := points_of(problem)) and points.skipped:
+        rows = ", ".join(map(str, points.skipped[:5])) + ", ..." * (len(points.skipped) > 5)
+        what = "value" + " or baseline" * ("baseline" in points)
+        yield f"{points.origin}: skipped {len(points.skipped)} row(s) with a blank or NA {what} ({rows})"
     boundary, names = problem.boundary, [f"{axis}{end}" for axis in problem.grid.axes[::-1] for end in ("min", "max")]
     unnamed = [name for name in names if getattr(boundary, name) is None]
     if boundary != Boundary() and boundary.default is None and unnamed:

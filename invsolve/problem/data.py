@@ -1,7 +1,7 @@
 """What was observed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,10 +52,10 @@ def _checked_field(field: ArrayLike) -> np.ndarray:
 def _checked_points(rows: Rows, sigma: float | None) -> Rows:
     """The rows that hold a reading. A column that is blank throughout counts as absent."""
     filled = {name: values for name, values in rows.items() if name == "experiment" or not np.isnan(values).all()}
-    rows = Rows(filled, rows.origin, rows.lines)
+    rows = replace(rows, columns=filled)
     for name in ("value", "baseline"):
         if name in rows:
-            rows = rows.chosen(~np.isnan(rows[name]))
+            rows = rows.without(np.isnan(rows[name]))
     if not len(rows.lines):
         raise InputError(f"{rows.origin}: no row has both a value and a baseline")
     if "sigma" in rows:

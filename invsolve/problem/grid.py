@@ -36,7 +36,7 @@ class Grid:
             object.__setattr__(self, f"n{axis}", int(getattr(self, f"n{axis}")))
         for axis in "xyz":
             extent = getattr(self, axis)
-            ends = tuple(require_finite(axis, end) for end in np.ravel(extent).tolist())
+            ends = tuple(require_finite(axis, end) for end in np.array(extent, object, ndmin=1).tolist())
             if len(ends) != 2 or ends[0] >= ends[1]:
                 raise InputError(f"{axis} must be [low, high] with low < high, not {extent!r}")
             object.__setattr__(self, axis, ends)
@@ -85,6 +85,10 @@ def box(grid: Grid) -> Grid:
 
 def active_cells(grid: Grid) -> np.ndarray:
     return np.ones(grid.shape, bool) if grid.active is None else np.asarray(grid.active)
+
+
+def describe_extent(grid: Grid) -> str:
+    return ", ".join("{} = [{:.10g}, {:.10g}]".format(axis, *getattr(grid, axis)) for axis in grid.axes[::-1])
 
 
 def describe_cell(grid: Grid, index: tuple[int, ...]) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from invsolve.errors import InputError
-from invsolve.problem.grid import Grid, active_cells, side_distance
+from invsolve.problem.grid import Grid, active_cells, describe_extent, side_distance
 from invsolve.problem.rows import Rows
 
 _SNAP = 1e-9  # spacings
@@ -31,7 +31,7 @@ def locate(grid: Grid, rows: Rows, suffix: str = "") -> np.ndarray:
     positions, outside = _in_spacings(grid, points)
     if outside.any():
         where = ", ".join(f"{value:.10g}" for value in points[outside.argmax()][::-1])
-        extent = ", ".join("{} = [{:.10g}, {:.10g}]".format(axis, *getattr(grid, axis)) for axis in grid.axes[::-1])
+        extent = describe_extent(grid)
         swapped = not _in_spacings(grid, points[:, [*range(len(grid.axes) - 2), -1, -2]])[1].any()
         remedy = "x and y look swapped" if swapped else "check the units and the origin, or enlarge the grid"
         rows.refuse(outside, f"the {'reference ' * bool(suffix)}point ({where}) lies outside {extent}; {remedy}")

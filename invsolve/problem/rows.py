@@ -1,7 +1,7 @@
 """A table of points, which remembers where each row came from."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ class Rows(Mapping[str, np.ndarray]):
     columns: Mapping[str, np.ndarray]
     origin: str
     lines: np.ndarray
+    skipped: tuple[int, ...] = ()  # the lines that were left out, as they hold no reading
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.columns[name]
@@ -51,7 +52,10 @@ class Rows(Mapping[str, np.ndarray]):
         return self.columns.get("experiment", np.full(len(self.lines), ""))
 
     def chosen(self, keep: np.ndarray) -> "Rows":
-        return Rows({name: values[keep] for name, values in self.items()}, self.origin, self.lines[keep])
+        return replace(self, columns={name: values[keep] for name, values in self.items()}, lines=self.lines[keep])
+
+    def without(self, blank: np.ndarray) -> "Rows":
+        return replace(self.chosen(~blank), skipped=tuple(sorted([*self.skipped, *self.lines[blank].tolist()])))
 
     def place(self, chosen: np.ndarray) -> str:
         """Such as "heads.csv, rows 3, 8 and 2 more"."""
@@ -77,7 +81,7 @@ def as_rows(name: str, table: Any, columns: Columns) -> Rows:
     found = {key: _labels(table[key]) if key == "experiment" else frozen_array(key, table[key]) for key in table}
     found = _same_length(name, found)
     count = len(found["x"])
-    rows = Rows(found, table.origin, table.lines) if isinstance(table, Rows) else Rows(found, name, np.arange(count))
+    rows = replace(table, columns=found) if isinstance(table, Rows) else Rows(found, name, np.arange(count))
     for key, values in found.items():
         if key != "experiment":
             needed = key in (*columns.required, "z")

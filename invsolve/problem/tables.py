@@ -26,7 +26,6 @@ __all__ = ["UNKNOWN", "Data", "Equation", "Prior", "Problem"]
 class InputFile(NamedTuple):
     path: Path
     description: str  # what was read from it
-    skipped: tuple[int, ...] = ()  # the rows without a reading
 
 
 class Setup(NamedTuple):
@@ -144,7 +143,7 @@ def _check_fields(problem: Problem) -> None:
                     f"({describe_cell(grid, index)}): mend it, or make that cell inactive"
                 )
     if problem.data is not None and problem.data.field is not None:
-        require_shape("the data", np.shape(problem.data.field), grid.shape)
+        require_shape(_named(problem, "field"), np.shape(problem.data.field), grid.shape)
         if np.count_nonzero(active_cells(grid) & ~np.isnan(problem.data.field)) < FEWEST_FIELD_VALUES:
             raise InputError(f"the data has fewer than {FEWEST_FIELD_VALUES} values in active cells: check the mask")
 
@@ -177,12 +176,12 @@ def _check_flows(problem: Problem) -> None:
     if is_floating(layout):
         wells, points = table(problem.equation, "wells"), points_of(problem)
         refuse_imbalance(problem.grid, layout, source, experiments, f"{wells.origin}: " if wells else "")
-        complaint = (
-            "nothing fixes the level of u, so readings must be differences: add x_ref and y_ref, or a fixed cell"
-        )
         if has_field:
-            raise InputError(complaint)
+            raise InputError("nothing fixes the level of u, but a field has one: give a side a value, or fix a cell")
         if points and readings:
-            points.refuse(readings.reference < 0, complaint)
+            remedy = "add x_ref and y_ref, or a fixed cell"
+            points.refuse(
+                readings.reference < 0, f"nothing fixes the level of u, so readings must be differences: {remedy}"
+            )
     if unknown == "coefficient" and not (np.any(source) or layout.inflow.any() or layout.held.any()):
         raise InputError("nothing drives a flow, so u is the same whatever κ is: give the known source, or wells")
