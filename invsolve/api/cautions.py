@@ -7,6 +7,7 @@ import numpy as np
 
 from invsolve.api.cases import Case
 from invsolve.inference import descent
+from invsolve.inference.journal import INTERRUPTED
 from invsolve.inference.whole_field import UNSETTLED, Estimate
 from invsolve.problem.cautions import about_the_problem
 from invsolve.problem.options import Options
@@ -16,6 +17,7 @@ _STOPPED = {
     descent.STEP_LIMIT: "it reached the limit on steps; allow more",
     descent.STALLED: "no shorter step lowered the cost; try float64, or a larger weight",
     descent.FAILED: "the forward or adjoint solve did not converge; try float64, or another solver",
+    INTERRUPTED: "it was interrupted; add resume to go on",
     UNSETTLED: "the choice of weight did not settle; give a weight",
 }
 _POOR_CHI2, _SUSPICIOUS_CHI2 = 1.5, 0.4

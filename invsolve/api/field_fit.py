@@ -11,7 +11,7 @@ from invsolve.api.cases import make_model
 from invsolve.api.modelling import equation_of
 from invsolve.api.survey_fit import prior_summary
 from invsolve.inference.journal import Journal
-from invsolve.inference.whole_field import Progress, recover
+from invsolve.inference.whole_field import Progress, Start, recover
 from invsolve.io.progress import Show
 from invsolve.models.poisson import Poisson
 from invsolve.problem.choices import OPTIMIZERS
@@ -28,7 +28,9 @@ def suits_field_fit(problem: Problem, options: Options) -> bool:
     return has_field and plain_prior and plain_options and min(problem.grid.shape) >= FEWEST_POINTS
 
 
-def fit_field(problem: Problem, options: Options, backend: str, show: Show) -> Findings:
+def fit_field(
+    problem: Problem, options: Options, backend: str, show: Show, journal: Journal, start: Start | None
+) -> Findings:
     observed, optimizer = observed_field(problem), options.optimizer or OPTIMIZERS[0]
     assert observed is not None and problem.data is not None
     model = _model(problem, options, backend)
@@ -37,7 +39,7 @@ def fit_field(problem: Problem, options: Options, backend: str, show: Show) -> F
         show(f"step {progress.steps}, chi² {progress.chi2:.4g}", progress.fraction)
 
     data = replace(problem.data, field=observed)
-    estimate = recover(model, data, problem.prior, optimizer, options.steps, on_progress, Journal())
+    estimate = recover(model, data, problem.prior, optimizer, options.steps, on_progress, journal, start)
     arrays = {"theta": estimate.theta, "u": estimate.u, "data/observed": observed, "data/predicted": estimate.u}
     arrays |= {"data/sigma": np.full(observed.shape, estimate.sigma)}
     arrays |= {f"history/{name}": values for name, values in estimate.history.items()}

@@ -1,5 +1,6 @@
 """`fit` and `generate`."""
 
+import os
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,15 +11,20 @@ import numpy as np
 from invsolve.api import auxiliary, cautions
 from invsolve.api.assembly import Findings, assemble
 from invsolve.api.cases import Case, as_problem, check_for_fitting, input_paths, make_case, problem_inputs
+from invsolve.api.checkpoints import Checkpoints
 from invsolve.api.field_fit import fit_field, suits_field_fit
+from invsolve.api.fingerprint import fingerprint
 from invsolve.api.outputs import check_outputs, write_outputs
+from invsolve.api.starting import load_start, poisson_start
 from invsolve.api.survey_fit import fit_survey
 from invsolve.errors import InputError, warn
+from invsolve.inference.whole_field import Start
+from invsolve.io.checkpoint import Inputs
 from invsolve.io.generated import write_generated
 from invsolve.io.output import check_writable
 from invsolve.io.progress import progress_bar
 from invsolve.io.result import Result
-from invsolve.problem.auxiliary import ModelOptions, auxiliary_options
+from invsolve.problem.auxiliary import auxiliary_options
 from invsolve.problem.options import Options, PathLike
 from invsolve.problem.prior import FOREIGN_KEYS
 from invsolve.problem.tables import Problem, is_plain, prior_kind, unknown_field
@@ -27,30 +33,81 @@ from invsolve.solvers.devices import running_on
 
 
 def fit(
-    problem: Problem | PathLike | None = None, *, out: PathLike | None = None, quiet: bool = False, **options: Any
+    problem: Problem | PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    quiet: bool = False,
+    start: Result | PathLike | None = None,
+    resume: bool = False,
+    checkpoint_every: float | None = None,
+    **options: Any,
 ) -> Result:
     """Recover θ in a problem, or in a problem file. The options are those of `invsolve fit`, by the same names.
 
     Without a `problem`, the data comes from the file `data` or is synthetic, as in the command.
-    With `out`, the result is saved there and its figure beside it. A fit that stops short still
-    returns, with a warning and a `status` that says why.
+    With `out`, the result is saved there and its figure beside it. A fit that stops short, also by
+    Ctrl-C, still returns, with a warning and a `status` that says why.
+
+    A long fit keeps a checkpoint beside `out`, or else under outputs/, and the same call with `resume`
+    goes on from it. `start` is an earlier result to begin a new fit from.
     """
-    if model_options := auxiliary_options(options):
-        return _fit_auxiliary(problem, model_options, out, quiet)
-    began, settings = time.perf_counter(), Options(**options)
-    problem = None if problem is None else as_problem(problem)
-    inputs = input_paths(settings) | ({} if problem is None else problem_inputs(problem))
+    return fit_and_write(problem, options, start, out, Checkpoints(out, resume, checkpoint_every, quiet), quiet)
+
+
+def fit_and_write(
+    problem: Problem | PathLike | None,
+    options: dict[str, Any],
+    start: Result | PathLike | None,
+    out: PathLike | None,
+    checkpoints: Checkpoints,
+    quiet: bool,
+) -> Result:
+    settings = auxiliary_options(options) or Options(**options)
+    if isinstance(settings, Options):
+        problem = None if problem is None else as_problem(problem)
+        inputs = input_paths(settings) | ({} if problem is None else problem_inputs(problem))
+    elif problem is None:
+        inputs = auxiliary.input_paths(settings)
+    else:
+        raise InputError(f"a problem describes a Poisson equation, and does not apply to the {settings.model} model")
+    inputs |= {"start": Path(start)} if isinstance(start, str | os.PathLike) else {}
     check_outputs(out, inputs.values())
+    earlier = None if start is None else load_start(start, settings.model)
+    with checkpoints.guarding():
+        if isinstance(settings, Options):
+            result = _fit_poisson(problem, settings, earlier, inputs, checkpoints, quiet)
+        else:
+            result = auxiliary.fit_auxiliary(settings, earlier, inputs, checkpoints, quiet)
+        result = replace(
+            result,
+            summary={**result.summary, "resumed": checkpoints.resumed},
+            settings={**result.settings, "start": earlier and str(inputs.get("start", "a result in memory"))},
+        )
+        write_outputs(result, out)
+    return result
+
+
+def _fit_poisson(
+    problem: Problem | None,
+    settings: Options,
+    earlier: Result | None,
+    inputs: dict[str, Path],
+    checkpoints: Checkpoints,
+    quiet: bool,
+) -> Result:
+    began = time.perf_counter()
     with running_on(settings.device) as device, progress_bar(quiet) as show:
         backend = choose_backend(settings.backend, device)
         show("preparing the data", 0)
         case = _with_prior_options(make_case(problem, settings, backend), settings)
         check_for_fitting(case.problem, settings.dtype)
         _refuse_unsuited_options(case.problem, settings)
+        start = None if earlier is None else poisson_start(earlier, case.problem)
+        journal = checkpoints.journal(lambda: _fingerprint(case, settings, start), inputs)
         told = warn(cautions.before_fitting(case, settings))
         show("compiling", 0)
         method = fit_field if suits_field_fit(case.problem, settings) else fit_survey
-        arrays, summary, chosen = method(case.problem, settings, backend, show)
+        arrays, summary, chosen = method(case.problem, settings, backend, show, journal, start)
     summary |= {name: getattr(settings, name) for name in ("model", "solver", "sweeps", "dtype")}
     summary |= {"device": device.platform, "hardware": device.device_kind, "seconds": time.perf_counter() - began}
     summary["warnings"] = told + warn(summary["warnings"])
@@ -58,9 +115,15 @@ def fit(
         arrays["theta_true"] = case.truth
         summary["relative_error"] = np.linalg.norm(arrays["theta"] - case.truth) / np.linalg.norm(case.truth)
     stored = asdict(settings) | {"optimizer": summary["optimizer"], "synthetic": case.recipe or None} | chosen
-    result = assemble(case.problem, Findings(arrays, summary, stored), inputs)
-    write_outputs(result, out)
-    return result
+    return assemble(case.problem, Findings(arrays, summary, stored), inputs)
+
+
+def _fingerprint(case: Case, options: Options, start: Start | None) -> Inputs:
+    """Synthetic data follows from the options, and its last digits depend on the machine."""
+    drawn = {"data": None} if case.recipe and options.data is None else {}
+    # The problem's prior has taken these two options in.
+    options = replace(options, prior=None, weight=None)
+    return fingerprint(options, **vars(case.problem) | drawn, start=start and start.theta)
 
 
 def generate(out: Path, settings: Options) -> None:
@@ -88,12 +151,3 @@ def _refuse_unsuited_options(problem: Problem, options: Options) -> None:
         raise InputError("the fused backend cannot differentiate plain sweeps in κ: use backend auto or jax")
     if options.samples and prior_kind(problem) == "tv":
         raise InputError("samples need a Gaussian prior, and total variation is none: leave samples out")
-
-
-def _fit_auxiliary(problem: object, options: ModelOptions, out: PathLike | None, quiet: bool) -> Result:
-    if problem is not None:
-        raise InputError(f"a problem describes a Poisson equation, and does not apply to the {options.model} model")
-    check_outputs(out, auxiliary.input_paths(options))
-    result = auxiliary.fit_auxiliary(options, quiet)
-    write_outputs(result, out)
-    return result

@@ -13,13 +13,16 @@ from invsolve.api.modelling import data_arrays, observations_of, solution_of, su
 from invsolve.inference.bayes.recovery import Estimate, Method, recover
 from invsolve.inference.bayes.search import Progress
 from invsolve.inference.journal import Journal
+from invsolve.inference.whole_field import Start
 from invsolve.io.progress import Show
 from invsolve.problem.options import Options
 from invsolve.problem.prior import Prior
 from invsolve.problem.tables import Problem, prior_kind
 
 
-def fit_survey(problem: Problem, options: Options, backend: str, show: Show) -> Findings:
+def fit_survey(
+    problem: Problem, options: Options, backend: str, show: Show, journal: Journal, start: Start | None
+) -> Findings:
     data = observations_of(problem, options.holdout)
     optimizer, prior = options.optimizer or "gauss-newton", replace(problem.prior, kind=prior_kind(problem))
     method = Method(optimizer, options.steps, options.loss, options.samples, options.seed)
@@ -28,7 +31,9 @@ def fit_survey(problem: Problem, options: Options, backend: str, show: Show) -> 
         done = progress.fraction * (0.9 if progress.stage == "fitting" else 0.5)
         show(f"{progress.stage}: step {progress.steps}, cost {progress.cost:.6g}", done)
 
-    estimate = recover(survey_of(problem, options, backend), data, prior, method, on_progress, Journal())
+    estimate = recover(
+        survey_of(problem, options, backend), data, prior, method, on_progress, journal, start and start.theta
+    )
     arrays = {"theta": estimate.theta, "u": solution_of(problem, estimate.fields)}
     columns = {"observed": estimate.observed, "predicted": estimate.predicted, "sigma": estimate.sigma}
     arrays |= data_arrays(problem, columns | ({"held_out": (~data.used).astype(np.int8)} if options.holdout else {}))

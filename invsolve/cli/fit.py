@@ -1,10 +1,12 @@
 """`invsolve fit`."""
 
+import signal
 from pathlib import Path
 from typing import Any
 
 import click
 
+from invsolve.api.signals import handled_by
 from invsolve.cli import auxiliary, options
 from invsolve.cli.runtime import prepare_jax
 from invsolve.cli.summary import report
@@ -40,12 +42,27 @@ from invsolve.problem.options import DEFAULT_STEPS, Options
 @options.one_of("--model", choices.MODELS, "The forward model. The auxiliary ones have defaults of their own.")
 @auxiliary.fit_options
 @click.option("--out", type=Path, metavar="FILE.h5", help="The result.  [default: a new file under outputs/]")
+@click.option("--start", type=Path, metavar="RESULT.h5", help="Begin from an earlier estimate, on any grid.")
+@click.option("--resume", is_flag=True, help="Go on from the checkpoint of this same command, if there is one.")
+@click.option("--checkpoint-every", type=float, metavar="SECONDS", help="[default: 5, or longer for a large state]")
 @options.quiet
-def fit(problem: Path | None, out: Path | None, quiet: bool, **given: Any) -> int:
+def fit(
+    problem: Path | None,
+    out: Path | None,
+    start: Path | None,
+    resume: bool,
+    checkpoint_every: float | None,
+    quiet: bool,
+    **given: Any,
+) -> int:
     """Recover θ. Writes the result and, beside it, a figure."""
     given = auxiliary.typed(given)
     prepare_jax((auxiliary_options(given) or Options(**given)).device)
-    from invsolve.api import fitting
+    # Both mean Ctrl-C to the command, even in the background of a script, where the shell has SIGINT ignored.
+    with handled_by(signal.default_int_handler, [signal.SIGINT, signal.SIGTERM]):
+        from invsolve.api.checkpoints import Checkpoints
+        from invsolve.api.fitting import fit_and_write
 
-    out = out or fresh_path("outputs", "fit", ".h5")
-    return report(fitting.fit(problem, out=out, quiet=quiet, **given).summary, out, quiet)
+        checkpoints = Checkpoints(out, resume, checkpoint_every, quiet)
+        out = out or fresh_path("outputs", "fit", ".h5")
+        return report(fit_and_write(problem, given, start, out, checkpoints, quiet).summary, out, quiet)

@@ -9,7 +9,7 @@ import click
 from invsolve.cli.auxiliary import describe_auxiliary
 from invsolve.problem.checks import describe_shape
 
-_NOT_CONVERGED = 3
+_EXIT_STATUS, _NOT_CONVERGED = {"converged": 0, "interrupted": 130}, 3
 _SIGMA_SOURCES = {
     "given": "given",
     "differences": "estimated from the data's roughness",
@@ -26,7 +26,7 @@ def report(summary: Summary, out: Path, quiet: bool) -> int:
     """Say what a command wrote, and return its exit status."""
     if not quiet:
         click.echo(f"{describe(summary)}\nwrote {out} and {out.with_suffix('.png')}")
-    return 0 if summary["status"] == "converged" else _NOT_CONVERGED
+    return _EXIT_STATUS.get(summary["status"], _NOT_CONVERGED)
 
 
 def describe(summary: Summary) -> str:

@@ -54,12 +54,14 @@ class Descent:
         loss_noise: float = 0.0,
         line_search: bool = True,
         journal: Journal | None = None,
+        start: Parameters = None,
     ) -> None:
         if line_search and isinstance(model, AdaptiveModel):
             raise ValueError("a line search cannot compare the losses of a model that adapts")
         self._model, self._optimizer, self._loss_noise = jax.device_put(model), optimizer, loss_noise
         self._line_search, self._journal = line_search, journal or Journal()
-        self._state, history = self._journal.enter("descent", (_begin(optimizer, self._model), np.zeros((2, 0))))
+        first = _begin(optimizer, self._model, start)
+        self._state, history = self._journal.enter("descent", (first, np.zeros((2, 0))))
         self._run_length = 1
         self.losses: list[float] = history[0].tolist()
         self.gradient_norms: list[float] = history[1].tolist()
@@ -99,9 +101,9 @@ class Descent:
 
 
 @partial(jax.jit, static_argnums=0)
-def _begin(optimizer: optax.GradientTransformation, model: Model) -> _State:
+def _begin(optimizer: optax.GradientTransformation, model: Model, start: Parameters) -> _State:
     """A state whose first trial is the start itself, and is accepted unless the model fails there."""
-    start = model.start()
+    start = model.start() if start is None else start
     loss, report = jax.tree.map(lambda leaf: jnp.full(leaf.shape, jnp.nan, leaf.dtype), _shapes(model, start))
     zeros = optax.tree.zeros_like(start)
     point = Point(start, jnp.full_like(loss, jnp.inf), zeros, report)

@@ -29,8 +29,8 @@ class Training:
     tolerance: float = 0.0
     shortfall: Callable[[Parameters], Array] | None = None
 
-    def begin(self, journal: Journal | None = None) -> Descent:
-        return Descent(self.model, self.optimizer, self.loss_noise, self.line_search, journal)
+    def begin(self, journal: Journal | None = None, start: Parameters = None) -> Descent:
+        return Descent(self.model, self.optimizer, self.loss_noise, self.line_search, journal, start)
 
     def run(self, descent: Descent, steps: int, on_progress: Callable[[], None] = lambda: None) -> str:
         """Take at most `steps` steps, and return the status."""

@@ -59,10 +59,10 @@ class Estimate:
 
 
 class Start(NamedTuple):
-    """An earlier estimate, and a first guess of the weight."""
+    """An earlier estimate, and a first guess of weight · sigma²."""
 
     theta: np.ndarray
-    weight: float | None
+    alpha: float | None
 
 
 def recover(
@@ -170,7 +170,7 @@ class _Fit:
         self.theta, guess = start or (self.theta, None)
         spectrum = analyse(self.model, self.prior, self.theta, _FEWEST_COUPLED)
         freedom = min(_FIRST_FREEDOM[self.model.equation.unknown], self.readings / 10)
-        alpha = self._given_alpha() or (guess * self.noise.sigma**2 if guess else weight_for_freedom(spectrum, freedom))
+        alpha = self._given_alpha() or (guess / self.unit**2 if guess else weight_for_freedom(spectrum, freedom))
         return self._prepared(_Round(alpha, self.theta, spectrum, _FEWEST_COUPLED), was_slow=False)
 
     def _prepared(self, plan: _Round, was_slow: bool) -> _Round:

@@ -7,6 +7,7 @@ import os
 import secrets
 import shutil
 import time
+import zlib
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def check_writable(path: Path, inputs: Iterable[Path] = (), input_hashes: Collec
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
     """Readers see the earlier file or the new one, never a part. The earlier one's permissions are kept."""
     target = path.resolve()  # write through a symbolic link, not over it
-    scratch = _scratch_in(target.parent)
+    scratch = _scratch_in(target.parent, _tag(target))
     try:
         _refuse_protected(target)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -60,6 +61,14 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
         raise OSError(error.errno, message) from error
     finally:
         _discard(scratch)
+
+
+def remove(path: Path) -> None:
+    """The file, if it is there, and the scratch files of writes to it that were killed."""
+    target = path.resolve()
+    with contextlib.suppress(OSError):
+        for leftover in (path, *target.parent.glob(f".invsolve-{_tag(target)}*.part")):
+            _discard(leftover)
 
 
 def _is_among(target: Path, inputs: Iterable[Path], hashes: Collection[str]) -> bool:
@@ -90,5 +99,9 @@ def _discard(path: Path) -> None:
         path.unlink()
 
 
-def _scratch_in(folder: Path) -> Path:
-    return folder / f".invsolve-{secrets.token_hex(6)}.part"
+def _tag(target: Path) -> str:
+    return f"{zlib.crc32(os.fsencode(target.name)):08x}-"
+
+
+def _scratch_in(folder: Path, tag: str = "") -> Path:
+    return folder / f".invsolve-{tag}{secrets.token_hex(6)}.part"

@@ -66,6 +66,10 @@ class CubicMisfit:
     def start(self) -> Float[Array, "nz ny nx"]:
         return jnp.zeros_like(self.observed)
 
+    def step_to(self, p: np.ndarray) -> np.ndarray:
+        """In its own units each cell's answer lies between ½ and 2. From beyond 0 a descent would stall there."""
+        return 4 * (np.clip(p, 0.5, 2) - 1).astype(self.observed.dtype)
+
     def loss(self, step: Float[Array, "nz ny nx"]) -> tuple[Float[Array, ""], Report]:
         p = 1 + step / 4  # the slope of p³ is near 4 here
         residuals = cubic(p, self.a, backend=self.backend) - self.observed

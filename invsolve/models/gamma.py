@@ -90,6 +90,9 @@ class GammaLikelihood:
     def start(self) -> Float[Array, " 2"]:
         return jnp.zeros_like(self.origin)
 
+    def step_to(self, k: float, theta: float) -> np.ndarray:
+        return np.asarray(np.log(np.divide([k, k * theta], self.origin)) / self.scales, self.origin.dtype)
+
     def loss(self, step: Float[Array, " 2"]) -> tuple[Float[Array, ""], Report]:
         k, mean = self.origin * jnp.exp(self.scales * step)
         return -jnp.mean(gamma_logpdf(self.samples, k, mean / k)), {"k": k, "theta": mean / k}

@@ -93,8 +93,6 @@ def auxiliary_options(options: Mapping[str, Any]) -> ModelOptions | None:
                 owner = next(kind.model for kind in _CLASSES.values() if name in _names(kind))
                 raise InputError(f"the option {_spelt(name)} belongs to the {owner} model, not to {model}")
         return None
-    if given.get("resume") is False:
-        del given["resume"]
     names = _names(_CLASSES[model])
     for name, value in given.items():
         if name not in names:

@@ -11,16 +11,22 @@ import numpy as np
 
 from invsolve.api.assembly import as_json, versions
 from invsolve.api.auxiliary.case import Case
+from invsolve.api.checkpoints import Checkpoints
+from invsolve.api.fingerprint import digest, fingerprint
 from invsolve.errors import InputError, InvsolveWarning
 from invsolve.inference.descent import FAILED, STALLED, STEP_LIMIT
+from invsolve.inference.journal import INTERRUPTED
+from invsolve.io.checkpoint import Inputs
 from invsolve.io.fields import FieldFile
 from invsolve.io.progress import progress_bar
 from invsolve.io.result import Result
+from invsolve.models.protocol import Parameters
 from invsolve.problem.auxiliary import ModelOptions
 from invsolve.problem.options import is_path
 from invsolve.solvers.devices import running_on
 
 _STOPPED = {
+    INTERRUPTED: "it was interrupted; add resume to go on",
     STEP_LIMIT: "it reached the limit on steps; allow more",
     STALLED: "no shorter step lowered the loss; try float64, or another optimizer",
 }
@@ -31,17 +37,21 @@ def prepare(options: ModelOptions) -> Case:
     return import_module(f"{__name__}.{options.model}").prepare(options)
 
 
-def input_paths(options: ModelOptions) -> list[Path]:
-    return [file.path for file in _input_files(options).values()]
+def input_paths(options: ModelOptions) -> dict[str, Path]:
+    return {name: file.path for name, file in _input_files(options).items()}
 
 
-def fit_auxiliary(options: ModelOptions, quiet: bool) -> Result:
+def fit_auxiliary(
+    options: ModelOptions, earlier: Result | None, inputs: dict[str, Path], checkpoints: Checkpoints, quiet: bool
+) -> Result:
     began = time.perf_counter()
     with running_on(options.device) as device, progress_bar(quiet) as show:
         show("preparing the data", 0)
         case = prepare(options)
+        start = earlier and case.start_from(earlier.parameters)
+        journal = checkpoints.journal(lambda: _fingerprint(case, options, start), inputs)
         show("compiling", 0)
-        descent = case.training.begin()
+        descent = case.training.begin(journal, start)
 
         def on_progress() -> None:
             step = len(descent.losses) - 1
@@ -55,7 +65,7 @@ def fit_auxiliary(options: ModelOptions, quiet: bool) -> Result:
     told = [f"the fit stopped without converging: {_STOPPED[status]}"] if status in _STOPPED else []
     told += found.cautions
     for message in told:
-        warnings.warn(message, InvsolveWarning, stacklevel=4)
+        warnings.warn(message, InvsolveWarning, stacklevel=5)
 
     losses = np.array(descent.losses) + case.loss_offset
     history = {"history/loss": losses, "history/gradient_norm": np.array(descent.gradient_norms)}
@@ -85,6 +95,12 @@ def fit_auxiliary(options: ModelOptions, quiet: bool) -> Result:
         versions=versions(),
         input_hashes={f"{name}_file": file.sha256() for name, file in files.items()},
     )
+
+
+def _fingerprint(case: Case, options: ModelOptions, start: Parameters) -> Inputs:
+    """Synthetic data follows from the options."""
+    data = digest(*case.data) if _input_files(options) else None
+    return fingerprint(options, data=data, start=None if start is None else digest(*jax.tree.leaves(start)))
 
 
 def _input_files(options: ModelOptions) -> dict[str, FieldFile]:

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from invsolve.errors import InputError
 from invsolve.inference.descent import Point
 from invsolve.inference.training import Training
 from invsolve.io.hdf5 import Dimensions
-from invsolve.models.networks import Networks
+from invsolve.models.networks import Layer, Networks
+from invsolve.models.protocol import Parameters
+from invsolve.problem.checks import describe_shape
 from invsolve.problem.grid import Grid
 
 
@@ -30,8 +33,10 @@ class Case:
 
     training: Training
     findings: Callable[[Point], Findings]
+    start_from: Callable[[Mapping[str, np.ndarray]], Parameters]  # the `parameters` of an earlier result
     backend: str = "jax"
     loss_offset: float = 0.0  # turns the loss that is minimised into the one that is reported
+    data: tuple[np.ndarray, ...] = ()  # as it was read
 
 
 def network_arrays(names: Sequence[str], networks: Networks) -> dict[str, np.ndarray]:
@@ -41,6 +46,25 @@ def network_arrays(names: Sequence[str], networks: Networks) -> dict[str, np.nda
         for number, layer in enumerate(networks)
         for part, values in layer._asdict().items()
     }
+
+
+def stored_networks(names: Sequence[str], like: Networks, parameters: Mapping[str, np.ndarray]) -> Networks:
+    """The inverse of `network_arrays`."""
+    if len(parameters) != len(network_arrays(names, like)):
+        raise InputError("start has networks of another depth: give the depth that it had")
+
+    def stacked(part: str, number: int) -> Any:
+        values = getattr(like[number], part)
+        found = [stored(parameters, f"{name}/{part}_{number}", values.shape[1:]) for name in names]
+        return np.array(found, values.dtype)
+
+    return tuple(Layer(*(stacked(part, number) for part in Layer._fields)) for number in range(len(like)))
+
+
+def stored(parameters: Mapping[str, np.ndarray], name: str, shape: tuple[int, ...]) -> np.ndarray:
+    if name not in parameters or parameters[name].shape != shape:
+        raise InputError(f"start has no {name} that is {describe_shape(shape)}: give a result of the same size")
+    return parameters[name]
 
 
 def relative_error(estimate: Any, truth: Any) -> float:

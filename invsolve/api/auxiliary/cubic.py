@@ -1,10 +1,10 @@
 """Recovering p from out = A·p³."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from invsolve.api.auxiliary.case import Case, Findings, relative_error
+from invsolve.api.auxiliary.case import Case, Findings, relative_error, stored
 from invsolve.inference.descent import Point
 from invsolve.inference.optimizers import make_optimizer
 from invsolve.inference.training import Training
@@ -47,8 +47,13 @@ def prepare(options: CubicOptions) -> Case:
         cautions = [] if truth is not None else list(_cautions(observed, known))
         return Findings(axes | fields, summary, dict.fromkeys(fields, grid.axes), grid, cautions)
 
+    def start_from(parameters: Mapping[str, np.ndarray]) -> np.ndarray:
+        p = stored(parameters, "p", unit.shape)
+        return model.step_to(np.divide(p, unit, out=np.ones(p.shape), where=(np.abs(unit) > 0) & np.isfinite(p)))
+
     tolerance = _RMS_GRADIENT[options.dtype] * np.count_nonzero(known) ** 0.5
-    return Case(Training(model, make_optimizer(options.optimizer), tolerance=float(tolerance)), findings, backend)
+    training = Training(model, make_optimizer(options.optimizer), tolerance=float(tolerance))
+    return Case(training, findings, start_from, backend, data=(a, observed))
 
 
 def _cautions(observed: np.ndarray, known: np.ndarray) -> Iterator[str]:

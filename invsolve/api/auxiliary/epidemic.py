@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from invsolve.api.auxiliary.case import Case, Findings, network_arrays
+from invsolve.api.auxiliary.case import Case, Findings, network_arrays, stored_networks
 from invsolve.inference.descent import Point
 from invsolve.inference.optimizers import network_optimizer
 from invsolve.inference.training import Training
@@ -18,6 +18,7 @@ from invsolve.models.networks import Networks
 from invsolve.problem.auxiliary import EpidemicOptions
 from invsolve.synthetic.epidemic import draw_epidemic, draw_states, grid_policy
 
+_NETWORKS = ("phi", "omega")
 _GOALS = {"euler": 0.008, "bellman": 0.013}  # RMS residuals
 _ADAM = {"exponential": (1e-2, 2000.0), "linear": (1e-3, math.inf)}  # rate, and steps until it has halved
 _FRESH_STATES = 10_000
@@ -60,7 +61,7 @@ def prepare(options: EpidemicOptions) -> Case:
         dimensions = dict.fromkeys(path, ("path/week",)) | dict.fromkeys(policy, ("policy/I", "policy/S"))
         caution = f"the policy is {error:.1%} off the solution on a grid"
         caution += ": small residuals do not make the linear form right" if options.form == "linear" else ""
-        arrays = network_arrays(("phi", "omega"), networks) | axes | path | policy
+        arrays = network_arrays(_NETWORKS, networks) | axes | path | policy
         return Findings(arrays, summary, dimensions, cautions=[caution] if error > _POOR_POLICY else [])
 
     training = Training(
@@ -69,7 +70,7 @@ def prepare(options: EpidemicOptions) -> Case:
         line_search=options.optimizer == "lbfgs",
         shortfall=partial(_shortfall, jax.device_put(held_out)),
     )
-    return Case(training, findings)
+    return Case(training, findings, partial(stored_networks, _NETWORKS, model.initial))
 
 
 @jax.jit

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from invsolve.api.auxiliary.case import Case, Findings, network_arrays, relative_error
+from invsolve.api.auxiliary.case import Case, Findings, network_arrays, relative_error, stored_networks
 from invsolve.inference.descent import Point
 from invsolve.inference.optimizers import network_optimizer
 from invsolve.inference.training import Training
@@ -66,7 +67,7 @@ def prepare(options: FlowOptions) -> Case:
         line_search=options.optimizer == "lbfgs",
         shortfall=lambda networks: _shortfall(_terms(held_out, networks), misfit_goal),
     )
-    return Case(training, findings)
+    return Case(training, findings, partial(stored_networks, FIELDS, flow.initial))
 
 
 _fields, _terms = jax.jit(Flow.fields), jax.jit(Flow.terms)

@@ -1,8 +1,10 @@
 """The maximum-likelihood shape and scale of a gamma distribution."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from invsolve.api.auxiliary.case import Case, Findings, relative_error
+from invsolve.api.auxiliary.case import Case, Findings, relative_error, stored
 from invsolve.errors import InputError
 from invsolve.inference.descent import Point
 from invsolve.inference.optimizers import make_optimizer
@@ -58,4 +60,9 @@ def prepare(options: GammaOptions) -> Case:
     loss_noise = 4 * (noise + float(precision.eps) * float(np.abs(np.log(scaled)).mean()))
     tolerance = max(_TOLERANCE, float(noise))
     training = Training(model, make_optimizer(options.optimizer), loss_noise=float(loss_noise), tolerance=tolerance)
-    return Case(training, findings, loss_offset=float(np.log(unit)))
+
+    def start_from(parameters: Mapping[str, np.ndarray]) -> np.ndarray:
+        k, theta = (stored(parameters, name, ()) for name in ("k", "theta"))
+        return model.step_to(float(k), float(theta / unit))
+
+    return Case(training, findings, start_from, loss_offset=float(np.log(unit)), data=(samples,))

@@ -1,0 +1,117 @@
+"""When a fit is saved, where, and whether a later run may go on from it."""
+
+import contextlib
+import functools
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from invsolve.api.fingerprint import changes, digest, listed
+from invsolve.api.signals import signals_held
+from invsolve.errors import InputError, warn
+from invsolve.inference.journal import Journal, Saved
+from invsolve.io.checkpoint import Inputs, read_inputs, read_journal, write_checkpoint
+from invsolve.io.output import remove
+from invsolve.problem.checks import require_finite
+from invsolve.problem.options import PathLike
+from invsolve.solvers.sharding import leads, polled, shares
+
+_FOLDER, _SUFFIX = Path("outputs"), ".checkpoint"
+_SECONDS_APART = 5.0
+_WORK_PER_WRITE = 20  # in time
+_BYTES_PER_SECOND = 2e8  # a guess, until a write has been timed
+
+
+class Checkpoints:
+    """Of one run. They lie beside `out`, or without it under outputs/, named after the fit's inputs."""
+
+    def __init__(self, out: PathLike | None, resume: bool, every: float | None, quiet: bool) -> None:
+        if not isinstance(resume, bool):
+            raise InputError(f"resume must be True or False, not {resume!r}: to begin from a result, give it as start")
+        if every is not None and require_finite("checkpoint-every", every) < 0:
+            raise InputError(f"checkpoint-every is a number of seconds, and cannot be {every}")
+        self._out, self._resume, self._every, self._quiet = out, resume, every, quiet
+        self._since, self._write_seconds = time.monotonic(), 0.0
+        self._warned = self.resumed = False
+
+    @contextlib.contextmanager
+    def guarding(self) -> Iterator[None]:
+        """The block fits, and writes the result. Only a fit that has ended loses its checkpoint."""
+        with signals_held(self._quiet) as self._signals:
+            yield
+            if self._leads and not self._journal.stopped and (self._out is not None or self._exists()):
+                remove(self._path())
+
+    def journal(self, inputs: Callable[[], Inputs], files: Mapping[str, Path]) -> Journal:
+        """`inputs` hashes the data, so it is called only once there is a checkpoint to write or to compare."""
+        self._inputs, self._leads = functools.cache(inputs), leads()
+        subject = files.get("problem") or files.get("data")
+        self._stem = f"fit-{digest(str(subject and subject.resolve()))[-6:]}"
+        self._folder = _FOLDER if self._out is None else Path(self._out).parent
+        if not self._resume and self._exists():
+            warn([f"{self._path()} is an unfinished fit, which this run replaces; resume would have gone on from it"])
+        self._journal = Journal(self._saved(files) if self._resume else None, self._on_pause)
+        return self._journal
+
+    def _exists(self) -> bool:
+        with contextlib.suppress(OSError):  # a name too long, or a folder that cannot be read
+            return (self._out is not None or any(self._folder.glob(f"{self._stem}-*"))) and self._path().exists()
+        return False
+
+    def _path(self) -> Path:
+        if self._out is not None:
+            return self._folder / (Path(self._out).name + _SUFFIX)
+        return self._folder / f"{self._stem}-{digest(str(sorted(self._inputs().items())))[-10:]}{_SUFFIX}"
+
+    def _saved(self, files: Mapping[str, Path]) -> Saved | None:
+        path = self._path()
+        if self._exists():
+            candidates = {path: read_inputs(path)}
+        else:
+            candidates = {} if self._out is not None else self._of_the_same_subject()
+        if not candidates:
+            warn([f"there is nothing to resume, so the fit starts afresh: no checkpoint in {self._folder}"])
+            return None
+        changed = {path: changes(inputs, self._inputs(), files) for path, inputs in candidates.items()}
+        path = min(changed, key=lambda path: len(changed[path]))
+        if changed[path]:
+            raise InputError(
+                f"cannot resume from {path}, as inputs have changed: {listed(changed[path])}; "
+                "put them back, or leave resume out to start afresh"
+            )
+        saved, self.resumed = read_journal(path, self._inputs()), True
+        if self._leads and not self._quiet:
+            print(f"resuming from {path}", file=sys.stderr)
+        return saved
+
+    def _of_the_same_subject(self) -> dict[Path, Inputs]:
+        found = {}
+        for path in self._folder.glob(f"{self._stem}-*{_SUFFIX}"):
+            with contextlib.suppress(InputError):  # another run's, and just removed
+                found[path] = read_inputs(path)
+        return {path: inputs for path, inputs in found.items() if inputs.get("model") == self._inputs()["model"]}
+
+    def _on_pause(self, journal: Journal) -> bool:
+        stop = bool(
+            polled(len(self._signals)).any() if shares() > 1 else self._signals
+        )  # several processes stop together
+        if self._leads and (stop or self._is_due(journal)):
+            began = time.monotonic()
+            try:
+                write_checkpoint(self._path(), self._inputs(), journal.arrays())
+            except (OSError, MemoryError) as error:  # no reason to lose the fit itself
+                reason = getattr(error, "strerror", None) or "too little memory"
+                warn([f"no checkpoint was saved: {reason}"] * (stop or not self._warned))
+                self._warned = True
+            self._since = time.monotonic()
+            self._write_seconds = self._since - began
+        return stop
+
+    def _is_due(self, journal: Journal) -> bool:
+        waited = time.monotonic() - self._since
+        if self._every is not None:
+            return waited >= self._every
+        if waited < _SECONDS_APART:
+            return False
+        return waited >= _WORK_PER_WRITE * (self._write_seconds or journal.nbytes / _BYTES_PER_SECOND)
