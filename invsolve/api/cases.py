@@ -18,6 +18,7 @@ from invsolve.problem.footprint import require_room
 from invsolve.problem.grid import Grid, box, unit_grid
 from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, Options, PathLike, is_path
 from invsolve.problem.tables import UNKNOWN, Data, Equation, Problem, files, points_of, setup, unknown_field
+from invsolve.solvers.sharding import evened, shares
 from invsolve.synthetic.observations import synthesise
 
 _NAMES_OF_U = ("u_obs", "uobs", "data/observed", "u")
@@ -66,7 +67,8 @@ def check_for_fitting(problem: Problem, dtype: str) -> None:
         raise InputError('a fit needs coefficient or source to be "unknown"; with both known, use forward')
     if problem.data is None:
         raise InputError("a fit needs data: give points or a field under [data]")
-    require_room(problem.grid.shape, len(setup(problem).experiments), True, device_bytes(), "the device")
+    share = evened(len(setup(problem).experiments)) // shares()
+    require_room(problem.grid.shape, share, True, device_bytes(), "each device" if shares() > 1 else "the device")
     points = points_of(problem)
     if points and "value" not in points:
         raise InputError(f"{points.origin} has no values to fit: add a column 'value', or name it in columns")

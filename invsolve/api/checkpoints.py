@@ -15,7 +15,7 @@ from invsolve.io.checkpoint import Inputs, read_inputs, read_journal, write_chec
 from invsolve.io.output import remove
 from invsolve.problem.checks import require_finite
 from invsolve.problem.options import PathLike
-from invsolve.solvers.sharding import leads, polled, shares
+from invsolve.solvers.sharding import leads, polled, require_same
 
 _FOLDER, _SUFFIX = Path("outputs"), ".checkpoint"
 _SECONDS_APART = 5.0
@@ -40,18 +40,20 @@ class Checkpoints:
         """The block fits, and writes the result. Only a fit that has ended loses its checkpoint."""
         with signals_held(self._quiet) as self._signals:
             yield
-            if self._leads and not self._journal.stopped and (self._out is not None or self._exists()):
+            if self.leads and not self._journal.stopped and (self._out is not None or self._exists()):
                 remove(self._path())
 
     def journal(self, inputs: Callable[[], Inputs], files: Mapping[str, Path]) -> Journal:
         """`inputs` hashes the data, so it is called only once there is a checkpoint to write or to compare."""
-        self._inputs, self._leads = functools.cache(inputs), leads()
+        self._inputs, self.leads = functools.cache(inputs), leads()
         subject = files.get("problem") or files.get("data")
         self._stem = f"fit-{digest(str(subject and subject.resolve()))[-6:]}"
         self._folder = _FOLDER if self._out is None else Path(self._out).parent
         if not self._resume and self._exists():
             warn([f"{self._path()} is an unfinished fit, which this run replaces; resume would have gone on from it"])
-        self._journal = Journal(self._saved(files) if self._resume else None, self._on_pause)
+        saved = self._saved(files) if self._resume else None
+        require_same(saved, "did not all find the same checkpoint: keep it in a folder that they share")
+        self._journal = Journal(saved, self._on_pause)
         return self._journal
 
     def _exists(self) -> bool:
@@ -81,7 +83,7 @@ class Checkpoints:
                 "put them back, or leave resume out to start afresh"
             )
         saved, self.resumed = read_journal(path, self._inputs()), True
-        if self._leads and not self._quiet:
+        if self.leads and not self._quiet:
             print(f"resuming from {path}", file=sys.stderr)
         return saved
 
@@ -93,10 +95,8 @@ class Checkpoints:
         return {path: inputs for path, inputs in found.items() if inputs.get("model") == self._inputs()["model"]}
 
     def _on_pause(self, journal: Journal) -> bool:
-        stop = bool(
-            polled(len(self._signals)).any() if shares() > 1 else self._signals
-        )  # several processes stop together
-        if self._leads and (stop or self._is_due(journal)):
+        stop = bool(polled(len(self._signals)).any())  # several processes stop together
+        if self.leads and (stop or self._is_due(journal)):
             began = time.monotonic()
             try:
                 write_checkpoint(self._path(), self._inputs(), journal.arrays())

@@ -27,9 +27,10 @@ from invsolve.io.result import Result
 from invsolve.problem.auxiliary import auxiliary_options
 from invsolve.problem.options import Options, PathLike
 from invsolve.problem.prior import FOREIGN_KEYS
-from invsolve.problem.tables import Problem, is_plain, prior_kind, unknown_field
+from invsolve.problem.tables import Problem, is_plain, observed_field, prior_kind, unknown_field
 from invsolve.solvers.backends import choose_backend
-from invsolve.solvers.devices import running_on
+from invsolve.solvers.devices import describe_run, running_on
+from invsolve.solvers.sharding import leads
 
 
 def fit(
@@ -83,7 +84,7 @@ def fit_and_write(
             summary={**result.summary, "resumed": checkpoints.resumed},
             settings={**result.settings, "start": earlier and str(inputs.get("start", "a result in memory"))},
         )
-        write_outputs(result, out)
+        write_outputs(result, out if checkpoints.leads else None)
     return result
 
 
@@ -96,7 +97,10 @@ def _fit_poisson(
     quiet: bool,
 ) -> Result:
     began = time.perf_counter()
-    with running_on(settings.device) as device, progress_bar(quiet) as show:
+    if settings.devices != 1 and (problem is None or observed_field(problem) is not None):
+        raise InputError("a whole field is one experiment, and cannot be split across devices: use devices 1")
+    with running_on(settings.device, settings.devices) as device, progress_bar(quiet or not leads()) as show:
+        hardware = describe_run(device)
         backend = choose_backend(settings.backend, device)
         show("preparing the data", 0)
         case = _with_prior_options(make_case(problem, settings, backend), settings)
@@ -109,7 +113,7 @@ def _fit_poisson(
         method = fit_field if suits_field_fit(case.problem, settings) else fit_survey
         arrays, summary, chosen = method(case.problem, settings, backend, show, journal, start)
     summary |= {name: getattr(settings, name) for name in ("model", "solver", "sweeps", "dtype")}
-    summary |= {"device": device.platform, "hardware": device.device_kind, "seconds": time.perf_counter() - began}
+    summary |= hardware | {"seconds": time.perf_counter() - began}
     summary["warnings"] = told + warn(summary["warnings"])
     if case.truth is not None:
         arrays["theta_true"] = case.truth

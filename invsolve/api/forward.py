@@ -24,10 +24,11 @@ from invsolve.problem.cautions import about_the_problem
 from invsolve.problem.checks import frozen_array, require_shape
 from invsolve.problem.grid import active_cells, describe_cell, describe_extent
 from invsolve.problem.options import Options, PathLike, is_path
-from invsolve.problem.tables import Problem, unknown_field
+from invsolve.problem.tables import Problem, setup, unknown_field
 from invsolve.solvers.backends import choose_backend
 from invsolve.solvers.conjugate_gradients import Outcome
-from invsolve.solvers.devices import running_on
+from invsolve.solvers.devices import describe_run, running_on
+from invsolve.solvers.sharding import gathered, leads, require_same
 
 
 def forward(
@@ -37,6 +38,7 @@ def forward(
     solver: str = "red-black",
     backend: str = "auto",
     device: str = "auto",
+    devices: int | str = 1,
     dtype: str = "float64",
     out: PathLike | None = None,
 ) -> Result:
@@ -44,27 +46,35 @@ def forward(
 
     With `out`, the result is saved there and its figure beside it.
     """
-    began, options = time.perf_counter(), Options(solver=solver, backend=backend, device=device, dtype=dtype)
+    began = time.perf_counter()
+    options = Options(solver=solver, backend=backend, device=device, devices=devices, dtype=dtype)
     problem = as_problem(problem)
     inputs = problem_inputs(problem) | ({"theta": Path(theta)} if is_path(theta) else {})  # type: ignore[arg-type]
     check_outputs(out, inputs.values())
     theta = load_result(inputs["theta"]) if "theta" in inputs else theta
     field = _field_to_solve_with(problem, theta)
     told = warn(about_the_problem(problem))
-    with running_on(device) as hardware:
+    experiments = len(setup(problem).experiments)
+    if devices != 1 and experiments == 1:
+        raise InputError("this problem is one experiment, and cannot be split across devices: use devices 1")
+    with running_on(device, devices) as hardware:
+        ran_on, out = describe_run(hardware), out if leads() else None
         equation = equation_of(problem, options, choose_backend(backend, hardware))
-        outcome = jax.device_get(_solve(equation, field))
+        require_same((equation, field, repr(equation.method)))
+        equation = equation.shared_out()
+        solved = _solve(equation, field)
+        outcome = jax.tree.map(lambda values: gathered(values)[:experiments], solved)
         arrays = {"u": solution_of(problem, outcome.u)} | ({} if theta is None else {"theta": field})
         summary: dict[str, Any] = {"status": CONVERGED if outcome.converged.all() else FAILED, "readings": 0}
         summary |= dict.fromkeys(("optimizer", "cost", "chi2", "sigma", "sweeps")) | {"steps": 0}
         if problem.data is not None:
             fitted_prior = theta.settings.get("prior", {}) if isinstance(theta, Result) else {}
             median = fitted_prior.get("median", problem.prior.median)
-            columns, agreement = _compared(problem, Survey.of(equation, readings_of(problem)), outcome.u, median)
+            columns, agreement = _compared(problem, Survey.of(equation, readings_of(problem)), solved.u, median)
             arrays, summary = arrays | data_arrays(problem, columns), summary | agreement
     told += warn(["the solve did not converge; try float64, or another solver"] * (not outcome.converged.all()))
     summary |= {"command": "forward", "model": options.model, "solver": solver, "dtype": dtype}
-    summary |= {"backend": equation.method.backend, "device": hardware.platform, "hardware": hardware.device_kind}
+    summary |= {"backend": equation.method.backend} | ran_on
     summary |= {"iterations": outcome.iterations.max(), "residual": outcome.residual.max(), "warnings": told}
     settings = {name: value for name, value in asdict(options).items() if name in summary and name != "steps"}
     result = assemble(problem, Findings(arrays, summary | {"seconds": time.perf_counter() - began}, settings), inputs)
@@ -102,7 +112,7 @@ def _field_to_solve_with(problem: Problem, theta: Any) -> np.ndarray:
 
 
 def _compared(
-    problem: Problem, survey: Survey, fields: np.ndarray, median: float | None
+    problem: Problem, survey: Survey, fields: jax.Array, median: float | None
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The columns of /data, and how well they agree."""
     data, predicted = observations_of(problem), np.asarray(survey.predict(fields))

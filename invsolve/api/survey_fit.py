@@ -18,6 +18,7 @@ from invsolve.io.progress import Show
 from invsolve.problem.options import Options
 from invsolve.problem.prior import Prior
 from invsolve.problem.tables import Problem, prior_kind
+from invsolve.solvers.sharding import require_same
 
 
 def fit_survey(
@@ -31,9 +32,9 @@ def fit_survey(
         done = progress.fraction * (0.9 if progress.stage == "fitting" else 0.5)
         show(f"{progress.stage}: step {progress.steps}, cost {progress.cost:.6g}", done)
 
-    estimate = recover(
-        survey_of(problem, options, backend), data, prior, method, on_progress, journal, start and start.theta
-    )
+    survey = survey_of(problem, options, backend)
+    require_same((survey, data, method, start and start.theta, repr((prior, survey.equation.method))))
+    estimate = recover(survey, data, prior, method, on_progress, journal, start and start.theta)
     arrays = {"theta": estimate.theta, "u": solution_of(problem, estimate.fields)}
     columns = {"observed": estimate.observed, "predicted": estimate.predicted, "sigma": estimate.sigma}
     arrays |= data_arrays(problem, columns | ({"held_out": (~data.used).astype(np.int8)} if options.holdout else {}))

@@ -8,7 +8,7 @@ import click
 
 from invsolve.api.signals import handled_by
 from invsolve.cli import auxiliary, options
-from invsolve.cli.runtime import prepare_jax
+from invsolve.cli.runtime import prepare_devices, prepare_jax
 from invsolve.cli.summary import report
 from invsolve.io.output import fresh_path
 from invsolve.problem import choices
@@ -27,6 +27,7 @@ from invsolve.problem.options import DEFAULT_STEPS, Options
 )
 @options.problem
 @options.solver
+@options.devices
 @options.dtype
 @click.option(
     "--optimizer",
@@ -57,12 +58,13 @@ def fit(
 ) -> int:
     """Recover θ. Writes the result and, beside it, a figure."""
     given = auxiliary.typed(given)
+    given["devices"], silent = prepare_devices(given.get("devices"))
     prepare_jax((auxiliary_options(given) or Options(**given)).device)
     # Both mean Ctrl-C to the command, even in the background of a script, where the shell has SIGINT ignored.
     with handled_by(signal.default_int_handler, [signal.SIGINT, signal.SIGTERM]):
         from invsolve.api.checkpoints import Checkpoints
         from invsolve.api.fitting import fit_and_write
 
-        checkpoints = Checkpoints(out, resume, checkpoint_every, quiet)
+        checkpoints = Checkpoints(out, resume, checkpoint_every, quiet or silent)
         out = out or fresh_path("outputs", "fit", ".h5")
-        return report(fit_and_write(problem, given, start, out, checkpoints, quiet).summary, out, quiet)
+        return report(fit_and_write(problem, given, start, out, checkpoints, quiet).summary, out, quiet or silent)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from invsolve.cli import options
-from invsolve.cli.runtime import prepare_jax
+from invsolve.cli.runtime import prepare_devices, prepare_jax
 from invsolve.cli.summary import report
 from invsolve.io.output import fresh_path
 
@@ -17,13 +17,15 @@ from invsolve.io.output import fresh_path
 @options.relaxation
 @options.backend
 @options.device
+@options.devices
 @options.dtype
 @click.option("--out", type=Path, metavar="FILE.h5", help="The result.  [default: a new file under outputs/]")
 @options.quiet
 def forward(problem: Path, out: Path | None, quiet: bool, **given: Any) -> int:
     """Solve for u with known fields, and predict the readings."""
+    given["devices"], silent = prepare_devices(given["devices"])
     prepare_jax(given["device"])
     from invsolve.api import forward
 
     out = out or fresh_path("outputs", "forward", ".h5")
-    return report(forward.forward(problem, out=out, **given).summary, out, quiet)
+    return report(forward.forward(problem, out=out, **given).summary, out, quiet or silent)

@@ -31,8 +31,21 @@ def _number_or_file(_context: click.Context, _option: click.Parameter, value: st
         return value
 
 
+def _count_or_all(_context: click.Context, _option: click.Parameter, value: str | None) -> int | str | None:
+    if value not in (None, "all") and not (value and value.isdecimal() and int(value) > 0):
+        raise click.BadParameter(f"{value!r} is neither a positive whole number nor 'all'.")
+    return int(value) if value and value != "all" else value
+
+
 seed = click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="INTEGER", help="Random seed.")
 device = one_of("--device", choices.DEVICES, "auto takes a GPU where JAX sees one.")
+devices = click.option(
+    "--devices",
+    metavar="N|all",
+    callback=_count_or_all,
+    help="Split the experiments and sensors across N devices, counted over all processes.  "
+    "[default: 1; all under srun or mpirun]",
+)
 dtype = one_of("--dtype", choices.DTYPES, "Precision of the solves.")
 quiet = click.option("--quiet", "-q", is_flag=True, help="Print only warnings and errors.")
 

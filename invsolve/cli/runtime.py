@@ -3,12 +3,25 @@
 import contextlib
 import logging
 import os
+import warnings
 from pathlib import Path
 
 from platformdirs import user_cache_dir
 
-from invsolve.errors import InputError
+from invsolve.errors import InputError, InvsolveWarning
 from invsolve.io.output import check_writable
+from invsolve.solvers.cluster import launch
+
+
+def prepare_devices(given: int | str | None) -> tuple[int | str, bool]:
+    """The devices to use, and whether to keep silent because another process reports. Call before JAX is imported."""
+    cluster = None if given == 1 else launch()
+    devices = given or ("all" if cluster else 1)
+    if isinstance(devices, int) and devices > 1:
+        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(max(devices // (cluster.processes if cluster else 1), 1)))
+    if silent := bool(cluster and cluster.rank):
+        warnings.simplefilter("ignore", InvsolveWarning)
+    return devices, silent
 
 
 def prepare_jax(device: str, cache_code: bool = True) -> None:

@@ -51,7 +51,9 @@ def _number(value: float | None, style: str = ".4g") -> str:
 
 
 def _ran_on(summary: Summary) -> tuple[str, str]:
-    return "ran on", f"{summary['backend']} backend, {summary['hardware']}, {summary['dtype']}"
+    devices, processes = summary.get("devices", 1), summary.get("processes", 1)
+    hardware = f"{devices} × " * (devices > 1) + summary["hardware"] + f" in {processes} processes" * (processes > 1)
+    return "ran on", f"{summary['backend']} backend, {hardware}, {summary['dtype']}"
 
 
 def _size(summary: Summary) -> str:

@@ -18,6 +18,7 @@ from jax import Array, lax
 
 from invsolve.inference.journal import INTERRUPTED, Journal
 from invsolve.models.protocol import AdaptiveModel, Model, Parameters, Report
+from invsolve.solvers.sharding import placed, polled
 
 CONVERGED, STEP_LIMIT, STALLED, FAILED = "converged", "step-limit", "stalled", "solver-failed"
 
@@ -58,7 +59,7 @@ class Descent:
     ) -> None:
         if line_search and isinstance(model, AdaptiveModel):
             raise ValueError("a line search cannot compare the losses of a model that adapts")
-        self._model, self._optimizer, self._loss_noise = jax.device_put(model), optimizer, loss_noise
+        self._model, self._optimizer, self._loss_noise = placed(model), optimizer, loss_noise
         self._line_search, self._journal = line_search, journal or Journal()
         first = _begin(optimizer, self._model, start)
         self._state, history = self._journal.enter("descent", (first, np.zeros((2, 0))))
@@ -97,6 +98,7 @@ class Descent:
                 return STALLED
             if len(self.losses) > limit:
                 return STEP_LIMIT
+            pace = polled(pace).min()  # processes that share a fit must take the same steps, whatever their clocks
             self._run_length = int(np.clip(pace * _SECONDS_BETWEEN_LOOKS, 1, _LONGEST_RUN))
 
 

@@ -1,13 +1,24 @@
 """How much memory the device has, and how much of it one large array may take."""
 
+import platform
+import zlib
+
+import numpy as np
+
 from invsolve.problem.footprint import host_bytes
 from invsolve.solvers.devices import default_device
+from invsolve.solvers.sharding import polled, shares
 
 _SHARE = 4
 
 
 def device_bytes() -> int:
-    return (default_device().memory_stats() or {}).get("bytes_limit") or host_bytes()
+    """Of several devices the least, so that all processes choose alike. CPU devices divide their host's memory."""
+    own = (default_device().memory_stats() or {}).get("bytes_limit")
+    if shares() == 1:
+        return own or host_bytes()
+    sizes, hosts = polled([own or host_bytes(), zlib.crc32(platform.node().encode())]).T
+    return int(np.min(sizes if own else sizes // np.sum(hosts == hosts[:, None], axis=1)))
 
 
 def working_bytes() -> int:

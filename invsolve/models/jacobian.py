@@ -13,6 +13,7 @@ from jaxtyping import Array, Float
 from invsolve.models.poisson import Fields
 from invsolve.models.sensitivity import forcing, sensitivities
 from invsolve.models.survey import Survey
+from invsolve.solvers.sharding import added_up, by_share, filled, taken, whole
 
 
 @jax.tree_util.register_dataclass
@@ -31,7 +32,7 @@ class Jacobian:
         forcing = self.forcing(change)
         if self.sensors is None:
             return self.scale * self.survey.read(self._solve(forcing))
-        return self.scale * self.survey.pick(_flat(forcing) @ _flat(self.sensors).T)
+        return self.scale * self.survey.pick(by_share(_overlaps, forcing, self.sensors).T)
 
     @jax.jit
     def transposed(self, weights: Float[Array, " readings"]) -> Array:
@@ -40,11 +41,10 @@ class Jacobian:
         else:
             table = jax.ShapeDtypeStruct((len(self.fields), len(self.sensors)), weights.dtype)
             (amounts,) = jax.linear_transpose(self.survey.pick, table)(self.scale * weights)
-            adjoints = jnp.tensordot(amounts, self.sensors, 1)
+            adjoints = added_up(by_share(_combined, (), (amounts.T, self.sensors)))
         # As a product: XLA's CPU code for a sum fused with the stencil is several times slower.
-        return jnp.tensordot(
-            jnp.ones(len(adjoints)), jax.lax.optimization_barrier(self.pull_back(self.fields, adjoints)), 1
-        )
+        gradients = jax.lax.optimization_barrier(self.pull_back(self.fields, adjoints))
+        return whole(jnp.tensordot(jnp.ones(len(adjoints)), gradients, 1))
 
     @jax.jit
     def rows(self, numbers: Array) -> Array:
@@ -52,8 +52,9 @@ class Jacobian:
         survey, sensors = self.survey, self.sensors
         assert sensors is not None
         reference, along = survey.reference[numbers], (-1, *[1] * self.parameters.ndim)
-        adjoints = sensors[survey.sensor[numbers]] - (reference >= 0).reshape(along) * sensors[reference]
-        return self.pull_back(self.fields[survey.experiment[numbers]], self.scale[numbers].reshape(along) * adjoints)
+        adjoints = taken(sensors, survey.sensor[numbers]) - (reference >= 0).reshape(along) * taken(sensors, reference)
+        fields = taken(self.fields, survey.experiment[numbers])
+        return self.pull_back(fields, self.scale[numbers].reshape(along) * adjoints)
 
     def forcing(self, change: Array) -> Fields:
         """δf − δA u in each experiment."""
@@ -75,9 +76,23 @@ class Jacobian:
 def sensor_fields(survey: Survey, parameters: Array) -> Fields:
     """The field of a unit source at each sensor."""
     stencil, _ = survey.equation.system(survey.theta(parameters))
-    cells, weights, _ = survey.probes
-    sources = jnp.zeros((len(cells), stencil.diagonal().size)).at[jnp.arange(len(cells))[:, None], cells].add(weights)
-    return survey.equation.solve(stencil, sources.reshape(-1, *stencil.shape))
+
+    def unit_sources(_: object, probes: tuple[Array, Array]) -> Fields:
+        cells, weights = probes
+        sources = jnp.zeros((len(cells), stencil.diagonal().size))
+        return sources.at[jnp.arange(len(cells))[:, None], cells].add(weights).reshape(-1, *stencil.shape)
+
+    probes = filled(survey.probes.cells), filled(survey.probes.weights)
+    return survey.equation.solve(stencil, by_share(unit_sources, (), probes))
+
+
+def _overlaps(forcing: Fields, sensors: Fields) -> Float[Array, "sensors experiments"]:
+    return (_flat(forcing) @ _flat(sensors).T).T
+
+
+def _combined(_: object, share: tuple[Float[Array, "sensors experiments"], Fields]) -> Fields:
+    amounts, sensors = share
+    return jnp.tensordot(amounts.T, sensors, 1)
 
 
 def _flat(fields: Fields) -> Array:

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 from invsolve.models.poisson import Fields, Poisson
 from invsolve.problem.layout import Probes, probe
 from invsolve.problem.readings import Readings
+from invsolve.solvers.sharding import whole
 
 
 class Response(NamedTuple):
@@ -39,6 +40,9 @@ class Survey:
         counts = zip(blocks or (), grid.shape, strict=False)
         members = tuple((2 * np.arange(n) + 1) * count // (2 * n) for count, n in counts)
         return cls(equation, probes, *readings[1:], members, blocks or grid.shape)
+
+    def shared_out(self) -> Self:
+        return replace(self, equation=self.equation.shared_out())
 
     def chosen(self, rows: np.ndarray) -> Self:
         """These readings alone, and only the sensors that they use."""
@@ -81,4 +85,6 @@ class Survey:
         return self.pick(jnp.sum(fields.reshape(len(fields), -1)[:, self.probes.cells] * self.probes.weights, axis=-1))
 
     def pick(self, table: Float[Array, "experiments sensors"]) -> Float[Array, " readings"]:
-        return table[self.experiment, self.sensor] - (self.reference >= 0) * table[self.experiment, self.reference]
+        table = whole(table)
+        picked = table[self.experiment, self.sensor] - (self.reference >= 0) * table[self.experiment, self.reference]
+        return whole(picked)

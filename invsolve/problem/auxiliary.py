@@ -93,6 +93,8 @@ def auxiliary_options(options: Mapping[str, Any]) -> ModelOptions | None:
                 owner = next(kind.model for kind in _CLASSES.values() if name in _names(kind))
                 raise InputError(f"the option {_spelt(name)} belongs to the {owner} model, not to {model}")
         return None
+    if given.pop("devices", 1) != 1:
+        raise InputError(f"the {model} model cannot be split across devices or processes: use devices 1")
     names = _names(_CLASSES[model])
     for name, value in given.items():
         if name not in names:

@@ -49,6 +49,7 @@ class Options:
     samples: int = 0
     backend: str = choices.BACKENDS[0]
     device: str = choices.DEVICES[0]
+    devices: int | str = 1
     dtype: str = choices.DTYPES[0]
 
     def __post_init__(self) -> None:
@@ -61,6 +62,9 @@ class Options:
             if getattr(self, name) is not None or getattr(Options, name) is not None:
                 require_count(name, getattr(self, name), minimum)
                 object.__setattr__(self, name, int(getattr(self, name)))
+        if self.devices != "all":
+            require_count('devices, unless "all",', self.devices, 1)
+            object.__setattr__(self, "devices", int(self.devices))
         if self.noise is not None and require_finite("noise", self.noise) < 0:
             raise InputError(f"noise must not be negative, but is {self.noise}")
         if self.weight is not None:

@@ -11,7 +11,7 @@ import jax
 
 from invsolve.errors import InputError, InvsolveWarning
 from invsolve.solvers import cluster
-from invsolve.solvers.sharding import sharing
+from invsolve.solvers.sharding import shares, sharing
 
 _INSTALL_HINT = (
     "this machine has an NVIDIA GPU, but JAX cannot use it: pip install 'invsolve[cuda13]' "
@@ -31,6 +31,12 @@ def running_on(requested: str, count: int | str = 1) -> Iterator[jax.Device]:
     team = [device] if count == 1 else _team(device.platform, count)
     with jax.enable_x64(True), jax.default_device(device), sharing(team) if len(team) > 1 else nullcontext():
         yield device
+
+
+def describe_run(device: jax.Device) -> dict[str, int | str]:
+    """For a result's summary. Call it within `running_on`."""
+    processes = jax.process_count(device.platform) if shares() > 1 else 1
+    return {"device": device.platform, "hardware": device.device_kind, "devices": shares(), "processes": processes}
 
 
 def _team(platform: str, count: int | str) -> list[jax.Device]:

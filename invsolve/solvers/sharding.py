@@ -18,6 +18,7 @@ from invsolve.errors import InputError
 
 _AXIS = "invsolve_share"
 _SPLIT, _WHOLE = PartitionSpec(_AXIS), PartitionSpec()
+_DIFFERENT_WORK = "were given different problems or options: to run each alone, use devices 1"
 _Arrays = TypeVar("_Arrays")
 
 
@@ -48,10 +49,18 @@ def filled(stack: np.ndarray) -> np.ndarray:
 
 def dealt(stack: np.ndarray) -> Any:
     """`filled`, and each device sent its share alone."""
+    return stack if shares() == 1 else _sent(filled(stack), _SPLIT)
+
+
+def placed(tree: Any) -> Any:
+    """`jax.device_put`, but to every device. What is on the devices already stays as it is."""
     if shares() == 1:
-        return stack
-    stack = filled(stack)
-    return jax.make_array_from_callback(stack.shape, NamedSharding(jax.sharding.get_mesh(), _SPLIT), stack.__getitem__)
+        return jax.device_put(tree)
+    return jax.tree.map(lambda leaf: leaf if isinstance(leaf, Array) else _sent(np.asarray(leaf), _WHOLE), tree)
+
+
+def _sent(values: np.ndarray, how: PartitionSpec) -> Array:
+    return jax.make_array_from_callback(values.shape, NamedSharding(jax.sharding.get_mesh(), how), values.__getitem__)
 
 
 def gathered(stack: Array) -> np.ndarray:
@@ -67,19 +76,29 @@ def _one_of_each(stack: Array, place: int) -> Array:
     return whole(by_share(lambda place, share: share[place][None], place, stack))
 
 
+def root_mean_square(stack: Array) -> float:
+    return float(np.sqrt(np.mean(np.asarray(stack) ** 2) if shares() == 1 else _mean_square(stack)))
+
+
+@jax.jit
+def _mean_square(stack: Array) -> Array:
+    return jnp.mean(stack**2)
+
+
 def polled(values: Any) -> np.ndarray:
     """A few numbers from each device's host, a row a device. Every process must ask at the same point."""
-    return gathered(dealt(np.tile(values, (shares(), 1))))
+    table = np.tile(values, (shares(), 1))
+    return table if shares() == 1 else gathered(dealt(table))
 
 
-def require_same(inputs: Any) -> None:
+def require_same(inputs: Any, fault: str = _DIFFERENT_WORK) -> None:
     """Processes that were given different work would add up to nonsense, or wait for each other for ever."""
     if shares() > 1 and jax.process_count() > 1:
         checksum = 0
         for leaf in jax.tree.leaves(inputs):
             checksum = zlib.crc32(np.ascontiguousarray(leaf).data, checksum)
         if np.ptp(polled(checksum)):
-            raise InputError("the processes were given different problems or options: to run each alone, use devices 1")
+            raise InputError(f"the processes {fault}")
 
 
 def whole(arrays: _Arrays) -> _Arrays:
@@ -94,14 +113,16 @@ def by_share(function: Callable[[Any, Any], Any], common: Any, stacks: Any) -> A
     return jax.shard_map(function, in_specs=(_WHOLE, _SPLIT), out_specs=_SPLIT, check_vma=False)(common, stacks)
 
 
+def added_up(terms: Array) -> Array:
+    """Each device holds one term, as large as a whole stack. This is their sum, split."""
+    return terms if shares() == 1 else by_share(lambda _, term: lax.psum_scatter(term, _AXIS, tiled=True), (), terms)
+
+
 def taken(stack: Array, numbers: Array) -> Array:
-    """`stack[numbers]`, split in its turn. Only the members asked for travel."""
-    if shares() == 1:
-        return stack[numbers]
+    """`stack[numbers]`, split in its turn. The stack itself stays where it is."""
 
-    def offer(share: Array, numbers: Array) -> Array:
-        places = numbers - lax.axis_index(_AXIS) * len(share)
-        own = share.at[places].get(mode="fill", fill_value=0, wrap_negative_indices=False)
-        return lax.psum_scatter(own, _AXIS, tiled=True)
+    def offer(numbers: Array, share: Array) -> Array:
+        places = numbers % len(stack) - lax.axis_index(_AXIS) * len(share)
+        return share.at[places].get(mode="fill", fill_value=0, wrap_negative_indices=False)
 
-    return jax.shard_map(offer, in_specs=(_SPLIT, _WHOLE), out_specs=_SPLIT)(stack, jnp.asarray(numbers))
+    return stack[numbers] if shares() == 1 else added_up(by_share(offer, numbers, stack))

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 from invsolve.inference.bayes.gram import RowBlocks
 from invsolve.inference.priors.covariance import Covariance
 from invsolve.models.jacobian import Jacobian
+from invsolve.solvers.sharding import placed
 
 _ROUNDING = 1e-14  # of the Gram matrix's trace
 
@@ -44,7 +45,7 @@ def curvature_of(jacobian: Jacobian, covariance: Covariance, rows: RowBlocks | N
     root, failed = lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
     if failed:
         raise SolverFailure
-    return Curvature(jacobian, *jax.device_put((covariance, lapack.dtrtri(root, lower=True, overwrite_c=True)[0])))
+    return Curvature(jacobian, *placed((covariance, lapack.dtrtri(root, lower=True, overwrite_c=True)[0])))
 
 
 def finite_gram(rows: RowBlocks, covariance: Covariance) -> np.ndarray:

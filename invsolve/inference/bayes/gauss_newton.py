@@ -12,6 +12,7 @@ from invsolve.inference.bayes.newton_step import Move, Step, newton_step
 from invsolve.inference.bayes.objective import Objective, Point
 from invsolve.inference.descent import CONVERGED, STALLED, STEP_LIMIT
 from invsolve.inference.journal import INTERRUPTED, Journal
+from invsolve.solvers.sharding import placed, root_mean_square
 
 _SUFFICIENT_DECREASE, _GOOD_DECREASE = 1e-4, 0.4  # of what the linearisation promised
 _NEGLIGIBLE = 1e-5  # of the cost
@@ -43,7 +44,7 @@ class GaussNewton:
 
     def run(self, objective: Objective, point: Point, tolerance: float, steps: int) -> tuple[Point, str]:
         """Goes on until a step promises to lower the cost by less than `tolerance`. Call `refresh` first."""
-        objective = jax.device_put(objective)
+        objective = placed(objective)
         point, steps = self._enter(objective, point, steps)
         cost = float(objective.cost(point))
         for left in range(steps, 0, -1):
@@ -77,7 +78,7 @@ class GaussNewton:
     def _step(self, objective: Objective, point: Point, tolerance: float) -> Step:
         assert self._curvature is not None
         jacobian = self._lineariser.whole(point, np.asarray(objective.precision))
-        move = jax.device_put(Move(*(np.zeros(a.shape) for a in (point.parameters, point.dual, jacobian.scale))))  # type: ignore[arg-type]
+        move = placed(Move(*(np.zeros(a.shape) for a in (point.parameters, point.dual, jacobian.scale))))  # type: ignore[arg-type]
         floor = _STEP_ACCURACY * tolerance
         linear = objective.survey.equation.unknown == "source" and math.isinf(objective.threshold)
 
@@ -102,9 +103,9 @@ class GaussNewton:
 
 def cost_noise(objective: Objective, point: Point) -> float:
     """How much the solves' own error can move the cost."""
-    fields, precision = np.asarray(point.response.fields), np.asarray(objective.precision)
+    precision = np.asarray(objective.precision)
     residuals = (np.asarray(point.response.predicted) - np.asarray(objective.observed)) * precision
-    errors = _SOLVE_ERROR[objective.survey.equation.method.dtype] * np.sqrt(np.mean(fields**2)) * precision
+    errors = _SOLVE_ERROR[objective.survey.equation.method.dtype] * root_mean_square(point.response.fields) * precision
     return float(np.linalg.norm(errors * residuals) + np.sum(errors**2))
 
 

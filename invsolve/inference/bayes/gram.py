@@ -10,6 +10,7 @@ from jax import Array
 from invsolve.inference.memory import working_bytes
 from invsolve.inference.priors.covariance import Covariance
 from invsolve.models.jacobian import Jacobian
+from invsolve.solvers.sharding import added_up, by_share, evened, placed, shares, whole
 
 _MOST_ROWS = 256
 _BLOCKS_AT_ONCE = 8  # temporaries included
@@ -24,8 +25,8 @@ class RowBlocks:
         self._jacobian, self._count = jacobian, len(numbers)
         room = working_bytes() // (8 * jacobian.fields[0].size)
         blocks = math.ceil(self._count / np.clip(room // _BLOCKS_AT_ONCE, 1, _MOST_ROWS))
-        self._numbers = np.resize(numbers, (blocks, math.ceil(self._count / blocks)))
-        self._kept = [jacobian.rows(block) for block in self._numbers] if self._count <= room else None
+        self._numbers = np.resize(numbers, (blocks, evened(math.ceil(self._count / blocks))))
+        self._kept = [jacobian.rows(block) for block in self._numbers] if self._count <= room * shares() else None
 
     def __getitem__(self, block: int) -> Array:
         return self._jacobian.rows(self._numbers[block]) if self._kept is None else self._kept[block]
@@ -33,9 +34,9 @@ class RowBlocks:
     def gram(self, covariance: Covariance) -> np.ndarray:
         """J C Jᵀ."""
         blocks, size = self._numbers.shape
-        covariance, matrix = jax.device_put(covariance), np.zeros((blocks, size, blocks, size))
+        covariance, matrix = placed(covariance), np.zeros((blocks, size, blocks, size))
         for i in range(blocks):
-            spread = spread_rows(covariance, self[i])
+            spread = whole(spread_rows(covariance, self[i]))
             for j in range(i + 1):
                 matrix[i, :, j] = _products(spread, self[j])
         lower = np.tril(matrix.reshape(blocks * size, -1)[: self._count, : self._count])
@@ -50,26 +51,29 @@ class RowBlocks:
             rows = _mixed(None, mixing[i, :, 0], self[0])
             for j in range(1, i + 1):
                 rows = _mixed(rows, mixing[i, :, j], self[j])
-            total += _sum_of_squares(spread_rows(covariance, rows))
+            total += _sum_of_squares(spread_rows(covariance, added_up(rows)))
         return total
 
 
 @jax.jit
 def spread_rows(covariance: Covariance, rows: Array) -> Array:
     """C applied to each row."""
-    return jax.lax.map(covariance.apply, rows, batch_size=max(_CELLS_PER_BATCH // rows[0].size, 1))
+    batch = max(_CELLS_PER_BATCH // rows[0].size, 1)
+    return by_share(lambda covariance, rows: jax.lax.map(covariance.apply, rows, batch_size=batch), covariance, rows)
 
 
 @jax.jit
 def _products(first: Array, second: Array) -> Array:
-    return first.reshape(len(first), -1) @ second.reshape(len(second), -1).T
+    return whole(first.reshape(len(first), -1) @ second.reshape(len(second), -1).T)
 
 
 @jax.jit
 def _mixed(total: Array | None, mixing: Array, rows: Array) -> Array:
-    return jnp.tensordot(mixing, rows, 1) + (0 if total is None else total)
+    """Each device's term of the sum, from the rows that it holds."""
+    terms = by_share(lambda _, share: jnp.tensordot(share[0].T, share[1], 1), (), (mixing.T, rows))
+    return terms + (0 if total is None else total)
 
 
 @jax.jit
 def _sum_of_squares(rows: Array) -> Array:
-    return jnp.sum(rows**2, axis=0)
+    return whole(jnp.sum(rows**2, axis=0))

@@ -11,6 +11,7 @@ from invsolve.inference.memory import working_bytes
 from invsolve.models.jacobian import Jacobian, sensor_fields
 from invsolve.models.survey import Survey
 from invsolve.problem.footprint import MOST_EXACT
+from invsolve.solvers.sharding import placed, shares
 
 _FEW_SENSORS = 500
 _SAMPLE_RANGE, _SAMPLE_ENTRIES = (64, 1500), 5e7
@@ -20,9 +21,9 @@ class Lineariser:
     """`exact` says whether dense algebra on all the readings fits. If not, a `sample` of them stands in."""
 
     def __init__(self, survey: Survey, used: np.ndarray) -> None:
-        self.survey = jax.device_put(survey)
+        self.survey = placed(survey.shared_out())
         cells, sensors = math.prod(survey.equation.method.grid.shape), len(survey.probes.cells)
-        room = working_bytes() // (8 * cells)
+        room = shares() * (working_bytes() // (8 * cells))
         self.exact = len(used) <= MOST_EXACT and sensors <= room
         self._keeps_sensors = self.exact or sensors <= min(_FEW_SENSORS, room)
         count = (
@@ -32,18 +33,18 @@ class Lineariser:
         )
         self.sample = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(used))[: max(int(count), 1)])
         self._share = len(self.sample) / np.count_nonzero(used)
-        self._sampled = None if self.exact else jax.device_put(survey.chosen(self.sample))
+        self._sampled = None if self.exact else placed(self.survey.chosen(self.sample))
         self._solved: dict[int, tuple[jax.Array, jax.Array]] = {}
 
     def whole(self, point: Point, scale: np.ndarray) -> Jacobian:
         sensors = self._sensors(self.survey, point) if self._keeps_sensors else None
-        return Jacobian(self.survey, point.parameters, point.response.fields, sensors, jax.device_put(scale))
+        return Jacobian(self.survey, point.parameters, point.response.fields, sensors, placed(scale))
 
     def with_rows(self, point: Point, scale: np.ndarray) -> tuple[Jacobian, np.ndarray]:
         """A Jacobian that can give the rows of the sample, and their numbers in it."""
         if self._sampled is None:
             return self.whole(point, scale), self.sample
-        sensors, own = self._sensors(self._sampled, point), jax.device_put(scale[self.sample])
+        sensors, own = self._sensors(self._sampled, point), placed(scale[self.sample])
         return Jacobian(self._sampled, point.parameters, point.response.fields, sensors, own), np.arange(len(own))
 
     def for_curvature(self, point: Point, scale: np.ndarray) -> Jacobian:

@@ -11,6 +11,7 @@ from jax import Array
 from invsolve.inference.priors.covariance import Covariance
 from invsolve.inference.priors.penalties import TotalVariation, Walls
 from invsolve.models.survey import Response, Survey
+from invsolve.solvers.sharding import placed
 
 HUBER = 1.345  # sigmas: 95% as efficient as least squares on clean data
 
@@ -71,5 +72,5 @@ class Objective:
         return precision / np.sqrt(np.maximum(size / float(self.threshold), 1))
 
     def at_the_mean(self) -> Point:
-        parameters, dual = jax.device_put((np.full(self.survey.shape, self.mean), np.zeros(self.survey.shape)))
+        parameters, dual = placed((np.full(self.survey.shape, self.mean), np.zeros(self.survey.shape)))
         return Point(parameters, dual, self.survey.respond(parameters))

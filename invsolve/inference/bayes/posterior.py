@@ -10,6 +10,7 @@ from invsolve.inference.bayes.curvature import Curvature, curvature_of
 from invsolve.inference.bayes.gram import RowBlocks
 from invsolve.inference.priors.covariance import Covariance, Root
 from invsolve.models.jacobian import Jacobian
+from invsolve.solvers.sharding import placed
 
 
 class Posterior(NamedTuple):
@@ -18,7 +19,7 @@ class Posterior(NamedTuple):
 
     def deviations(self, count: int, seed: int) -> np.ndarray:
         """Draws about the estimate: each is a draw from the prior, less what its own noisy readings would reveal."""
-        random, root = np.random.default_rng(seed), jax.device_put(self.curvature.covariance.root())
+        random, root = np.random.default_rng(seed), placed(self.curvature.covariance.root())
         sizes = root.size, len(self.curvature.factor)
         return np.array([_deviation(self.curvature, root, *map(random.standard_normal, sizes)) for _ in range(count)])
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from invsolve.inference.bayes.curvature import SolverFailure
@@ -27,6 +26,7 @@ from invsolve.models.survey import Survey
 from invsolve.problem.anchoring import balancing_source, scale_is_arbitrary
 from invsolve.problem.footprint import MOST_EXACT
 from invsolve.problem.prior import Prior
+from invsolve.solvers.sharding import gathered, placed
 
 _NOISE_FLOOR = {"float64": 1e-5, "float32": 1e-3}  # of the readings' size: cleaner data is beyond the solver
 _PILOT_STEPS = 100
@@ -160,7 +160,7 @@ class _Fit:
         parameters = np.clip(self.survey.summed(start) / self.survey.summed(np.ones(start.shape)), *self.bounds)
         if balance is not None:
             parameters += self.choice.mean - np.average(parameters, weights=balance)
-        return Point(jax.device_put(parameters), point.dual, self.search.lineariser.survey.respond(parameters))
+        return Point(placed(parameters), point.dual, self.search.lineariser.survey.respond(parameters))
 
     def _prepared(self) -> tuple[Objective, Point]:
         """The objective with every choice made, and the point that those choices ended on."""
@@ -224,7 +224,7 @@ class _Fit:
             prior = replace(prior, kind="tv", weight=self.weight, length=None, smoothness=None)
         return Estimate(
             theta=self.survey.theta(parameters),
-            fields=np.asarray(response.fields),
+            fields=gathered(response.fields)[: len(self.survey.equation.layout.inflow)],  # type: ignore[union-attr]
             observed=self.nominal.observed,
             predicted=np.asarray(response.predicted),
             sigma=self.sigma * self.choice.noise,

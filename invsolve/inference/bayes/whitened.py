@@ -24,6 +24,7 @@ from invsolve.inference.optimizers import make_optimizer
 from invsolve.inference.priors.covariance import Root
 from invsolve.models.jacobian import Jacobian
 from invsolve.models.protocol import Report
+from invsolve.solvers.sharding import placed
 
 _FIRST_ROUND, _LONGEST_ROUND = 4, 256  # steps
 
@@ -109,4 +110,4 @@ def _as_point(objective: Objective, report: Report) -> Point:
     """The dual is the multiple of θ − m that gives the right penalty."""
     deviation = np.asarray(report["parameters"]) - objective.mean
     dual = deviation * np.sum(np.asarray(report["normals"]) ** 2) / max(np.sum(deviation**2), 1e-300)
-    return Point(report["parameters"], jax.device_put(dual), objective.survey.respond(report["parameters"]))
+    return Point(report["parameters"], placed(dual), objective.survey.respond(report["parameters"]))
