@@ -11,7 +11,7 @@ import pytest
 from invsolve import Grid
 from invsolve.kernels.cuda import compiler
 from invsolve.kernels.cuda.multigrid.solve import solve
-from invsolve.kernels.cuda.relax import relax
+from invsolve.kernels.cuda.relax import relax, strip_shape
 from invsolve.kernels.multigrid import Stopping
 from invsolve.kernels.sweeps import Sweeps
 from invsolve.problem.grid import resized, unit_grid
@@ -46,8 +46,9 @@ def test_emulated_sweeps(emulated, solver, shape, uniform, count, rng):
     assert relative_error(found[0], expected) < 1e-13
 
 
-@pytest.mark.parametrize(("shape", "count", "reverse"), [((36, 111), 14, True), ((25, 210), 6, False)])
-def test_emulated_strips(emulated, shape, count, reverse, rng, monkeypatch):
+@pytest.mark.parametrize(("shape", "count", "reverse", "as_if"), [((36, 111), 14, True, 1), ((25, 210), 13, False, 1e9)])
+def test_emulated_strips(emulated, shape, count, reverse, as_if, rng, monkeypatch):
+    monkeypatch.setattr("invsolve.kernels.cuda.relax.strip_shape", lambda _: strip_shape(as_if)._replace(warps=12))
     monkeypatch.setattr("invsolve.kernels.cuda.relax._NARROWEST_FOR_STRIPS", 1)
     sources, sweeps = rng.normal(size=(2, *shape)), Sweeps("red-black", count, reverse)
     weights = unit_weights(unit_grid(shape))

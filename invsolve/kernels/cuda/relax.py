@@ -1,5 +1,7 @@
 """Plans relaxation sweeps for the CUDA kernels."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -11,8 +13,22 @@ from invsolve.kernels.plan import Call
 from invsolve.kernels.sweeps import Sweeps, Weights
 
 _NARROWEST_FOR_STRIPS = 800
-_STRIP_LEVELS = 8
-_STRIP_WARPS = 1056  # as many as an H200 holds at once
+
+
+class StripShape(NamedTuple):
+    """Steps a launch, rows a turn of the loop, rows on their way from memory, and warps to spread the grid over."""
+
+    levels: int
+    unroll: int
+    stages: int
+    warps: int
+
+
+def strip_shape(points: int) -> StripShape:
+    """The fastest of those tried on an H200, which holds 1056 of these warps at once."""
+    if points > 3000**2:
+        return StripShape(12, 2, 8, 1056)
+    return StripShape(8, 4, 4, 1056 if points > 1500**2 else 528)
 
 
 def tile_shape(sweeps: Sweeps, uniform: bool, ny: int, nx: int) -> tuple[TileShape, int]:
@@ -79,11 +95,17 @@ def _relax_tiles(sweeps: Sweeps, weights: Weights, source: Array, start: Array |
 
 
 def _relax_strips(sweeps: Sweeps, weights: Weights, source: Array) -> Array:
-    (batch, ny, nx), levels = source.shape, _STRIP_LEVELS
-    macros = {"REAL": compiler.c_type(source.dtype), "LEVELS": levels, "PAIRED": 1 - nx % 2}
+    (batch, ny, nx), (levels, unroll, stages, warps) = source.shape, strip_shape(source.size)
+    macros = {
+        "REAL": compiler.c_type(source.dtype),
+        "LEVELS": levels,
+        "UNROLL": unroll,
+        "STAGES": stages,
+        "PAIRED": 1 - nx % 2,
+    }
     kernel = compiler.kernel("relax_strips", "relax_strips", macros)
     strips, rows = -(-nx // (4 * LANES - 2 * levels)), ny + sweeps.reverse
-    height = levels * -(-rows // (levels * max(1, _STRIP_WARPS // (batch * strips))))
+    height = 2 * -(-rows // (2 * max(1, warps // (batch * strips))))
     pieces, launches = -(-rows // height), -(-2 * sweeps.count // levels)
 
     numbers = [*weights.as_arguments()[1], ny, nx, sweeps.reverse, height, pieces, strips]

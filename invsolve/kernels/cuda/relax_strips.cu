@@ -5,12 +5,13 @@
 // A step overwrites one colour unread, so from launch to launch only the other travels, packed. The
 // gain is left out until the last launch, which writes both colours.
 //
-// Defined by the caller: REAL, LEVELS (a multiple of 4), and PAIRED (rows have an even length).
+// Defined by the caller: REAL, LEVELS (a multiple of 4), STAGES (a power of 2), PAIRED (rows have an even
+// length), and UNROLL (even, and small: a loop that overflows the instruction cache runs at half the speed).
 
 #include "common.cuh"
 
 using real = REAL;
-constexpr int COLUMNS = 4, CORE_WIDTH = LANES * COLUMNS - 2 * LEVELS, STAGES = LEVELS / 2;
+constexpr int COLUMNS = 4, CORE_WIDTH = LANES * COLUMNS - 2 * LEVELS;
 
 // Rows are copied to shared memory several ahead, which hides the wait and takes no registers.
 template <class T>
@@ -42,7 +43,7 @@ struct Staged { Pair<real> u[LANES], source[2][LANES]; };
 // the row above. Only the last multiply-add then waits for the level before.
 struct Level { Pair<real> others, partial; };
 
-// The first `idle` levels give zeros. Each strip is cut into pieces `height` rows tall, a multiple of LEVELS.
+// The first `idle` levels give zeros. Each strip is cut into pieces `height` rows tall, an even number.
 extern "C" __global__ void __launch_bounds__(LANES, 8) relax_strips(
     real* __restrict__ out, const real* __restrict__ in, const real* __restrict__ source, double gain, double y_face,
     double x_face, word rows, word columns, word reverse, word height, word pieces, word strips, word idle,
@@ -82,13 +83,16 @@ extern "C" __global__ void __launch_bounds__(LANES, 8) relax_strips(
   out += (member * ny + first_row - LEVELS) * out_pitch + (last ? x : x / 2);
   Level levels[LEVELS] = {};
   Pair<real> sources[LEVELS][2] = {};
-  for (int start = first_row; start < top + LEVELS; start += LEVELS) {
-    EACH(i, LEVELS) {
-      const int y = start + i;
+#pragma unroll 1
+  for (unsigned start = 0; start < top + LEVELS - first_row; start += UNROLL) {
+    EACH(i, UNROLL) {
+      const int y = first_row + start + i;
+      const Staged& stage = staged[(start + i) % STAGES];
       wait_for_oldest_row();
-      Pair<real> above = staged[i % STAGES].u[lane()], others;
-      EACH(half, 2) sources[i][half] = staged[i % STAGES].source[half][lane()];
-      fetch(y + STAGES - 1, staged[(i + STAGES - 1) % STAGES]);
+      Pair<real> above = stage.u[lane()], others;
+      EACH(k, LEVELS - 1) EACH(half, 2) sources[LEVELS - 1 - k][half] = sources[LEVELS - 2 - k][half];
+      EACH(half, 2) sources[0][half] = stage.source[half][lane()];
+      fetch(y + STAGES - 1, staged[(start + i + STAGES - 1) % STAGES]);
 
       // Level k finishes row y - k - 1 and begins row y - k, where its colour is in the odd columns or the even.
       const int odd = i % 2;
@@ -99,7 +103,7 @@ extern "C" __global__ void __launch_bounds__(LANES, 8) relax_strips(
         EACH(half, 2) {
           const real beside = half == odd ? above.at[half] + beyond : above.at[0] + above.at[1];
           finished.at[half] = partial.at[half] + y_weight[2 * half + 1 - odd] * above.at[half];
-          partial.at[half] = sources[(i + LEVELS - k) % LEVELS][half].at[odd] +
+          partial.at[half] = sources[k][half].at[odd] +
                              y_weight[2 * half + odd] * others.at[half] + x_weight[2 * half + odd] * beside;
         }
         levels[k].others = above, above = finished;
@@ -107,7 +111,7 @@ extern "C" __global__ void __launch_bounds__(LANES, 8) relax_strips(
 
       const bool owned = in_core && y - LEVELS >= max(bottom, 0) && y - LEVELS < top;
       if (owned && !last && inside[0]) *reinterpret_cast<Pair<real>*>(out) = above;
-      if (last || idle || y < LEVELS || y >= ny) {
+      if (__builtin_expect(last || idle || y < LEVELS || y >= ny, false)) {
         EACH(k, LEVELS) if (k < int(idle) || unsigned(y - k) >= ny) levels[k] = {};
         if (owned && last) EACH(half, 2) {
           Pair<real> pair;

@@ -1,0 +1,86 @@
+"""Runs every CUDA kernel at awkward sizes, for compute-sanitizer: see `make sanitize`.
+
+Plans run here straight on the driver, with an allocation for each buffer. XLA packs its buffers
+together, which would hide an overrun. Arguments, if any, choose the orders to run.
+"""
+
+import ctypes
+import functools
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from cuda.bindings import driver
+
+from invsolve.kernels import bridge, plan
+from invsolve.kernels.cuda import compiler
+from invsolve.kernels.cuda.multigrid.solve import solve
+from invsolve.kernels.cuda.relax import relax
+from invsolve.kernels.multigrid import Stopping
+from invsolve.kernels.sweeps import Sweeps, Weights
+from invsolve.problem.choices import SOLVERS
+from invsolve.problem.grid import unit_grid
+from invsolve.solvers.coarsening import plan_coarsening
+from invsolve.solvers.multigrid import smoother
+from invsolve.solvers.stencil import unit_weights
+from tests.kernels.test_awkward_sizes import SHAPES, square_cells
+from tests.stencils import all_sides, assemble, build
+
+checked = compiler._checked
+
+
+@functools.cache
+def load_library(name, definitions):
+    attribute = driver.CUdevice_attribute
+    parts = (
+        attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+        attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+    )
+    major, minor = (checked(driver.cuDeviceGetAttribute(part, 0))[0] for part in parts)
+    code = compiler.compile_source(name, definitions, f"sm_{major}{minor}")
+    return checked(driver.cuLibraryLoadData(code, [], [], 0, [], [], 0))[0]
+
+
+def run_on_driver(_platform, calls, inputs, outputs, in_place=None):
+    arrays = [np.array(array, order="C") for array in inputs] + [np.empty(kind.shape, kind.dtype) for kind in outputs]
+    addresses = [int(checked(driver.cuMemAlloc(array.nbytes))[0]) for array in arrays]
+    copies = [(n, n) for n in range(len(inputs))] + [(n, len(inputs) + m) for n, m in (in_place or {}).items()]
+    for given, buffer in copies:
+        checked(driver.cuMemcpyHtoD(addresses[buffer], arrays[given].ctypes.data, arrays[given].nbytes))
+    for row in plan.encode(calls).reshape(-1, plan.WIDTH):
+        words = row[plan.ARGUMENTS :]
+        words[: row[plan.BUFFERS]] = np.take(addresses, words[: row[plan.BUFFERS]])
+        places = words.ctypes.data + 8 * np.arange(len(words))
+        kernel = ctypes.c_void_p(int(plan.functions[row[plan.KERNEL]]))
+        shape = int(row[plan.BLOCKS]), 1, 1, int(row[plan.THREADS]), 1, 1
+        checked((LAUNCH(kernel, *shape, 0, None, ctypes.c_void_p(places.ctypes.data), None),))
+    for array, address in zip(arrays, addresses, strict=True):
+        checked(driver.cuMemcpyDtoH(array.ctypes.data, address, array.nbytes))
+        checked(driver.cuMemFree(address))
+    return [jnp.asarray(array) for array in arrays[len(inputs) :]]
+
+
+def exercise(order, shape):
+    rng, grid = np.random.default_rng(0), square_cells(shape)
+    sources, leak = rng.normal(size=(2, *shape)), rng.random(shape) * (shape[0] % 4 == 1)
+    stencil = build(grid, np.exp(rng.normal(size=shape)), open_sides=all_sides(len(shape)), leak=leak)
+    varying = Weights(1 / assemble(stencil).diagonal().reshape(shape), stencil.faces)
+    for weights, reverse in ((unit_weights(unit_grid(shape)), True), (varying, False)):
+        assert np.isfinite(relax(Sweeps(order, 11, reverse), weights, sources, None)).all()
+    method, one_step = (smoother(order, len(shape)), plan_coarsening(grid, 1.0)), Stopping(1e-8, 1)
+    assert np.isfinite(solve(*method, *stencil, sources, one_step)[0]).all()
+
+
+if __name__ == "__main__":
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_enable_x64", True)
+    checked(driver.cuInit(0))
+    checked(driver.cuCtxSetCurrent(checked(driver.cuDevicePrimaryCtxRetain(0))[0]))
+    LAUNCH = ctypes.CDLL("libcuda.so.1").cuLaunchKernel
+    bridge.run, compiler._load_library = run_on_driver, load_library
+    with jax.disable_jit():
+        for order in sys.argv[1:] or SOLVERS:
+            for shape in SHAPES:
+                exercise(order, shape)
+                print(order, shape, flush=True)
