@@ -1,0 +1,1 @@
+"""invsolve beside other packages, on the same work at the same tolerance. Needs `pip install '.[peers]'`."""

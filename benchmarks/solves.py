@@ -1,0 +1,81 @@
+"""`python -m benchmarks.solves [backends] [growth] [batches]` times the converged solve on JAX's default device."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import click
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from benchmarks.workload import smooth_theta, unit_cells, value_and_gradient
+from invsolve import Solution, solve
+from invsolve.compare.timing import median_seconds
+from invsolve.problem.checks import describe_shape
+
+_BACKENDS = ("jax", "fused")
+
+
+def backends(on_gpu: bool) -> None:
+    for n in (1024, 4096) if on_gpu else (512, 1024):
+        programs = [value_and_gradient(smooth_theta((n, n)), backend) for backend in _BACKENDS]
+        plain, fused = (program()[1] for program in programs)
+        error = np.linalg.norm(fused - plain) / np.linalg.norm(plain)
+        click.echo(f"value and gradient, n = {n}: {_side_by_side(programs)}; gradients agree to {error:.0e}")
+
+
+def growth(on_gpu: bool) -> None:
+    """Ten times the cells, from a size that already overflows the caches."""
+    for ndim, sizes in ((2, (4096, 12953)), (3, (256, 552))) if on_gpu else ((2, (1500, 4744)), (3, (128, 276))):
+        figures = []
+        for n in sizes:
+            program = _solves((n,) * ndim, 1, "fused")
+            iterations, memory = int(program().iterations[0]), program.func.memory_analysis()
+            held = memory.argument_size_in_bytes + memory.output_size_in_bytes + memory.temp_size_in_bytes
+            figures.append((median_seconds([program])[0], held))
+            click.echo(
+                f"one solve, {describe_shape((n,) * ndim)}: {1000 * figures[-1][0]:.1f} ms, {iterations} iterations, "
+                f"{held / n**ndim:.0f} bytes a cell"
+            )
+        time, memory = np.divide(figures[1], figures[0])
+        click.echo(f"  {(sizes[1] / sizes[0]) ** ndim:.1f}× the cells: {time:.1f}× the time, {memory:.1f}× the memory")
+
+
+def batches(on_gpu: bool) -> None:
+    """Many point sources on one κ, as in tomography."""
+    for shape, count in (((75, 100), 36), ((128,) * 3, 80) if on_gpu else ((48,) * 3, 16)):
+        programs = [_solves(shape, count, backend) for backend in _BACKENDS]
+        iterations = max(int(program().iterations.max()) for program in programs)
+        click.echo(f"{count} solves, {describe_shape(shape)}: {_side_by_side(programs)}; {iterations} iterations")
+
+
+def _solves(shape: tuple[int, ...], count: int, backend: str) -> partial[Solution]:
+    kappa = jnp.exp(smooth_theta(shape))
+    wells = np.random.default_rng(0).integers(kappa.size, size=count)
+    sources = jnp.zeros((count, kappa.size)).at[np.arange(count), wells].set(1).reshape(count, *shape)
+    solve_each = jax.vmap(partial(solve, grid=unit_cells(shape), backend=backend), (0, None))
+    program = partial(jax.jit(solve_each).lower(sources, kappa).compile(), sources, kappa)
+    if not program().converged.all():
+        raise RuntimeError(f"a solve on {describe_shape(shape)} cells did not converge")
+    return program
+
+
+def _side_by_side(programs: Sequence[Callable[[], Any]]) -> str:
+    plain, fused = median_seconds(programs)
+    return f"jax {1000 * plain:.2f} ms, fused {1000 * fused:.2f} ms ({plain / fused:.1f}×)"
+
+
+_PARTS = {part.__name__: part for part in (backends, growth, batches)}
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(_PARTS))
+def main(names: tuple[str, ...]) -> None:
+    jax.config.update("jax_enable_x64", True)
+    for name in names or _PARTS:
+        _PARTS[name](jax.default_backend() == "gpu")
+
+
+if __name__ == "__main__":
+    main()
