@@ -1,0 +1,47 @@
+"""`python four_devices.py FOLDER`: the work that needs a JAX started with four devices. Its findings go there."""
+
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import jax
+import numpy as np
+
+import invsolve
+from invsolve.inference.bayes import recovery
+from invsolve.inference.bayes.gram import RowBlocks
+from tests.scaling_out.pumping import SHAPE
+
+folder, findings = Path(sys.argv[1]), {}
+laplace = recovery.laplace
+
+
+def observed(jacobian, *arguments):
+    stacks = {
+        "sources": jacobian.survey.equation.layout.inflow,
+        "experiments": jacobian.fields,
+        "sensors": jacobian.sensors,
+        "rows": RowBlocks(jacobian)[0],
+    }
+    findings["held"] = {
+        name: [shard.data.shape for shard in stack.addressable_shards] for name, stack in stacks.items()
+    }
+    weights = np.random.default_rng(0).standard_normal(len(jacobian.scale))
+    gradient = jax.grad(lambda theta: jacobian.survey.respond(theta).predicted @ (jacobian.scale * weights))
+    findings["gradients"] = [
+        np.asarray(values).tolist()
+        for values in (
+            jacobian.transposed(weights),
+            replace(jacobian, sensors=None).transposed(weights),
+            jax.jit(gradient)(jacobian.parameters),
+        )
+    ]
+    return laplace(jacobian, *arguments)
+
+
+with mock.patch.object(recovery, "laplace", observed):
+    invsolve.fit(folder / "problem.toml", devices=4, backend="fused", quiet=True).save(folder / "fit.h5")
+invsolve.forward(folder / "problem.toml", theta=np.zeros(SHAPE), devices=3, backend="jax").save(folder / "forward.h5")
+(folder / "findings.json").write_text(json.dumps(findings))

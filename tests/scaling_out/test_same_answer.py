@@ -1,0 +1,97 @@
+"""One device, several devices and two processes on loopback. JAX fixes its devices at its start, hence subprocesses."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import invsolve
+from tests.scaling_out import pumping
+
+HERE = Path(__file__).parent
+
+
+def start(folder, *arguments, **variables):
+    inherited = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    path = os.pathsep.join(filter(None, [str(HERE.parents[1]), os.environ.get("PYTHONPATH")]))
+    environment = inherited | {"PYTHONPATH": path, "JAX_PLATFORMS": "cpu"} | variables
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+    return subprocess.Popen([sys.executable, *map(str, arguments)], cwd=folder, env=environment, **pipes)
+
+
+def finish(*processes):
+    """The exit status and output of each."""
+    try:
+        outputs = [process.communicate(timeout=300)[0] for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    return [process.returncode for process in processes], outputs
+
+
+def launch(folder, *commands):
+    """One process a command, each in a folder named for its rank."""
+    if sys.platform != "linux":
+        pytest.skip("several processes on CPUs are supported on Linux only")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        cluster = {"JAX_COORDINATOR_ADDRESS": f"127.0.0.1:{free.getsockname()[1]}", "JAX_NUM_PROCESSES": "2"}
+    processes = []
+    for rank, command in enumerate(commands):
+        (own := folder / str(rank)).mkdir()
+        processes.append(start(own, "-m", "invsolve", *command, JAX_PROCESS_ID=str(rank), **cluster))
+    return finish(*processes)
+
+
+@pytest.fixture(scope="module")
+def problem(tmp_path_factory):
+    return pumping.write(tmp_path_factory.mktemp("pumping"))
+
+
+@pytest.fixture(scope="module")
+def alone(problem):
+    return invsolve.fit(problem, device="cpu", quiet=True)
+
+
+def assert_same_fit(result, alone):
+    assert result.status == alone.status == "converged"
+    assert result.summary["cost"] == pytest.approx(alone.summary["cost"], rel=1e-9)
+    for name in ("theta", "theta_std", "u", "data/predicted"):
+        np.testing.assert_allclose(result.arrays[name], alone.arrays[name], atol=1e-6, strict=True)
+
+
+def test_several_devices_hold_a_share_each_and_give_the_same_answers(problem, alone):
+    folder = problem.parent
+    statuses, outputs = finish(start(folder, HERE / "four_devices.py", folder, JAX_NUM_CPU_DEVICES="4"))
+    assert statuses == [0], outputs[0]
+    fit, forward = (invsolve.load_result(folder / name) for name in ("fit.h5", "forward.h5"))
+    assert (fit.summary["devices"], forward.summary["devices"], alone.summary["devices"]) == (4, 3, 1)
+    assert_same_fit(fit, alone)
+    expected = invsolve.forward(problem, theta=np.zeros(pumping.SHAPE))
+    for name in ("u", "data/predicted"):
+        np.testing.assert_allclose(forward.arrays[name], expected.arrays[name], atol=1e-6, strict=True)
+
+    findings = json.loads((folder / "findings.json").read_text())
+    shares = {"sources": 2, "experiments": 2, "sensors": 2, "rows": 9}
+    assert findings["held"] == {name: [[count, *pumping.SHAPE]] * 4 for name, count in shares.items()}
+    from_sensors, matrix_free, differentiated = np.array(findings["gradients"])
+    for gradient in (from_sensors, matrix_free):
+        np.testing.assert_allclose(gradient, differentiated, atol=1e-6 * np.abs(differentiated).max())
+
+
+def test_two_processes_give_the_same_fit_and_the_first_alone_reports_it(problem, alone, tmp_path):
+    statuses, outputs = launch(tmp_path, *[["fit", problem, "--devices", "4", "--out", "fit.h5"]] * 2)
+    assert statuses == [0, 0], outputs
+    assert_same_fit(invsolve.load_result(tmp_path / "0/fit.h5"), alone)
+    assert "4 × cpu in 2 processes" in outputs[0]
+    assert "cost" not in outputs[1] and not list((tmp_path / "1").iterdir())
+
+
+def test_processes_with_different_work_both_stop(problem, tmp_path):
+    statuses, outputs = launch(tmp_path, ["fit", problem], ["fit", problem, "--loss", "huber"])
+    assert statuses == [2, 2], outputs
+    assert all("different problems or options" in output for output in outputs)
