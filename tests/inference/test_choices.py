@@ -82,7 +82,7 @@ def test_a_held_out_experiment_is_predicted_and_not_fitted():
     np.testing.assert_allclose(unsound.theta, sound.theta, atol=1e-6)
     assert sound.summary["readings"] == 120
     assert sound.summary["holdout"]["rms"] == pytest.approx(rms((readings(sound.theta) - values)[120:]), rel=1e-4)
-    with pytest.raises(InputError, match="no experiment 't5'.*'T5'"):
+    with pytest.raises(InputError, match=r"no experiment 't5'.*'T5'"):
         fit(problem(values), holdout="t5", quiet=True)
 
 
