@@ -16,6 +16,7 @@ from invsolve.inference.descent import CONVERGED
 from invsolve.inference.journal import Journal
 
 TOLERANCE = 2e-3  # in the cost, where one posterior standard deviation along any direction is ½
+_SHARP_TOLERANCE = 0.05  # the last of total variation's gain comes slowly, from edges moving by a hair
 
 
 class Progress(NamedTuple):
@@ -59,8 +60,9 @@ class Search:
         by_newton = optimizer == "gauss-newton"
         method = self.newton if by_newton else Whitened(self.lineariser, optimizer, self._record, self.journal)
         objective = replace(objective, walls=self.journal.enter("walls", objective.walls))
+        tolerance = _SHARP_TOLERANCE if by_newton and not objective.gaussian else TOLERANCE
         while True:
-            point, status = method.run(objective, point, TOLERANCE, self.steps_left)
+            point, status = method.run(objective, point, tolerance, self.steps_left)
             theta = np.asarray(point.parameters)
             if status != CONVERGED or objective.walls is None or objective.walls.hold(theta):
                 return point, status
