@@ -6,7 +6,6 @@ import numpy as np
 
 from invsolve.problem.anchoring import is_floating
 from invsolve.problem.boundary import sides
-from invsolve.problem.checks import describe_shape
 from invsolve.problem.equation import table
 from invsolve.problem.footprint import host_bytes, jacobian_bytes, least_bytes
 from invsolve.problem.grid import active_cells, describe_extent
@@ -19,8 +18,8 @@ def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
     experiments, layout, _ = setup(problem)
     if problem.title:
         yield "title", problem.title
-    size = f"{describe_shape(grid.shape[::-1])} {grid.centering}s"
-    yield "grid", f"{size} on {describe_extent(grid)}; {active.sum():,} active"
+    counts = ", ".join(f"n{axis} = {getattr(grid, f'n{axis}')}" for axis in grid.axes[::-1])
+    yield "grid", f"{counts} {grid.centering}s on {describe_extent(grid)}; {active.sum():,} active"
     for name in ("coefficient", "source"):
         values = getattr(problem.equation, name)
         yield name, values if isinstance(values, str) else _span(np.broadcast_to(values, grid.shape)[active])

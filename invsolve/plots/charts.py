@@ -2,7 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from invsolve.io.result import Result
 from invsolve.plots.sheet import about_zero, colour_bar
@@ -16,8 +16,10 @@ def draw_history(result: Result, axes: Axes) -> None:
     axes.plot(steps, loss, marker=".")
     if len(loss) and loss.max() > 10 * loss.min() > 0:
         axes.set_yscale("log")
+        if loss.max() < 300 * loss.min():
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         # The usual labels are typeset as mathematics, whose parser is slow to build.
-        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_major_formatter("{x:.0e}" if loss.max() > 5e5 else "{x:g}")
         axes.yaxis.set_minor_formatter(NullFormatter())
     else:
         axes.ticklabel_format(axis="y", useOffset=False)
@@ -25,7 +27,8 @@ def draw_history(result: Result, axes: Axes) -> None:
     for number, step in enumerate(steps[1:][np.abs(np.diff(np.log(weight))) > 0.1]):
         axes.axvline(step - 0.5, color="0.6", linestyle=":", label=None if number else "weight revised")
         axes.legend(frameon=False, loc="upper right")
-    _label(axes, "Loss history", "step", "cost")
+    # Each choice of prior is another cost, which may be higher than the last.
+    _label(axes, "Loss history" + ", as the prior is chosen" * bool(result.summary.get("prior_rounds")), "step", "cost")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
@@ -77,7 +80,7 @@ def draw_residuals(result: Result, axes: Axes) -> None:
     shown = range(0, len(names), -(-len(names) // _MOST_LABELS))
     axes.set_yticks(shown, [names[number][:10] for number in shown], fontsize=8, parse_math=False)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    _label(axes, "Residuals", "sensor, in order of first reading", "experiment")
+    _label(axes, "Residuals" + " (grey: none)" * (not count.all()), "sensor, in order of first reading", "experiment")
 
 
 def _label(axes: Axes, title: str, level: str, upright: str) -> None:

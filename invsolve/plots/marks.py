@@ -17,7 +17,7 @@ _STYLES = {
         "markeredgecolor": "black",
         "markeredgewidth": 0.3,
     },
-    "wells": {"marker": "o", "markersize": 7, "markerfacecolor": "none", "color": "red", "markeredgewidth": 0.9},
+    "wells": {"marker": "v", "markersize": 9, "color": "red", "markeredgecolor": "white", "markeredgewidth": 0.7},
     "sensors": {"marker": "o", "markersize": 3.2, "color": "white", "markeredgecolor": "black", "markeredgewidth": 0.6},
 }
 
@@ -36,7 +36,12 @@ def marks_of(fixed: Table, leaks: Table, wells: Table, readings: Table) -> list[
     return found
 
 
-def stored_marks(result: Result) -> list[Marks]:
+def stored_marks(result: Result, experiment: str | None = None) -> list[Marks]:
+    """With an `experiment`, only the wells that run in it."""
+    fixed, leaks, wells = (stored_table(result, name) for name in ("fixed", "leaks", "wells"))
+    if experiment is not None and wells and "experiment" in wells:
+        running = np.isin(wells["experiment"], (experiment, ""))
+        wells = {name: values[running] for name, values in wells.items()}
     names = [axis + suffix for axis in "xyz" for suffix in ("", "_ref")]
     readings = {name: result.arrays[f"data/{name}"] for name in names if f"data/{name}" in result.arrays}
-    return marks_of(*(stored_table(result, name) for name in ("fixed", "leaks", "wells")), readings)  # type: ignore[call-arg]
+    return marks_of(fixed, leaks, wells, readings)

@@ -47,10 +47,11 @@ def name_of_theta(result: Result) -> str:
 
 
 def solution_map(result: Result, number: int = 0) -> Map:
-    u, title = result.arrays["u"], "u"
+    u, title, name = result.arrays["u"], "u", None
     if "experiment" in result.arrays:
-        u, title = u[number], f"u in {result.arrays['experiment'][number][:20]}"
-    return Map(title, "u", u, suited(u), stored_marks(result))
+        name = str(result.arrays["experiment"][number])
+        u, title = u[number], f"u in {name[:20]}"
+    return Map(title, "u", u, suited(u), stored_marks(result, name))
 
 
 def _headline(result: Result) -> str:

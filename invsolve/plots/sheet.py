@@ -18,7 +18,7 @@ OUTSIDE = "0.75"
 _PANEL, _LEFT, _BAR, _ABOVE, _BELOW, _HEADLINE, _LEGEND = 3.4, 0.95, 1.15, 0.5, 0.62, 0.55, 0.35  # inches
 _THINNEST = 0.5  # the short side over the long one, for a section or a sliver that is stretched
 _NEAR = 0.15  # of the grid's length: marks farther than this from a slice are faint
-_LEGEND_ENTRY = 1.25  # inches
+_LEGEND_ENTRY, _LETTER = 1.25, 0.088  # inches
 
 
 class Marks(NamedTuple):
@@ -81,9 +81,13 @@ def draw_sheet(grid: Grid, headline: str, maps: Sequence[Map], charts: Sequence[
         top -= _ABOVE + height + _BELOW
     if legend:
         handles = [figure.axes[0].plot([], [], linestyle="", **marks.style)[0] for marks in legend.values()]
+        if len(cuts) > 1:
+            figure.text(0.99, 0.15 / page[1], "faint marks lie off the slice", ha="right", fontsize=9, color="0.4")
         figure.legend(
             handles, legend, loc="lower center", ncols=across, frameon=False, columnspacing=1, handletextpad=0.2
         )
+    width = int(page[0] / _LETTER)
+    headline = "\n".join(line if len(line) <= width else f"{line[: width - 1]}…" for line in headline.splitlines())
     figure.suptitle(headline, y=1 - 0.1 / page[1], parse_math=False)
     save_figure(figure, path)
 
@@ -135,7 +139,7 @@ def _draw_marks(axes: Axes, grid: Grid, marks: Marks, cut: _Cut) -> None:
     if cut.axis is not None:
         reach = max(_NEAR * lengths(grid)[cut.axis], grid.spacing[cut.axis] / 2)
         near = np.abs(places[cut.axis] - grid.coordinates[cut.axis][cut.layer]) <= reach
-    for chosen, alpha in ((~near, 0.25), (near, None)):
+    for chosen, alpha in ((~near, 0.3), (near, None)):
         if chosen.any():
             upright, level = np.unique(places[list(cut.shown)][:, chosen], axis=1)
             axes.plot(level, upright, linestyle="", clip_on=False, alpha=alpha, zorder=3, **marks.style)
