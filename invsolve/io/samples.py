@@ -10,6 +10,7 @@ import numpy as np
 from invsolve.errors import InputError, InvsolveWarning
 from invsolve.io.delimited import Row, delimiter_fit, is_comment, read_text, split_line
 from invsolve.io.fields import named_arrays
+from invsolve.io.headers import Wanted
 from invsolve.io.inputs import first_bytes, listed, quoted, refusing_damage, split_name, zip_members
 from invsolve.io.numerals import Cell, is_gap, is_number, is_text, read_numbers
 from invsolve.io.rasters.variables import Variable, unpacked
@@ -129,6 +130,9 @@ def _from_rows(
         raise InputError(f"{path} has {len(filled)} columns and no header: keep one, or name them and give FILE:COLUMN")
     column = column or _only(path, [label(_cell(header, i)) for i in numeric], "columns of numbers")
     source = path if sheet is None else f"{path}:{sheet}"
+    names = [label(cell) for cell in header.cells]
+    if not Wanted(("value",), (), {"value": column}).matches(names):
+        raise InputError(f"{path} has no column {quoted(column)}: name one of {listed(filter(None, names))}")
     table = read_table(source, ["value"], columns={"value": column}, skip_if_blank=["value"])
     return _Samples(table.columns["value"], lambda index: f"{origin} {table.lines[index]}", len(table.skipped))
 

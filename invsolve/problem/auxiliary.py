@@ -18,7 +18,7 @@ _CHOICES = {
     "device": choices.DEVICES,
     "dtype": choices.DTYPES,
     "backend": choices.BACKENDS,
-    "optimizer": choices.OPTIMIZERS,
+    "optimizer": ("lbfgs", "adam", "sgd"),
     "form": FORMS,
     "weighting": WEIGHTINGS,
     "sampler": SAMPLERS,

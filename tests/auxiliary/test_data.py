@@ -51,6 +51,12 @@ def test_samples_from_a_workbook(tmp_path):
         assert read_samples(f"{tmp_path}/s.xlsx:{part}").tolist() == SAMPLES
 
 
+def test_a_misspelt_column_is_refused(tmp_path):
+    (tmp_path / "s.csv").write_text("wind,rain\n7,1.5\n3,0.25\n")
+    with pytest.raises(InputError, match="no column 'rian': name one of 'wind', 'rain'"):
+        read_samples(f"{tmp_path}/s.csv:rian")
+
+
 def test_gaps_are_skipped_and_counted(tmp_path):
     (tmp_path / "s.csv").write_text("rain\n1.5\nNA\n0.25\n12\n")
     with pytest.warns(InvsolveWarning, match="skipped 1 blank or NaN of 4"):

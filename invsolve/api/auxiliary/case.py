@@ -48,6 +48,17 @@ def network_arrays(names: Sequence[str], networks: Networks) -> dict[str, np.nda
     }
 
 
+def network_axes(arrays: Mapping[str, np.ndarray]) -> tuple[dict[str, np.ndarray], dict[str, tuple[str, ...]]]:
+    """Coordinates and dimensions for `network_arrays`, which xarray wants. Layer i leads from units_i to the next."""
+    axes: dict[str, np.ndarray] = {}
+    dimensions = {}
+    for name, values in arrays.items():
+        layer = int(name.rpartition("_")[2])
+        dimensions[name] = (f"units_{layer + 1}", f"units_{layer}")[: values.ndim]
+        axes.update(zip(dimensions[name], map(np.arange, values.shape), strict=True))
+    return axes, dimensions
+
+
 def stored_networks(names: Sequence[str], like: Networks, parameters: Mapping[str, np.ndarray]) -> Networks:
     """The inverse of `network_arrays`."""
     if len(parameters) != len(network_arrays(names, like)):

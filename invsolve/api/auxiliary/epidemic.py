@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from invsolve.api.auxiliary.case import Case, Findings, network_arrays, stored_networks
+from invsolve.api.auxiliary.case import Case, Findings, network_arrays, network_axes, stored_networks
 from invsolve.inference.descent import Point
 from invsolve.inference.optimizers import network_optimizer
 from invsolve.inference.training import Training
@@ -58,10 +58,12 @@ def prepare(options: EpidemicOptions) -> Case:
             for name, values in (("consumption", consumption(living.clip(0))), ("reference", reference(living)))
         }
         axes = {"path/week": np.arange(_WEEKS), "policy/S": axis, "policy/I": axis}
-        dimensions = dict.fromkeys(path, ("path/week",)) | dict.fromkeys(policy, ("policy/I", "policy/S"))
+        weights = network_arrays(_NETWORKS, networks)
+        units, dimensions = network_axes(weights)
+        dimensions |= dict.fromkeys(path, ("path/week",)) | dict.fromkeys(policy, ("policy/I", "policy/S"))
         caution = f"the policy is {error:.1%} off the solution on a grid"
         caution += ": small residuals do not make the linear form right" if options.form == "linear" else ""
-        arrays = network_arrays(_NETWORKS, networks) | axes | path | policy
+        arrays = weights | units | axes | path | policy
         return Findings(arrays, summary, dimensions, cautions=[caution] if error > _POOR_POLICY else [])
 
     training = Training(

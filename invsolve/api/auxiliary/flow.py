@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from invsolve.api.auxiliary.case import Case, Findings, network_arrays, relative_error, stored_networks
+from invsolve.api.auxiliary.case import Case, Findings, network_arrays, network_axes, relative_error, stored_networks
 from invsolve.inference.descent import Point
 from invsolve.inference.optimizers import network_optimizer
 from invsolve.inference.training import Training
@@ -57,8 +57,10 @@ def prepare(options: FlowOptions) -> Case:
         readings = {f"data/{name}": values for name, values in columns}
         axes = dict(zip(_GRID.axes, _GRID.coordinates, strict=True))
         axes["data/reading"] = np.arange(len(flow.readings.points))
-        dimensions = dict.fromkeys(maps, _GRID.axes) | dict.fromkeys(readings, ("data/reading",))
-        return Findings(network_arrays(FIELDS, networks) | axes | maps | readings, summary, dimensions, _GRID)
+        weights = network_arrays(FIELDS, networks)
+        units, dimensions = network_axes(weights)
+        dimensions |= dict.fromkeys(maps, _GRID.axes) | dict.fromkeys(readings, ("data/reading",))
+        return Findings(weights | units | axes | maps | readings, summary, dimensions, _GRID)
 
     misfit_goal = jax.device_put(np.array(math.hypot(_NOISE_MARGIN * options.noise, _MISFIT_GOAL), dtype))
     training = Training(
