@@ -4,7 +4,10 @@ import numpy as np
 import scipy.sparse
 import scipy.sparse.linalg
 
+from invsolve import Grid
 from invsolve.solvers.stencil import Stencil
+
+AWKWARD_SHAPES = [(1, 1), (2, 3), (3, 1000), (301, 2), (127, 1001), (129, 1000), (1, 2, 3), (17, 9, 35)]
 
 
 def build(grid, kappa, *, open_sides=(), active=None, fixed=None, leak=None, vertical_ratio=1.0):
@@ -61,3 +64,8 @@ def matrix_sweeps(stencil, source, order, count, reverse=False):
     for _ in range(count):
         u += factors.solve(np.ravel(source)[turn] - matrix @ u)
     return u[np.argsort(turn)].reshape(stencil.shape)
+
+
+def square_cells(shape):
+    counts = dict(zip("xyz", shape[::-1], strict=False))
+    return Grid(**{f"n{axis}": n for axis, n in counts.items()}, **{axis: (0, n) for axis, n in counts.items()})

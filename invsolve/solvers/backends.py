@@ -13,7 +13,7 @@ from invsolve.problem.checks import require_choice
 from invsolve.problem.choices import BACKENDS
 from invsolve.solvers import relaxation
 
-Relax = Callable[[Sweeps, Weights, Array, Array | None], Array]
+Relax = Callable[[Sweeps, Weights, Array], Array]
 _NO_KERNELS = "the fused backend runs on CPUs and NVIDIA GPUs only: use backend='jax'"
 
 
@@ -41,12 +41,14 @@ def implementation(backend: str, platform: str) -> Relax:
     if backend == "jax":
         return _relax_in_jax
     if platform == "cpu":
-        from invsolve.kernels.cpu.relax import relax
-    elif platform == "cuda":
-        from invsolve.kernels.cuda.relax import relax
-    else:
-        raise InputError(_NO_KERNELS)
-    return relax
+        from invsolve.kernels.cpu.relax import relax as relax_on_cpu
+
+        return relax_on_cpu
+    if platform == "cuda":
+        from invsolve.kernels.cuda.relax import relax as relax_on_cuda
+
+        return relax_on_cuda
+    raise InputError(_NO_KERNELS)
 
 
 def native_solver(platform: str) -> Callable[..., Sequence[Array]]:
@@ -60,7 +62,7 @@ def native_solver(platform: str) -> Callable[..., Sequence[Array]]:
     return solve
 
 
-def _relax_in_jax(sweeps: Sweeps, weights: Weights, source: Array, start: Array | None) -> Array:
+def _relax_in_jax(sweeps: Sweeps, weights: Weights, source: Array) -> Array:
     if len(source) == 1:  # XLA makes slower code for a batch of one
-        return relaxation.relax(sweeps, weights, source[0], None if start is None else start[0])[None]
-    return jax.vmap(lambda f, u: relaxation.relax(sweeps, weights, f, u))(source, start)
+        return relaxation.relax(sweeps, weights, source[0], None)[None]
+    return jax.vmap(lambda f: relaxation.relax(sweeps, weights, f, None))(source)

@@ -31,6 +31,7 @@ def conjugate_gradients(
     stencil: Stencil, precondition: Callable[[Array], Array], source: Array, stopping: Stopping
 ) -> Outcome:
     tol, max_iterations = stopping
+    source = lax.optimization_barrier(source)  # or XLA reduces a constant one while it compiles, which takes seconds
     # At unit size no product under- or overflows, whatever the units of the source.
     largest = jnp.max(jnp.abs(source))
     scale = jnp.where(largest == 0, 1, largest)

@@ -46,10 +46,10 @@ class Stencil(NamedTuple):
 
 def discretise(grid: Grid, coefficient: Float[Array, "*grid"]) -> Stencil:
     """−∇·(κ∇u) per unit volume: the harmonic mean of κ on each face, and a point's own κ at a side."""
-    resistivity = 1 / coefficient
+    resistivity = jnp.pad(1 / coefficient, 1)
     faces = []
     for axis, h in enumerate(grid.spacing):
-        padded = jnp.pad(resistivity, [(int(a == axis),) * 2 for a in range(coefficient.ndim)])
+        padded = resistivity[tuple(slice(None) if a == axis else slice(1, -1) for a in range(coefficient.ndim))]
         # Each point resists over half a spacing, but over the whole way to a side.
         reach = np.full(grid.shape[axis] + 1, 0.5)
         reach[[0, -1]] = side_distance(grid)

@@ -22,43 +22,40 @@ from invsolve.solvers import backends, relaxation
 
 @dataclass(frozen=True)
 class _Call:
-    """The static part of a call. The operands are the source, any start, and any arrays of weights."""
+    """The static part of a call. The operands are the source and any arrays of weights."""
 
     sweeps: Sweeps
     backend: str
     allow_jax: bool
-    fields: int
     uniform: Weights | None
 
     def weights(self, operands: Any) -> Weights:
-        return self.uniform or Weights(operands[self.fields], tuple(operands[self.fields + 1 :]))
+        return self.uniform or Weights(operands[1], tuple(operands[2:]))
 
 
 def relax(
     sweeps: Sweeps,
     weights: Weights,
     source: Float[Array, "*grid"],
-    start: Float[Array, "*grid"] | None = None,
     *,
     backend: str,
     allow_jax: bool = False,
 ) -> Float[Array, "*grid"]:
-    """Run sweeps on "jax" or "fused". Only those from zero can be differentiated.
+    """Run sweeps from zero on "jax" or "fused".
 
     The derivative in the weights is the jax backend's alone: `allow_jax` lets "fused" hand it over.
     """
     if sweeps.count == 0:
-        return jnp.zeros_like(source) if start is None else start
-    fields = [source[None]] if start is None else [source[None], start[None]]
-    call = _Call(sweeps, backend, allow_jax or backend == "jax", len(fields), weights if weights.uniform else None)
-    return _relax_p.bind(*fields, *weights.as_arguments()[0], call=call)[0]
+        return jnp.zeros_like(source)
+    call = _Call(sweeps, backend, allow_jax or backend == "jax", weights if weights.uniform else None)
+    return _relax_p.bind(source[None], *weights.as_arguments()[0], call=call)[0]
 
 
 def _run(platform: str, *operands: Array, call: _Call) -> Array:
-    source, start = operands[0], operands[1] if call.fields == 2 else None
+    source = operands[0]
     if source.size == 0:
         return source
-    return backends.implementation(call.backend, platform)(call.sweeps, call.weights(operands), source, start)
+    return backends.implementation(call.backend, platform)(call.sweeps, call.weights(operands), source)
 
 
 def _run_eagerly(*operands: Array, call: _Call) -> Array:
@@ -67,8 +64,6 @@ def _run_eagerly(*operands: Array, call: _Call) -> Array:
 
 
 def _jvp(primals: Any, tangents: Any, *, call: _Call) -> tuple[Array, Array]:
-    if call.fields == 2:
-        raise NotImplementedError("sweeps from a given start are not differentiable")
     if all(isinstance(tangent, ad.Zero) for tangent in tangents[1:]):
         tangent = ad.instantiate_zeros(tangents[0])
         return _relax_p.bind(*primals, call=call), _relax_p.bind(tangent, *primals[1:], call=call)
@@ -92,10 +87,9 @@ def _transpose(cotangent: Any, _source: Any, *weights: Array, call: _Call) -> li
 def _batch(operands: Any, axes: Any, *, call: _Call) -> tuple[Array, int]:
     size = next(operand.shape[axis] for operand, axis in zip(operands, axes, strict=True) if axis is not None)
     stacked = [batching.bdim_at_front(operand, axis, size) for operand, axis in zip(operands, axes, strict=True)]
-    if any(axis is not None for axis in axes[call.fields :]):  # the kernels take one stencil at a time
+    if any(axis is not None for axis in axes[1:]):  # the kernels take one stencil at a time
         return lax.map(lambda member: _relax_p.bind(*member, call=call), stacked), 0
-    merged = [lax.collapse(field, 0, 2) for field in stacked[: call.fields]]
-    return _relax_p.bind(*merged, *operands[call.fields :], call=call).reshape(stacked[0].shape), 0
+    return _relax_p.bind(lax.collapse(stacked[0], 0, 2), *operands[1:], call=call).reshape(stacked[0].shape), 0
 
 
 _relax_p = Primitive("invsolve_relax")

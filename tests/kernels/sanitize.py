@@ -24,8 +24,7 @@ from invsolve.problem.grid import unit_grid
 from invsolve.solvers.coarsening import plan_coarsening
 from invsolve.solvers.multigrid import smoother
 from invsolve.solvers.stencil import unit_weights
-from tests.kernels.test_awkward_sizes import SHAPES, square_cells
-from tests.stencils import all_sides, assemble, build
+from tests.stencils import AWKWARD_SHAPES, all_sides, assemble, build, square_cells
 
 checked = compiler._checked
 
@@ -81,6 +80,6 @@ if __name__ == "__main__":
     bridge.run, compiler._load_library = run_on_driver, load_library
     with jax.disable_jit():
         for order in sys.argv[1:] or SOLVERS:
-            for shape in SHAPES:
+            for shape in AWKWARD_SHAPES:
                 exercise(order, shape)
                 print(order, shape, flush=True)

@@ -4,24 +4,16 @@ import jax
 import numpy as np
 import pytest
 
-from invsolve import Grid
 from invsolve.kernels.sweeps import Sweeps, Weights
-from invsolve.problem.grid import resized, unit_grid
+from invsolve.problem.grid import unit_grid
 from invsolve.solvers.implicit import solve_stencil
 from invsolve.solvers.stencil import Stencil, unit_weights
 from invsolve.solvers.sweep_primitive import relax
 from tests.reference import relative_error
-from tests.stencils import all_sides, assemble, build, matrix_sweeps, unknowns
-
-SHAPES = [(1, 1), (2, 3), (3, 1000), (301, 2), (127, 1001), (129, 1000), (1, 2, 3), (17, 9, 35)]
+from tests.stencils import AWKWARD_SHAPES, all_sides, assemble, build, matrix_sweeps, square_cells, unknowns
 
 
-def square_cells(shape):
-    sizes = resized(Grid(nx=1, ny=1), shape)
-    return Grid(nx=sizes.nx, ny=sizes.ny, nz=sizes.nz, x=(0, shape[-1]), y=(0, shape[-2]), z=(0, shape[0]))
-
-
-@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("shape", AWKWARD_SHAPES, ids=str)
 @pytest.mark.parametrize("uniform", [True, False])
 def test_sweeps_in_both_directions(device, solver, shape, uniform, rng):
     sources, grid = rng.normal(size=(2, *shape)), unit_grid(shape)
@@ -40,7 +32,7 @@ def test_sweeps_in_both_directions(device, solver, shape, uniform, rng):
         assert relative_error(found, [matrix_sweeps(stencil, f, solver, 19, reverse) for f in sources]) < 1e-12
 
 
-@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("shape", AWKWARD_SHAPES, ids=str)
 def test_solves(device, solver, shape, rng):
     grid, fixed = square_cells(shape), rng.random(shape) < 0.01 * (shape[0] % 4 == 1)
     stencil = build(grid, np.exp(rng.normal(size=shape)), open_sides=all_sides(len(shape))[1:], fixed=fixed)

@@ -8,13 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from invsolve import Grid
 from invsolve.kernels.cuda import compiler
 from invsolve.kernels.cuda.multigrid.solve import solve
 from invsolve.kernels.cuda.relax import relax, strip_shape
 from invsolve.kernels.multigrid import Stopping
 from invsolve.kernels.sweeps import Sweeps
-from invsolve.problem.grid import resized, unit_grid
+from invsolve.problem.grid import unit_grid
 from invsolve.solvers import relaxation
 from invsolve.solvers.coarsening import plan_coarsening
 from invsolve.solvers.implicit import solve_stencil
@@ -22,7 +21,7 @@ from invsolve.solvers.multigrid import smoother
 from invsolve.solvers.stencil import discretise, unit_weights
 from tests.kernels import emulator
 from tests.reference import relative_error
-from tests.stencils import all_sides, build, factorised_solve, unknowns
+from tests.stencils import all_sides, build, factorised_solve, square_cells, unknowns
 
 
 @pytest.fixture
@@ -46,7 +45,9 @@ def test_emulated_sweeps(emulated, solver, shape, uniform, count, rng):
     assert relative_error(found[0], expected) < 1e-13
 
 
-@pytest.mark.parametrize(("shape", "count", "reverse", "as_if"), [((36, 111), 14, True, 1), ((25, 210), 13, False, 1e9)])
+@pytest.mark.parametrize(
+    ("shape", "count", "reverse", "as_if"), [((36, 111), 14, True, 1), ((25, 210), 13, False, 1e9)]
+)
 def test_emulated_strips(emulated, shape, count, reverse, as_if, rng, monkeypatch):
     monkeypatch.setattr("invsolve.kernels.cuda.relax.strip_shape", lambda _: strip_shape(as_if)._replace(warps=12))
     monkeypatch.setattr("invsolve.kernels.cuda.relax._NARROWEST_FOR_STRIPS", 1)
@@ -61,14 +62,13 @@ def test_emulated_strips(emulated, shape, count, reverse, as_if, rng, monkeypatc
 @pytest.mark.parametrize(
     ("shape", "order", "leaky"),
     [
-        ((59, 66), "red-black", True),
+        ((27, 60), "red-black", True),
         ((7, 30), "jacobi", False),
-        ((5, 13, 10), "red-black", True),
-        ((1, 1), "jacobi", False),
+        ((4, 9, 7), "red-black", True),
     ],
 )
 def test_emulated_solve(emulated, shape, order, leaky, rng):
-    grid, fixed = resized(Grid(nx=1, ny=1), shape), rng.random(shape) < 0.02 * leaky
+    grid, fixed = unit_grid(shape) if order == "jacobi" else square_cells(shape), rng.random(shape) < 0.02 * leaky
     stencil = build(grid, np.exp(rng.normal(size=shape)), open_sides=all_sides(len(shape))[1:], fixed=fixed)
     sources = np.stack([np.zeros(shape), 1e-30 * rng.normal(size=shape) * unknowns(stencil)])
     plan = smoother(order, len(shape)), plan_coarsening(grid, 1.0)

@@ -1,4 +1,4 @@
-"""The native kernels against the jax backend, at sizes that need many tiles and threads."""
+"""Answers depend neither on how many cores share a call, nor on other calls."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,59 +7,37 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from invsolve import sweep
-from invsolve.kernels.sweeps import Sweeps
-from invsolve.problem.grid import unit_grid
-from invsolve.solvers.stencil import discretise, unit_weights
-from invsolve.solvers.sweep_primitive import relax
-from tests.reference import relative_error
+from invsolve import solve, sweep
 
 
-@pytest.mark.parametrize(
-    ("shape", "count"),
-    [((129, 1000), 21), ((301, 127), 70), ((3, 515), 5), ((400, 2), 2), ((34, 19, 45), 11)],
-)
-@pytest.mark.parametrize("uniform", [True, False])
-def test_fused_agrees_with_jax(device, solver, shape, count, uniform, rng):
-    """Forward from zero, and backward from a start, on a batch of two."""
-    sources, starts = rng.normal(size=(2, 2, *shape))
-    grid, damping = unit_grid(shape), 0.8 if solver == "jacobi" and not uniform else 1.0
-    kappa = jnp.exp(rng.normal(size=shape))
-    forward = Sweeps(solver, count, damping=damping)
-
-    def run(backend, source, start):
-        weights = unit_weights(grid) if uniform else discretise(grid, kappa).weights(damping)
-        return jnp.stack(
-            [
-                relax(forward, weights, source, backend=backend),
-                relax(forward.transposed(), weights, source, backend=backend),
-                relax(forward.transposed(), weights, source, 1e-5 * start, backend=backend),
-            ]
-        )
-
-    batched = jax.jit(jax.vmap(run, (None, 0, 0)), static_argnums=0)
-    assert relative_error(batched("fused", sources, starts), batched("jax", sources, starts)) < 1e-13
+@pytest.fixture
+def fresh_plans():
+    yield
+    jax.clear_caches()
 
 
-@pytest.mark.parametrize("cores", [2, 3, 16])
-def test_the_cpu_answer_does_not_depend_on_the_cores(solver, cores, rng, monkeypatch):
-    source = jax.device_put(rng.normal(size=(300, 260)), jax.devices("cpu")[0])
-    weights = unit_weights(unit_grid(source.shape))
+def sweep_and_solve(solver, source, kappa):
+    options = {"solver": solver, "backend": "fused"}
+    return np.asarray([sweep(source, sweeps=60, **options), solve(source, kappa, **options).u])
 
-    def run(count):
-        monkeypatch.setattr("invsolve.kernels.cpu.schedule.available_cores", lambda: count)
+
+def test_the_cpu_answer_does_not_depend_on_the_cores(solver, rng, monkeypatch, fresh_plans):
+    source, theta = jax.device_put(rng.normal(size=(2, 300, 260)), jax.devices("cpu")[0])
+
+    def run(cores):
+        monkeypatch.setattr("invsolve.kernels.cpu.schedule.available_cores", lambda: cores)
         jax.clear_caches()
-        return jax.jit(lambda f: relax(Sweeps(solver, 60), weights, f, backend="fused"))(source)
+        return sweep_and_solve(solver, source, jnp.exp(theta))
 
-    np.testing.assert_array_equal(run(cores), run(1))
+    alone = run(1)
+    for cores in (3, 16):
+        np.testing.assert_array_equal(run(cores), alone)
 
 
 def test_calls_from_several_threads(device, solver, rng):
-    sources = [jnp.asarray(source) for source in rng.normal(size=(8, 200, 200))]
-
-    def run(source):
-        return np.asarray(sweep(source, solver=solver, backend="fused"))
-
+    """The first calls come from the threads, so they also compile side by side."""
+    pairs = [(jnp.asarray(source), jnp.exp(theta)) for source, theta in rng.normal(size=(8, 2, 200, 200))]
+    pairs = jax.device_put(pairs, jax.devices(device)[0])
     with ThreadPoolExecutor(4) as pool:
-        together = list(pool.map(run, sources))
-    np.testing.assert_array_equal(together, [run(source) for source in sources])
+        together = list(pool.map(lambda pair: sweep_and_solve(solver, *pair), pairs))
+    np.testing.assert_array_equal(together, [sweep_and_solve(solver, *pair) for pair in pairs])

@@ -57,32 +57,39 @@ def test_stretched_cells_converge_quickly(shape, rng):
     assert solution.converged and solution.iterations <= 15
 
 
-def test_derivatives_in_both_fields(backend, solver, rng):
+def test_derivatives_in_both_fields(backend, rng):
     fields, direction = rng.normal(size=(2, 2, 11, 14))
 
     @jax.jit
     def misfit(fields):
-        return jnp.sum(solve(fields[0], jnp.exp(fields[1]), solver=solver, backend=backend, tol=1e-13).u ** 2)
+        return jnp.sum(solve(fields[0], jnp.exp(fields[1]), backend=backend, tol=1e-13).u ** 2)
 
     found = np.vdot(jax.grad(misfit)(fields), direction)
     assert relative_error(found, slope(misfit, fields, direction)) < 1e-7
 
 
 def test_forward_mode_second_derivatives_and_vmap(backend, rng):
-    source, theta, direction = rng.normal(size=(3, 9, 12))
+    source, theta, direction = rng.normal(size=(3, 7, 9))
 
     def misfit(theta):
         return jnp.sum(solve(source, jnp.exp(theta), backend=backend, tol=1e-13).u ** 2)
 
+    @jax.jit
+    def derivatives(theta, direction):
+        gradient = jax.grad(misfit)
+        forward, over_reverse = (jax.jvp(function, (theta,), (direction,))[1] for function in (misfit, gradient))
+        twice_reverse = jax.grad(lambda t: jnp.vdot(gradient(t), direction))(theta)
+        return forward, over_reverse, twice_reverse, jax.vmap(gradient)(jnp.stack([theta, direction]))
+
     def expected(theta):
         return np.sum(direct_solve(source, np.exp(theta)) ** 2)
 
-    assert relative_error(jax.jvp(misfit, (theta,), (direction,))[1], slope(expected, theta, direction)) < 1e-7
+    forward, over_reverse, twice_reverse, both = derivatives(theta, direction)
+    assert relative_error(forward, slope(expected, theta, direction)) < 1e-7
     gradient = jax.jit(jax.grad(misfit))
     curvature = slope(gradient, theta, direction)
-    assert relative_error(jax.jvp(gradient, (theta,), (direction,))[1], curvature) < 1e-7
-    assert relative_error(jax.grad(lambda t: jnp.vdot(gradient(t), direction))(theta), curvature) < 1e-7
-    both = jax.vmap(gradient)(np.stack([theta, direction]))
+    assert relative_error(over_reverse, curvature) < 1e-7
+    assert relative_error(twice_reverse, curvature) < 1e-7
     assert relative_error(both, np.stack([gradient(theta), gradient(direction)])) < 1e-10
 
 

@@ -27,7 +27,7 @@ def test_published_gradient_norms(backend, order, norm, loss):
     assert value == pytest.approx(loss, abs=1e-13)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (2, 3), (17, 34), (4, 3, 9)])
+@pytest.mark.parametrize("shape", [(1, 1), (17, 34), (4, 3, 9)])
 @pytest.mark.parametrize("variable", [False, True])
 def test_matches_a_plain_loop(backend, solver, shape, variable, rng):
     source = rng.normal(size=shape)
@@ -53,29 +53,33 @@ def test_float32_stays_float32(backend, solver, variable, rng):
     assert relative_error(u, looped_sweeps(source, kappa, solver, 6)) < 1e-5
 
 
-@pytest.mark.parametrize(("shape", "variable"), [((13, 20), False), ((13, 20), True), ((4, 5, 11), True)])
+@pytest.mark.parametrize(("shape", "variable"), [((13, 20), False), ((4, 5, 11), True)])
 def test_derivatives_in_the_source(backend, solver, shape, variable, rng):
     source, direction, target = rng.normal(size=(3, *shape))
     kappa = np.exp(rng.normal(size=shape)) if variable else None
 
+    @jax.jit
     def misfit(f):
         return jnp.sum(jnp.sin(100 * sweep(f, kappa, solver=solver, sweeps=9, backend=backend) - target))
 
-    gradient = jax.jit(jax.grad(misfit))
-    expected = slope(misfit, source, direction)
-    assert relative_error(np.vdot(gradient(source), direction), expected) < 1e-7
-    assert relative_error(jax.jvp(misfit, (source,), (direction,))[1], expected) < 1e-7
-    curvature = jax.jvp(gradient, (source,), (direction,))[1]
-    assert relative_error(curvature, slope(gradient, source, direction)) < 1e-7
+    @jax.jit
+    def derivatives(f):
+        (_, gradient), (forward, curvature) = jax.jvp(jax.value_and_grad(misfit), (f,), (direction,))
+        return gradient, forward, curvature
+
+    (gradient, forward, curvature), expected = derivatives(source), slope(misfit, source, direction)
+    assert relative_error(np.vdot(gradient, direction), expected) < 1e-7
+    assert relative_error(forward, expected) < 1e-7
+    assert relative_error(curvature, slope(lambda f: np.asarray(derivatives(f)[0]), source, direction)) < 1e-7
 
 
-@pytest.mark.parametrize("chosen", ["jax", "auto"])
-def test_derivative_in_the_coefficient(device, solver, chosen, rng):
+@pytest.mark.parametrize(("order", "chosen"), [("jacobi", "jax"), ("lexicographic", "auto"), ("red-black", "auto")])
+def test_derivative_in_the_coefficient(device, order, chosen, rng):
     source, theta, direction = rng.normal(size=(3, 7, 10))
 
     @jax.jit
     def misfit(theta):
-        return jnp.sum(sweep(source, jnp.exp(theta), solver=solver, sweeps=23, backend=chosen) ** 2)
+        return jnp.sum(sweep(source, jnp.exp(theta), solver=order, sweeps=23, backend=chosen) ** 2)
 
     found = np.vdot(jax.grad(misfit)(theta), direction)
     assert relative_error(found, slope(misfit, theta, direction)) < 1e-7

@@ -14,15 +14,15 @@ from invsolve.kernels.sweeps import Sweeps, Weights
 _SWEEPS_THAT_REPAY_PACKING = 4
 
 
-def relax(sweeps: Sweeps, weights: Weights, source: Array, start: Array | None) -> Array:
-    """`source` and `start` have one leading batch axis. No `start` means zeros."""
-    packable = sweeps.order == "red-black" and weights.uniform and len(weights.faces) == 2 and start is None
+def relax(sweeps: Sweeps, weights: Weights, source: Array) -> Array:
+    """From zero. `source` has one leading batch axis."""
+    packable = sweeps.order == "red-black" and weights.uniform and len(weights.faces) == 2
     if packable and sweeps.count >= _SWEEPS_THAT_REPAY_PACKING:
         return _relax_packed(sweeps, weights, source)
-    return _relax_in_place(sweeps, weights, source, jnp.zeros_like(source) if start is None else start)
+    return _relax_in_place(sweeps, weights, source)
 
 
-def _relax_in_place(sweeps: Sweeps, weights: Weights, source: Array, start: Array) -> Array:
+def _relax_in_place(sweeps: Sweeps, weights: Weights, source: Array) -> Array:
     batch, *shape = source.shape
     copies = 2 if sweeps.order == "jacobi" else 1
     fields = copies + 1 + (0 if weights.uniform else 1 + len(shape))
@@ -30,7 +30,7 @@ def _relax_in_place(sweeps: Sweeps, weights: Weights, source: Array, start: Arra
 
     # In 2D the kernel reads no faces between the rows of a slab, so any array can stand in for them.
     arrays, constants = weights._replace(faces=(weights.faces[0], *weights.faces[-2:])).as_arguments()
-    inputs = [start, source, jnp.zeros(shape[-1], source.dtype), *arrays]
+    inputs = [jnp.zeros_like(source), source, jnp.zeros(shape[-1], source.dtype), *arrays]
     buffers = [len(inputs), len(inputs) + copies - 1, *range(1, len(inputs))]
     numbers = [*constants, shape[0], math.prod(shape[1:-1]), shape[-1], sweeps.reverse, sweeps.damping]
     kernel = rows.kernel(sweeps.order, source.dtype, weights.uniform, len(shape))

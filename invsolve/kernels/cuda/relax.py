@@ -45,7 +45,7 @@ def tile_shape(sweeps: Sweeps, uniform: bool, ny: int, nx: int) -> tuple[TileSha
     return TileShape(6, 4, 12, 1) if sweeps.order == "jacobi" else TileShape(12, 4, 8, 1), 16
 
 
-def relax(sweeps: Sweeps, weights: Weights, source: Array, start: Array | None) -> Array:
+def relax(sweeps: Sweeps, weights: Weights, source: Array, start: Array | None = None) -> Array:
     """`source` and `start` have one leading batch axis. No `start` means zeros."""
     require_indexable(source.shape[1:])
     walkable = sweeps.order == "red-black" and weights.uniform and source.ndim == 3 and start is None

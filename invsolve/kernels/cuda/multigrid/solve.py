@@ -47,6 +47,8 @@ def solve(
     require_indexable(sources.shape[1:])
     (tol, max_iterations), dtype, axes = stopping, sources.dtype, tuple(range(1, sources.ndim))
     exact = Level(faces, leak)
+    # Without the barriers XLA reduces a constant array while it compiles, which takes seconds.
+    faces, sources = lax.optimization_barrier(faces), lax.optimization_barrier(sources)
     stencil_unit = _unless_zero(functools.reduce(jnp.maximum, map(jnp.max, faces)))
     rounded = jax.tree.map(lambda values: (values * (1 / stencil_unit)).astype(np.float32), exact)
     hierarchy = build_hierarchy(rounded, coarsenings, smoothing)
