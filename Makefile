@@ -8,7 +8,7 @@ CUDA := $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,n
 	awk -F, '/^[0-9]/ { print ($$1 + 0 >= 580 && $$2 + 0 >= 7.5 ? "cuda13" : "cuda12"); exit }')
 EXTRAS := dev,$(or $(CUDA),nvrtc)
 
-.PHONY: run test lint wheel clean
+.PHONY: run test sanitize lint wheel clean
 
 run: $(VENV)/installed
 	$(VENV)/bin/invsolve fit --solver red-black --n 512
@@ -16,6 +16,13 @@ run: $(VENV)/installed
 test: $(VENV)/installed
 	$(VENV)/bin/invsolve --version
 	$(VENV)/bin/python -m pytest -n 2
+
+# Needs an NVIDIA GPU and the CUDA toolkit. cuda-bindings probes the driver with calls that fail, so those are not reported.
+sanitize: $(VENV)/installed
+	for tool in memcheck racecheck; do \
+		compute-sanitizer --tool $$tool --report-api-errors no --error-exitcode 1 \
+			$(VENV)/bin/python -m tests.kernels.sanitize || exit; \
+	done
 
 lint: $(VENV)/installed
 	$(VENV)/bin/ruff check .
