@@ -38,7 +38,7 @@ def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
     for key, file in files(problem).items():
         if key != "problem":
             yield "read", f"{key} from {file.path}: {file.description}"
-    yield "memory", f"about {_bytes(problem) / 1e9:.1f} GB, of this machine's {host_bytes() / 1e9:.0f} GB"
+    yield "memory", f"about {needed_bytes(problem) / 1e9:.1f} GB, of this machine's {host_bytes() / 1e9:.0f} GB"
 
 
 def _describe_data(problem: Problem) -> Iterator[tuple[str, str]]:
@@ -59,7 +59,7 @@ def _describe_data(problem: Problem) -> Iterator[tuple[str, str]]:
         yield "prior", f"{', '.join([prior_kind(problem), *given])}; what is left out will be chosen from the data"
 
 
-def _bytes(problem: Problem) -> float:
+def needed_bytes(problem: Problem) -> float:
     (experiments, _, readings), fitting = setup(problem), unknown_field(problem) is not None
     total = least_bytes(problem.grid.shape, len(experiments), fitting)
     if readings is None or not fitting:

@@ -18,7 +18,8 @@ OUTSIDE = "0.75"
 _PANEL, _LEFT, _BAR, _ABOVE, _BELOW, _HEADLINE, _LEGEND = 3.4, 0.95, 1.15, 0.5, 0.62, 0.55, 0.35  # inches
 _THINNEST = 0.5  # the short side over the long one, for a section or a sliver that is stretched
 _NEAR = 0.15  # of the grid's length: marks farther than this from a slice are faint
-_LEGEND_ENTRY, _LETTER = 1.25, 0.088  # inches
+_LEGEND_ENTRY = 1.25  # inches
+_HEADLINE_POINTS, _LETTER = (9, 12), 0.0085  # a letter takes about that many inches for each point of its size
 
 
 class Marks(NamedTuple):
@@ -86,10 +87,17 @@ def draw_sheet(grid: Grid, headline: str, maps: Sequence[Map], charts: Sequence[
         figure.legend(
             handles, legend, loc="lower center", ncols=across, frameon=False, columnspacing=1, handletextpad=0.2
         )
-    width = int(page[0] / _LETTER)
-    headline = "\n".join(line if len(line) <= width else f"{line[: width - 1]}…" for line in headline.splitlines())
-    figure.suptitle(headline, y=1 - 0.1 / page[1], parse_math=False)
+    _draw_headline(figure, headline)
     save_figure(figure, path)
+
+
+def _draw_headline(figure: Figure, headline: str) -> None:
+    """A long one is set smaller, and then cut short."""
+    (wide, tall), (smallest, largest) = figure.get_size_inches(), _HEADLINE_POINTS
+    most = int(wide / (_LETTER * smallest))
+    lines = [line if len(line) <= most else f"{line[: most - 1]}…" for line in headline.split("\n")]
+    size = min(largest, wide / (_LETTER * max(1, *map(len, lines))))
+    figure.suptitle("\n".join(lines), y=1 - 0.1 / tall, fontsize=size, parse_math=False)
 
 
 def colour_bar(axes: Axes, image: Any, label: str, width: float = _PANEL) -> None:
@@ -160,7 +168,7 @@ def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -
     for marks in field.marks:
         _draw_marks(axes, grid, marks, cut)
     stretch = size[1] / size[0] * lengths(grid)[cut.shown[1]] / lengths(grid)[cut.shown[0]]
-    note = "" if abs(stretch - 1) < 0.01 else f" (stretched {stretch:.2g}×)"
+    note = "" if abs(stretch - 1) < 0.01 else f" (stretched {stretch:.3g}×)"
     axes.set(xlim=getattr(grid, level), ylim=getattr(grid, upright), xlabel=level, ylabel=upright + note)
     axes.set_title(title, y=1.0, pad=14, fontsize=11, parse_math=False)
     axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))

@@ -1,0 +1,77 @@
+"""The figures of `check`, `forward` and a fit to points."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+from invsolve import Grid, forward, load_problem
+from invsolve.plots import sheet
+from invsolve.plots.layout import plot_layout
+from invsolve.plots.results import plot_result
+from tests.problem.surveys import everything, in_other_units, write
+
+pytestmark = pytest.mark.filterwarnings("ignore::invsolve.InvsolveWarning")
+MARKUP = r"$\nosuch{$"
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    figures = []
+    monkeypatch.setattr(sheet, "save_figure", lambda figure, _: figures.append(figure))
+    return figures
+
+
+def panels(figure):
+    """Their titles, once they are seen to stay apart and on the page."""
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    boxes = [part.get_tightbbox(renderer) for part in (*figure.axes, *figure.legends, *figure.texts)]
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    return [axes.get_title() for axes in figure.axes]
+
+
+def test_the_layout_shows_every_feature_at_its_map_coordinates(drawn, tmp_path):
+    problem = in_other_units(everything(), origin=(500000.0, 5400000.0)) | {"title": 30 * MARKUP}
+    plot_layout(load_problem(write(problem, tmp_path)), None)
+    assert panels(drawn[0]) == ["Domain (grey: inactive)", "ln κ", "f"]
+    legend = [text.get_text() for text in drawn[0].legends[0].get_texts()]
+    assert legend == ["fixed cells", "leaks", "wells", "sensors", "u = 12", "flux -0.02", "u = 10", "no flow"]
+    domain, wells = drawn[0].axes[0], problem["equation"]["wells"]
+    assert domain.bbox.width / domain.bbox.height == pytest.approx(130 / 70)
+    assert domain.images[0].get_extent() == pytest.approx([499970, 500100, 5400010, 5400080], abs=1e-6)
+    assert set(map(tuple, domain.lines[2].get_xydata())) == set(zip(wells["x"], wells["y"], strict=True))
+
+
+def test_a_fit_to_points_and_a_forward_solve_keep_labels_as_text(drawn, tmp_path):
+    problem = everything()
+    points = problem["data"]["points"]
+    for table in (problem["equation"]["wells"], points):
+        table["experiment"] = [name.replace("north", MARKUP) for name in table["experiment"]]
+    problem["data"]["sigma"], points["value"] = 0.1, np.ones(len(points["x"]))
+    result = forward(write(problem, tmp_path))
+    plot_result(result, None)
+    assert panels(drawn[0]) == [f"u in {MARKUP}", "u in 007", "ln κ", "f", "Readings"]
+
+    theta, history = (
+        np.log(result.arrays["coefficient"]),
+        {"history/loss": np.array([900, 40]), "history/step": np.arange(2)},
+    )
+    summary = result.summary | {"command": "fit", "unknown": "coefficient"}
+    plot_result(
+        replace(result, arrays=result.arrays | history | {"theta": theta, "theta_std": theta}, summary=summary), None
+    )
+    maps = ["Estimated ln κ", "Posterior standard deviation", f"u in {MARKUP}"]
+    assert panels(drawn[1]) == [*maps, "Readings", "Residuals", "Loss history"]
+
+
+def test_slices_pass_through_what_a_3d_field_holds(drawn):
+    grid, values = Grid(nx=6, ny=5, nz=8, x=(0, 600), y=(0, 500), z=(-8, 0)), np.zeros((8, 5, 6))
+    values += np.arange(8)[:, None, None]
+    values[7, 1, 2], values[0, 1, 4], values[3] = 20, 9, np.nan
+    sheet.draw_sheet(grid, "Slices", [sheet.Map("f", "f", values, sheet.suited(values))], [], None)
+    assert panels(drawn[0]) == ["f, z = -0.5", "f, z = -7.5", "f, y = 150"]
+    assert "stretched" in drawn[0].axes[2].get_ylabel()
+    np.testing.assert_array_equal(drawn[0].axes[2].images[0].get_array().filled(np.nan), values[:, 1])
