@@ -15,8 +15,8 @@ from invsolve.inference.descent import CONVERGED
 from invsolve.inference.journal import INTERRUPTED
 from invsolve.inference.priors.family import Choice, Family
 
-_MOST_ROUNDS, _STEPS_PER_ROUND = 12, 3
-_ROUGH_TOLERANCE = 1.0
+_MOST_ROUNDS = 12
+_ROUGH_TOLERANCE = 5.0
 _SETTLED = 0.3  # a gain in log likelihood that means nothing
 _STRIDES = math.log(2), math.log(1.4)
 _FASTEST_FALL = 10  # of the noise in a round: Gauss–Newton must keep up
@@ -60,7 +60,7 @@ def tune(
         calm = rounds > 1 and stretch < _STRIDES[1] / 2 and best.noise > 0.8 * choice.noise
         choice, stride = best, 0.0 if calm else _STRIDES[1]
         objective = under(nominal, family, choice)
-        steps = min(_STEPS_PER_ROUND, search.steps_left)
+        steps = min(1 + 2 * rounds, search.steps_left)  # the first choices are the crudest, and not worth fitting well
         point, status = search.newton.run(objective, search.enter(objective, point), _ROUGH_TOLERANCE, steps)
         if status == INTERRUPTED or not search.steps_left:
             break
