@@ -11,12 +11,12 @@ from invsolve.problem.choices import PRIORS
 
 SMOOTHNESS = 1.5
 _SMOOTHNESS_RANGE = 0.1, 20.0
-# What has no meaning for each kind. For tv, std sets how far its corner is rounded.
+# What has no meaning for each kind. For tv, the Matérn keys describe the pilot fit that chooses its weight.
 FOREIGN_KEYS = {
     "matern": ("weight",),
     "independent": ("weight", "length", "smoothness"),
     "smooth": ("std", "smoothness"),
-    "tv": ("length", "smoothness"),
+    "tv": (),
 }
 
 

@@ -220,8 +220,9 @@ class _Fit:
             parameters = np.clip(parameters, *self.bounds)
             response = objective.survey.respond(parameters)
         prior = self.family.filled_in(self.prior, self.choice)
-        if self.sharp:
-            prior = replace(prior, kind="tv", weight=self.weight, length=None, smoothness=None)
+        if self.sharp:  # once the weight is chosen, only std still matters of the pilot
+            given = self.prior
+            prior = replace(prior, kind="tv", weight=self.weight, length=given.length, smoothness=given.smoothness)
         return Estimate(
             theta=self.survey.theta(parameters),
             fields=gathered(response.fields)[: len(self.survey.equation.layout.inflow)],  # type: ignore[union-attr]
