@@ -17,21 +17,22 @@ from invsolve.problem.checks import require_finite
 from invsolve.problem.options import PathLike
 from invsolve.solvers.sharding import leads, polled, require_same
 
-_FOLDER, _SUFFIX = Path("outputs"), ".checkpoint"
+_SUFFIX = ".checkpoint"
 _SECONDS_APART = 5.0
 _WORK_PER_WRITE = 20  # in time
 _BYTES_PER_SECOND = 2e8  # a guess, until a write has been timed
 
 
 class Checkpoints:
-    """Of one run. They lie beside `out`, or without it under outputs/, named after the fit's inputs."""
+    """Of one run. They lie beside `out`, or without it in `folder`, named after the fit's inputs."""
 
-    def __init__(self, out: PathLike | None, resume: bool, every: float | None, quiet: bool) -> None:
+    def __init__(self, out: PathLike | None, folder: Path, resume: bool, every: float | None, quiet: bool) -> None:
         if not isinstance(resume, bool):
             raise InputError(f"resume must be True or False, not {resume!r}: to begin from a result, give it as start")
         if every is not None and require_finite("checkpoint-every", every) < 0:
             raise InputError(f"checkpoint-every is a number of seconds, and cannot be {every}")
         self._out, self._resume, self._every, self._quiet = out, resume, every, quiet
+        self._folder = folder if out is None else Path(out).parent
         self._since, self._write_seconds = time.monotonic(), 0.0
         self._warned = self.resumed = False
 
@@ -48,9 +49,8 @@ class Checkpoints:
         self._inputs, self.leads = functools.cache(inputs), leads()
         subject = files.get("problem") or files.get("data")
         self._stem = f"fit-{digest(str(subject and subject.resolve()))[-6:]}"
-        self._folder = _FOLDER if self._out is None else Path(self._out).parent
         if not self._resume and self._exists():
-            warn([f"{self._path()} is an unfinished fit, which this run replaces; resume would have gone on from it"])
+            self._tell(f"starting afresh, in place of the unfinished fit in {self._path()}: resume was not asked for")
         saved = self._saved(files) if self._resume else None
         require_same(saved, "did not all find the same checkpoint: keep it in a folder that they share")
         self._journal = Journal(saved, self._on_pause)
@@ -71,9 +71,9 @@ class Checkpoints:
         if self._exists():
             candidates = {path: read_inputs(path)}
         else:
-            candidates = {} if self._out is not None else self._of_the_same_subject()
+            candidates = self._of_the_same_subject() if self._out is None else {}
         if not candidates:
-            warn([f"there is nothing to resume, so the fit starts afresh: no checkpoint in {self._folder}"])
+            warn([f"there is nothing to resume in {self._folder}/, so the fit starts afresh"] * self.leads)
             return None
         changed = {path: changes(inputs, self._inputs(), files) for path, inputs in candidates.items()}
         path = min(changed, key=lambda path: len(changed[path]))
@@ -83,9 +83,12 @@ class Checkpoints:
                 "put them back, or leave resume out to start afresh"
             )
         saved, self.resumed = read_journal(path, self._inputs()), True
-        if self.leads and not self._quiet:
-            print(f"resuming from {path}", file=sys.stderr)
+        self._tell(f"resuming from {path}")
         return saved
+
+    def _tell(self, news: str) -> None:
+        if self.leads and not self._quiet:
+            print(news, file=sys.stderr)
 
     def _of_the_same_subject(self) -> dict[Path, Inputs]:
         found = {}

@@ -49,10 +49,11 @@ def fit(
     With `out`, the result is saved there and its figure beside it. A fit that stops short, also by
     Ctrl-C, still returns, with a warning and a `status` that says why.
 
-    A long fit keeps a checkpoint beside `out`, or else under outputs/, and the same call with `resume`
+    A long fit keeps a checkpoint beside `out`, or else in the current folder, and the same call with `resume`
     goes on from it. `start` is an earlier result to begin a new fit from.
     """
-    return fit_and_write(problem, options, start, out, Checkpoints(out, resume, checkpoint_every, quiet), quiet)
+    checkpoints = Checkpoints(out, Path(), resume, checkpoint_every, quiet)
+    return fit_and_write(problem, options, start, out, checkpoints, quiet)
 
 
 def fit_and_write(

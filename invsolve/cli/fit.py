@@ -65,6 +65,6 @@ def fit(
         from invsolve.api.checkpoints import Checkpoints
         from invsolve.api.fitting import fit_and_write
 
-        checkpoints = Checkpoints(out, resume, checkpoint_every, quiet or silent)
-        out = out or fresh_path("outputs", "fit", ".h5")
+        fresh = fresh_path("outputs", "fit", ".h5")
+        checkpoints, out = Checkpoints(out, fresh.parent, resume, checkpoint_every, quiet or silent), out or fresh
         return report(fit_and_write(problem, given, start, out, checkpoints, quiet).summary, out, quiet or silent)
