@@ -100,9 +100,9 @@ class Likelihood:
     def _best_levels(self, choice: Choice) -> Verdict:
         """The scale and the noise at this length, by grids that close in on the best."""
         values, data, uniform, _ = self._spectrum(choice)
-        # Not a standard deviation, which would depend on the eigenvectors' signs, and so on rounding.
         size = max(math.sqrt(np.mean((data - choice.mean * uniform) ** 2)), self._least_noise)
-        centre = np.log([size / math.sqrt(values.mean() or 1), size])
+        # From a round number every grid is the same, and so is the choice, when the last digits of the data are not.
+        centre = np.round(np.log([size / math.sqrt(values.mean() or 1), size]))
         free = np.array([name in self._free for name in ("scale", "noise")])
         centre = np.where(free, centre, np.log([choice.scale, choice.noise]))
 
