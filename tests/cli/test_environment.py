@@ -9,6 +9,7 @@ from jax.errors import JaxRuntimeError
 
 import invsolve
 
+FIT = "invsolve.api.fitting.fit_and_write"
 ALLOCATION = "RESOURCE_EXHAUSTED: Out of memory while trying to allocate 17179869184 bytes."
 
 
@@ -37,7 +38,7 @@ def test_version_says_why_a_device_has_no_kernels(command, monkeypatch):
     ids=["dispatch", "read back", "driver", "host"],
 )
 def test_running_out_of_memory_gets_a_remedy(command, monkeypatch, error):
-    monkeypatch.setattr("invsolve.api.fitting.fit", mock.Mock(side_effect=error))
+    monkeypatch.setattr(FIT, mock.Mock(side_effect=error))
     finished = command("fit --n 8")
     (line,) = finished.err.splitlines()
     assert finished.status == 1
@@ -45,11 +46,11 @@ def test_running_out_of_memory_gets_a_remedy(command, monkeypatch, error):
 
 
 def test_this_jax_words_a_failed_allocation_as_expected(command, monkeypatch):
-    monkeypatch.setattr("invsolve.api.fitting.fit", lambda *_, **__: jax.numpy.ones(2**55).block_until_ready())
+    monkeypatch.setattr(FIT, lambda *_, **__: jax.numpy.ones(2**55).block_until_ready())
     assert "error: out of memory" in command("fit --n 8").err
 
 
 def test_other_failures_keep_their_traceback(command, monkeypatch):
-    monkeypatch.setattr("invsolve.api.fitting.fit", mock.Mock(side_effect=JaxRuntimeError("INTERNAL: no kernel")))
+    monkeypatch.setattr(FIT, mock.Mock(side_effect=JaxRuntimeError("INTERNAL: no kernel")))
     with pytest.raises(JaxRuntimeError, match="no kernel"):
         command("fit --n 8")
