@@ -9,8 +9,8 @@ from invsolve.errors import InputError
 from invsolve.problem.checks import describe_shape
 
 MOST_EXACT = 6000  # readings that dense algebra in data space takes: its matrices grow with their square
-_PROGRAM = 0.6e9  # bytes: Python, JAX and compiled code
-_FIELDS_PER_SOLVE, _FIELDS_PER_FIT, _FIELDS_PER_EXPERIMENT, _FIELDS_PER_SENSOR = 25, 110, 8, 4
+_SOLVING_PROGRAM, _FITTING_PROGRAM = 0.5e9, 0.85e9  # bytes: Python, JAX and its compiler
+_FIELDS_PER_SOLVE, _FIELDS_PER_FIT, _FIELDS_PER_EXPERIMENT, _FIELDS_PER_SENSOR = 25, 80, 6, 4
 _DENSE_MATRICES = 5
 _UNKNOWN_MEMORY = 16 * 2**30
 
@@ -27,7 +27,7 @@ def host_bytes() -> int:
 
 def least_bytes(shape: tuple[int, ...], experiments: int = 1, fitting: bool = False) -> float:
     fields = (_FIELDS_PER_FIT if fitting else _FIELDS_PER_SOLVE) + _FIELDS_PER_EXPERIMENT * (experiments - 1)
-    return _PROGRAM + 8.0 * math.prod(shape) * fields
+    return (_FITTING_PROGRAM if fitting else _SOLVING_PROGRAM) + 8.0 * math.prod(shape) * fields
 
 
 def jacobian_bytes(shape: tuple[int, ...], sensors: int, readings: int) -> float:
