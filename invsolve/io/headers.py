@@ -21,7 +21,7 @@ _LENGTHS = {
 }
 _LENGTH_OF = {spelling: unit for unit, spellings in _LENGTHS.items() for spelling in spellings}
 _WITH_UNIT = (
-    re.compile(r"(.+?) ?[(\[{](.*)[)\]}][ :*]*"),
+    re.compile(r"(.+?) ?[(\[{（](.*)[)\]}）][ :*]*"),
     re.compile(r"(.+?)(?: / ?|, | in )(.+)"),
     re.compile(rf"(.+?)[ _/.]({'|'.join(_LENGTH_OF)})", re.IGNORECASE),
 )

@@ -198,7 +198,7 @@ def test_an_island_with_a_fixed_cell_or_a_leak_is_anchored():
     ids=["by section", "by table", "at the top"],
 )
 def test_columns_maps_other_headers(mapping):
-    write(*mapping, ("wells.csv", ",x,", ",East (m),"), ("heads.csv", "x,y,value", "EAST,y,Head [m]"))
+    write(*mapping, ("wells.csv", ",x,", ",East （m）,"), ("heads.csv", "x,y,value", "EAST,y,Head [m]"))
     problem = load_problem("p.toml")
     np.testing.assert_array_equal(problem.equation.wells["x"], [25, 45])
     np.testing.assert_array_equal(problem.data.points["value"], [4.5, 4.1, 3.9])
