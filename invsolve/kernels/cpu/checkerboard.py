@@ -11,12 +11,12 @@ import numpy as np
 
 from invsolve.kernels.cpu import simd
 from invsolve.kernels.cpu.pipeline import leads, slabs_behind
-from invsolve.kernels.cpu.simd import lanes_of, load, slide, splat, store
-from invsolve.kernels.native import advanced, as_float, compile_kernel, inlined, pointer
+from invsolve.kernels.cpu.simd import lanes_of, load, slide, splat, store, truncated
+from invsolve.kernels.native import advanced, as_float, compile_kernel, inlined, pointer, stack_words
 
 _SOURCE, _U, _WORKSPACE, _NY, _NX, _PITCH, _REVERSE, _GAIN, _Y_FACE, _X_FACE, _TILE = range(11)
 _STRIPS = 4
-_BLOCK_ROWS, _BLOCK_LEVELS = 16, 8
+_BLOCK_ROWS, _BLOCK_LEVELS = 24, 5  # the levels' four words each must fit in `stack_words`
 
 
 def pitch(nx: int, dtype: np.dtype) -> int:
@@ -69,40 +69,30 @@ def _unpack_row(task: Any, y: int) -> None:
 
 
 @inlined
-def _relax_vector(column: Any, at: int, first_x: int, count: int, below: Any, level: Any, above: Any) -> None:
+def _relax_vector(out: Any, other: Any, to_source: int, first_x: int, weights: Any, around: Any) -> None:
     """`first_x` is 0 or 1: where this row's first point of the colour lies in the grid."""
-    out, source, other, y_weight, x_weight = column
-    lanes = lanes_of(out)
-    beside = slide(level, load(other, at + (lanes if first_x else -lanes), lanes), first_x == 1)
-    total = load(source, at, lanes) + y_weight * (below + above)
-    store(out, at, count, total + x_weight * (level + beside))
+    (y_weight, x_weight), (below, level, above), lanes = weights[first_x], around, lanes_of(out)
+    beside = slide(level, load(other, lanes if first_x else -lanes, lanes), first_x == 1)
+    total = load(out, to_source, lanes) + y_weight * (below + above)
+    store(out, 0, lanes, total + x_weight * (level + beside))
 
 
 @inlined
-def _relax_column(task: Any, weights: Any, level: int, vector: int, low: int, high: int) -> None:
-    """Update one vector in each of the rows `low` to `high`, two rows at a time."""
-    arguments = task[2]
-    colour, stride = (level + arguments[_REVERSE]) & 1, _STRIPS * arguments[_PITCH]
-    out, source, other = _strip(task, 0, colour), _strip(task, 0, 2 + colour), _strip(task, 0, 1 - colour)
-    column, lanes = (out, source, other, *weights), lanes_of(out)
-    even_count, odd_count = (
-        ((arguments[_NX] + 1) >> 1) - vector * lanes,
-        (arguments[_NX] >> 1) - vector * lanes,
-    )
-
-    at, end = low * stride + vector * lanes, high * stride
-    below, here = load(other, at - stride, lanes), load(other, at, lanes)
-    if (low + colour) & 1:
-        above = load(other, at + stride, lanes)
-        _relax_vector(column, at, 1, odd_count, below, here, above)
-        below, here, at = here, above, at + stride
-    while at + stride < end:
-        above, beyond = load(other, at + stride, lanes), load(other, at + 2 * stride, lanes)
-        _relax_vector(column, at, 0, even_count, below, here, above)
-        _relax_vector(column, at + stride, 1, odd_count, here, above, beyond)
-        below, here, at = above, beyond, at + 2 * stride
-    if at < end:
-        _relax_vector(column, at, 0, even_count, below, here, load(other, at + stride, lanes))
+def _relax_column(out: Any, other: Any, pitch: int, rows: int, first_x: int, weights: Any) -> None:
+    """Update one vector in each of `rows` rows, two rows at a time."""
+    lanes, stride, to_source = lanes_of(out), _STRIPS * pitch, 2 * pitch
+    below, here = load(other, -stride, lanes), load(other, 0, lanes)
+    if first_x:
+        above = load(other, stride, lanes)
+        _relax_vector(out, other, to_source, 1, weights, (below, here, above))
+        below, here, out, other, rows = here, above, advanced(out, stride), advanced(other, stride), rows - 1
+    while rows > 1:
+        above, beyond = load(other, stride, lanes), load(other, 2 * stride, lanes)
+        _relax_vector(out, other, to_source, 0, weights, (below, here, above))
+        _relax_vector(advanced(out, stride), advanced(other, stride), to_source, 1, weights, (here, above, beyond))
+        below, here, out, other, rows = above, beyond, advanced(out, 2 * stride), advanced(other, 2 * stride), rows - 2
+    if rows:
+        _relax_vector(out, other, to_source, 0, weights, (below, here, load(other, stride, lanes)))
 
 
 @inlined
@@ -112,20 +102,30 @@ def _relax_tile(task: Any) -> None:
     The block stays in the L1 cache. Whole rows would not, and L2 cannot feed the vector units.
     """
     real, _, arguments = task
-    tile, gain = advanced(arguments, _TILE), as_float(arguments[_GAIN])
-    weights = (
-        splat(real(gain * as_float(arguments[_Y_FACE]))),
-        splat(real(gain * as_float(arguments[_X_FACE]))),
-    )
-    vectors = arguments[_PITCH] // lanes_of(_strip(task, 0, 0)) - 1
-    first_level, levels = tile[0], tile[1]
+    tile, gain, pitch, nx = advanced(arguments, _TILE), as_float(arguments[_GAIN]), arguments[_PITCH], arguments[_NX]
+    origin, columns = _strip(task, 0, 0), stack_words()
+    lanes = lanes_of(origin)
+    vectors = pitch // lanes - 1
+    whole = splat(real(gain * as_float(arguments[_Y_FACE]))), splat(real(gain * as_float(arguments[_X_FACE])))
+    # In a row's last vector, weights of zero keep the padding zero.
+    even, odd = (nx + 1) // 2 - (vectors - 1) * lanes, nx // 2 - (vectors - 1) * lanes
+    cut = (truncated(whole[0], even), truncated(whole[1], even)), (truncated(whole[0], odd), truncated(whole[1], odd))
+
     for lead in leads(tile, _BLOCK_ROWS):
-        for block in range(0, levels, _BLOCK_LEVELS):
-            for front in range(vectors + _BLOCK_LEVELS - 1):
-                for lag in range(max(0, front - vectors + 1), min(front + 1, _BLOCK_LEVELS, levels - block)):
-                    low, high = slabs_behind(tile, lead, _BLOCK_ROWS, block + lag, arguments[_NY])
-                    if low < high:
-                        _relax_column(task, weights, first_level + block + lag, front - lag, low, high)
+        for block in range(0, tile[1], _BLOCK_LEVELS):
+            levels = min(_BLOCK_LEVELS, tile[1] - block)
+            for lag in range(levels):  # worked out for each column, these would cost as much as the column
+                low, high = slabs_behind(tile, lead, _BLOCK_ROWS, block + lag, arguments[_NY])
+                colour, column = (tile[0] + block + lag + arguments[_REVERSE]) & 1, advanced(columns, 4 * lag)
+                column[0] = (low * _STRIPS + colour) * pitch - lag * lanes
+                column[1], column[2], column[3] = (1 - 2 * colour) * pitch, high - low, (low + colour) & 1
+            for front in range(vectors + levels - 1):
+                for lag in range(max(0, front - vectors + 1), min(front + 1, levels)):
+                    column = advanced(columns, 4 * lag)
+                    if column[2] > 0:
+                        out = advanced(origin, column[0] + front * lanes)
+                        weights = cut if front - lag == vectors - 1 else (whole, whole)
+                        _relax_column(out, advanced(out, column[1]), pitch, column[2], column[3], weights)
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from jax import Array
 
 from invsolve.kernels import bridge
 from invsolve.kernels.cpu import checkerboard, rows, schedule
+from invsolve.kernels.cpu.pages import huge_pages
 from invsolve.kernels.plan import Call
 from invsolve.kernels.sweeps import Sweeps, Weights
 
@@ -54,4 +55,5 @@ def _relax_packed(sweeps: Sweeps, weights: Weights, source: Array) -> Array:
         [call(unpack, band) for band in schedule.split(ny, threads)],
     ]
     shapes = source.shape, checkerboard.workspace_shape(batch, ny, nx, source.dtype)
-    return bridge.run("cpu", plan, [source], [jax.ShapeDtypeStruct(shape, source.dtype) for shape in shapes])[0]
+    outputs = [jax.ShapeDtypeStruct(shape, source.dtype) for shape in shapes]
+    return bridge.run("cpu", [*huge_pages(1, outputs), *plan], [source], outputs)[0]
