@@ -12,10 +12,10 @@ EXPERIMENTS = ["north", "007", "=south"]
 _BOX = {"x": [-30.0, 100.0], "y": [10.0, 80.0], "z": [-12.0, 0.0]}
 
 
-def everything(dimensions=2, centering="cell", closed=False):
-    """In a `closed` one nothing fixes the level of u."""
+def everything(dimensions=2, centering="cell", closed=False, large=False):
+    """In a `closed` one nothing fixes the level of u. Only a `large` one has several levels of multigrid."""
     rng, axes = np.random.default_rng(dimensions), "xyz"[:dimensions]
-    counts = (13, 10) if dimensions == 2 else (7, 6, 5)
+    counts = {2: [(13, 10), (45, 34)], 3: [(7, 6, 5), (17, 14, 9)]}[dimensions][large]
     grid = {f"n{axis}": n for axis, n in zip(axes, counts, strict=True)} | {axis: _BOX[axis] for axis in axes}
     active = np.ones(counts[::-1], bool)
     active[..., -2:, :2] = active[..., 2, 3] = False

@@ -1,11 +1,15 @@
 """A problem file means what the manual says: checked against plain loops, with every feature at once."""
 
+import os
+from unittest import mock
+
 import jax
 import numpy as np
 import pytest
 
 from invsolve import InputError, fit, forward, load_problem, load_result
 from invsolve.api.modelling import survey_of
+from invsolve.cli import main
 from invsolve.problem.options import Options
 from tests.problem.looped import Looped
 from tests.problem.surveys import EXPERIMENTS, everything, in_other_units, inverse, write
@@ -17,9 +21,10 @@ MAP = {"origin": (500000.0, 5400000.0), "datum": 350.0}
 
 @pytest.mark.parametrize("kind", [(2, "cell"), (2, "node"), (3, "cell"), (3, "node"), (2, "cell", True)], ids=str)
 def test_forward_matches_plain_loops(kind, tmp_path):
-    problem = everything(*kind)
+    problem = everything(*kind, large=True)
     result, looped = forward(write(problem, tmp_path)), Looped(problem)
     assert result.status == "converged" and result.arrays["experiment"].tolist() == EXPERIMENTS
+    assert 1 < result.summary["iterations"] <= 20
     np.testing.assert_allclose(result.arrays["u"], [looped.solve(name) for name in EXPERIMENTS], atol=1e-7)
     np.testing.assert_allclose(result.arrays["data/predicted"], looped.read(problem["data"]["points"]), atol=1e-7)
     np.testing.assert_allclose(result.arrays["x"], looped.centres[-1])
@@ -27,7 +32,7 @@ def test_forward_matches_plain_loops(kind, tmp_path):
 
 @pytest.mark.parametrize("dimensions", [2, 3])
 def test_units_and_origin_do_not_change_a_solve(dimensions, tmp_path):
-    problem = everything(dimensions)
+    problem = everything(dimensions, large=True)
     other = in_other_units(problem, length=3.28, time=86400.0, head=0.01, **MAP)
     u, converted = (forward(write(each, tmp_path)).arrays["u"] for each in (problem, other))
     np.testing.assert_allclose((converted - MAP["datum"]) / 0.01, u, atol=1e-7)
@@ -88,3 +93,22 @@ def test_forward_takes_the_unknown_from_a_fit(fitted, tmp_path):
 def test_a_fit_of_another_problem_is_refused(other, message, fitted, tmp_path):
     with pytest.raises(InputError, match=message):
         forward(write(other(), tmp_path), theta=fitted[2])
+
+
+def test_a_first_step_that_overflows_is_shortened(tmp_path):
+    """From a κ far too large, u hardly responds, and a loose prior lets the linear model ask for exp(−thousands)."""
+    problem = inverse(everything(), median=4e5, std=1e3, length=20.0)
+    path = write(problem, tmp_path)
+    start = forward(path, theta=np.full((10, 13), np.log(4e5))).summary["chi2"]
+    result = fit(path, steps=5, quiet=True)
+    assert result.status == "step-limit" and result.summary["steps"] == 5
+    assert np.isfinite(result.theta[problem["grid"]["active"]]).all() and result.summary["chi2"] < start
+    assert (np.diff(result.arrays["history/loss"]) < 0).all()
+
+
+def test_a_solve_that_fails_is_written_and_exits_with_3(tmp_path):
+    problem = everything()
+    problem["equation"]["coefficient"] *= 1e60  # beyond float32
+    with mock.patch.dict(os.environ):
+        status = main(["forward", str(write(problem, tmp_path)), "--dtype", "float32", "--out", str(tmp_path / "u.h5")])
+    assert status == 3 and load_result(tmp_path / "u.h5").status != "converged"
