@@ -21,6 +21,7 @@ _STOPPED = {
     UNSETTLED: "the choice of weight did not settle; give a weight",
 }
 _POOR_CHI2, _SUSPICIOUS_CHI2 = 1.5, 0.4
+_FEWEST_SPARE = 5  # degrees of freedom left to estimate the noise from
 _POOR_PREDICTION = 4  # times the fitted readings' chi²
 _MOST_FREEDOM = 0.5  # of the readings
 _FAR_FROM_ZERO = 0.2  # of the data's RMS
@@ -101,7 +102,7 @@ def _about_the_misfit(summary: Mapping[str, Any]) -> Iterator[str]:
             f"over-fitting, or sigma is too large: chi² is {chi2:.3g}, where noise of that size would leave "
             f"about {expected:.2g}; leave sigma out to have it estimated"
         )
-    elif freedom > 0.9 * readings and summary["sigma_source"] == "likelihood":
+    elif spare < max(_FEWEST_SPARE, readings / 10) and summary["sigma_source"] == "likelihood":
         yield (
             f"possible over-fitting: the fit spends {freedom:.0f} degrees of freedom on {readings} readings, "
             "too many to tell noise from signal; give a sigma"

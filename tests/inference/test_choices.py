@@ -31,6 +31,14 @@ def test_with_nothing_given_the_fit_is_nearly_as_good_and_can_be_pasted_back(kin
     assert again.summary["chosen"] == [] and rms(again.theta - blind.theta) < 5e-3
 
 
+def test_a_sigma_that_is_far_too_small_does_not_derail_the_choice_of_prior():
+    with pytest.warns(InvsolveWarning) as caught:
+        result = fit(problem(drawn(3)[1], Prior(), SIGMA / 10), quiet=True)
+    assert result.status == "converged" and result.summary["sigma"] == SIGMA / 10
+    assert 0.5 < result.summary["prior"]["std"] / PRIOR.std < 2
+    assert any("Sigma may be too small" in str(warning.message) for warning in caught)
+
+
 def test_the_units_of_kappa_do_not_change_the_choice():
     values = drawn(3)[1]
     first, second = (fit(problem(values * unit, Prior(), None), quiet=True) for unit in (1, 1e6))

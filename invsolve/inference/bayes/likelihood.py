@@ -16,7 +16,8 @@ from invsolve.inference.priors.family import Choice, Family
 from invsolve.problem.grid import lengths
 
 # Weak beliefs, as standard deviations of logarithms. They decide only where the data says nothing.
-_LENGTH_DOUBT, _STD_DOUBT = 1.5, 1.5
+_LENGTH_DOUBT, _STD_DOUBT, _NOISE_DOUBT = 1.5, 1.5, 3.0
+_USUAL_NOISE = 0.2  # of the nominal sigma
 _USUAL_LENGTH, _LONGEST = 0.25, 4.0  # of the domain
 _SCALE_RANGE = 14.0  # e-folds either way
 _MOST_MOVES = 6
@@ -58,6 +59,7 @@ class Likelihood:
         surprise += np.sum((data - mean * uniform) ** 2 / variances) / 2
         if self._family.logarithmic and "scale" in self._free:
             surprise += (math.log(choice.scale * std) / _STD_DOUBT) ** 2 / 2
+        surprise += (math.log(choice.noise / _USUAL_NOISE) / _NOISE_DOUBT) ** 2 / 2
         if "length" in self._free:
             oddness = np.log(np.divide(choice.length, usual_length(self._family)))[:-1]
             surprise += np.sum((oddness / _LENGTH_DOUBT) ** 2) / 2

@@ -39,21 +39,23 @@ def under(objective: Objective, family: Family, choice: Choice) -> Objective:
 def tune(
     search: Search, nominal: Objective, family: Family, first: Tuned, free: Collection[str], noise_floor: float
 ) -> Tuned:
-    # Far from the estimate the linearisation errs by more than any given sigma. Let the noise take that up at first.
-    easing, linear = "noise" not in free, not family.logarithmic and math.isinf(nominal.threshold)
-    easing &= not linear
-    standing = search.journal.enter("tuning", (first.choice, first.point, 0, _STRIDES[0], "", easing))
-    choice, point, rounds, stride, status, easing = standing
+    """A given sigma only bounds the noise from below while the prior is chosen.
+
+    Otherwise a wild prior would be chosen to explain the first linearisations' error, or too small a sigma.
+    """
+    linear = not family.logarithmic and math.isinf(nominal.threshold)
+    floor, settled = noise_floor if "noise" in free else 1.0, False
+    standing = search.journal.enter("tuning", (first.choice, first.point, 0, _STRIDES[0], ""))
+    choice, point, rounds, stride, status = standing
     while rounds < _MOST_ROUNDS and not search.journal.pause():
         rounds += 1
-        least = max(1.0 if easing else noise_floor, 0 if linear or rounds == 1 else choice.noise / _FASTEST_FALL)
+        least = max(floor, 0 if linear or rounds == 1 else choice.noise / _FASTEST_FALL)
         linearised = _linearised(search, nominal, point, choice.noise if rounds > 1 else math.inf)
-        likelihood = Likelihood(family, linearised, {*free, "noise"} if easing else free, least)
+        likelihood = Likelihood(family, linearised, {*free, "noise"}, least)
         best, surprise = likelihood.best(choice, stride)
-        if easing and (best.noise < 1.5 or (rounds > 1 and best.noise > 0.7 * choice.noise)):
-            easing, best = False, best._replace(noise=1.0)
-        elif linear or (not easing and status == CONVERGED and likelihood.judge(choice).surprise < surprise + _SETTLED):
-            return Tuned(best, point, rounds, True)
+        if settled := linear or (status == CONVERGED and likelihood.judge(choice).surprise < surprise + _SETTLED):
+            choice = best
+            break
         del likelihood, linearised
         stretch = np.abs(np.log(np.divide(best.length, choice.length))).max()
         # The length is dear to choose. It rests while it has hardly moved and the noise has settled.
@@ -64,8 +66,8 @@ def tune(
         point, status = search.newton.run(objective, search.enter(objective, point), _ROUGH_TOLERANCE, steps)
         if status == INTERRUPTED or not search.steps_left:
             break
-        search.journal.keep("tuning", (choice, point, rounds, stride, status, easing))
-    return Tuned(choice if "noise" in free else choice._replace(noise=1.0), point, rounds, False)
+        search.journal.keep("tuning", (choice, point, rounds, stride, status))
+    return Tuned(choice if "noise" in free else choice._replace(noise=1.0), point, rounds, settled)
 
 
 def _linearised(search: Search, nominal: Objective, point: Point, noise: float) -> Linear:
