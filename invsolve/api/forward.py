@@ -49,7 +49,7 @@ def forward(
     began = time.perf_counter()
     options = Options(solver=solver, backend=backend, device=device, devices=devices, dtype=dtype)
     problem = as_problem(problem)
-    inputs = problem_inputs(problem) | ({"theta": Path(theta)} if is_path(theta) else {})  # type: ignore[arg-type]
+    inputs = problem_inputs(problem) | ({"theta": Path(theta)} if is_path(theta) else {})
     check_outputs(out, inputs.values())
     theta = load_result(inputs["theta"]) if "theta" in inputs else theta
     field = _field_to_solve_with(problem, theta)

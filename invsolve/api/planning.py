@@ -63,7 +63,7 @@ def design(
     """
     require_count("count", count, 1)
     options = Options(backend=backend, device=device)
-    check_outputs(out, [Path(given) for given in (result, candidates) if is_path(given)])  # type: ignore[arg-type]
+    check_outputs(out, [Path(given) for given in (result, candidates) if is_path(given)])
     result = result if isinstance(result, Result) else load_result(result)
     problem = stored_problem(result)
     if "theta_std" not in result.arrays:
@@ -124,7 +124,7 @@ def _lattice(problem: Problem, count: int) -> np.ndarray:
 
 
 def _listed(problem: Problem, candidates: object) -> np.ndarray:
-    table = read_rows(Path(candidates), PLACES, problem.grid)[0] if is_path(candidates) else candidates  # type: ignore[arg-type]
+    table = read_rows(Path(candidates), PLACES, problem.grid)[0] if is_path(candidates) else candidates
     return np.unique(locate(problem.grid, as_rows("candidates", table, PLACES)), axis=0)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from invsolve.cli.options import _number_or_file, _together
+from invsolve.cli.options import number_or_file, together
 from invsolve.problem.auxiliary import FORMS, SAMPLERS, WEIGHTINGS, FlowOptions
 from invsolve.problem.checks import describe_shape
 
@@ -15,8 +15,8 @@ def _option(name: str, text: str, default: object, **details: Any) -> Any:
     return click.option(name, help=f"{text}  [default: {default}]", **details)
 
 
-fit_options = _together(
-    _option("--factor", "cubic: A, with --data.", "the data file's A", metavar="VALUE|FILE", callback=_number_or_file),
+fit_options = together(
+    _option("--factor", "cubic: A, with --data.", "the data file's A", metavar="VALUE|FILE", callback=number_or_file),
     _option("--form", "epidemic: c = C·exp(−Iφ), or C − Iφ.", FORMS[0], type=click.Choice(FORMS)),
     _option("--weighting", "flow: how the losses are weighed.", WEIGHTINGS[0], type=click.Choice(WEIGHTINGS)),
     _option("--alpha", "flow: fixed weight of the physics; the data has 1 − α.", FlowOptions.alpha, type=float),
@@ -52,11 +52,10 @@ def describe_auxiliary(summary: Mapping[str, Any]) -> str:
         lines["residuals"] = f"{residuals} (RMS on fresh states)"
         measure = " (RMS of the policy, against the solution on a grid)"
     else:
+        points = f"{summary['points']:,} {summary['sampler']} points"
         lines = {
             "problem": f"the pressure, from {summary['readings']:,} readings of eight other fields",
-            "training": "{weighting} weights, {points:,} {sampler} points, depth {depth}, width {width}".format(
-                **summary
-            ),
+            "training": f"{summary['weighting']} weights, {points}, depth {summary['depth']}, width {summary['width']}",
             "residuals": each("residuals", ".2g"),
             "chi²": number("chi2"),
             "field errors": each("field_errors", ".2%"),

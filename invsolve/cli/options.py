@@ -15,7 +15,7 @@ def one_of(name: str, values: Sequence[str], text: str) -> Decorator:
     return click.option(name, type=click.Choice(values), default=values[0], help=text)
 
 
-def _together(*options: Decorator) -> Decorator:
+def together(*options: Decorator) -> Decorator:
     def apply(command: Any) -> Any:
         for option in reversed(options):
             command = option(command)
@@ -24,7 +24,7 @@ def _together(*options: Decorator) -> Decorator:
     return apply
 
 
-def _number_or_file(_context: click.Context, _option: click.Parameter, value: str | None) -> float | str | None:
+def number_or_file(_context: click.Context, _option: click.Parameter, value: str | None) -> float | str | None:
     try:
         return None if value is None else float(value)
     except ValueError:
@@ -32,9 +32,11 @@ def _number_or_file(_context: click.Context, _option: click.Parameter, value: st
 
 
 def _count_or_all(_context: click.Context, _option: click.Parameter, value: str | None) -> int | str | None:
-    if value not in (None, "all") and not (value and value.isdecimal() and int(value) > 0):
+    if value is None or value == "all":
+        return value
+    if not value.isdecimal() or int(value) < 1:
         raise click.BadParameter(f"{value!r} is neither a positive whole number nor 'all'.")
-    return int(value) if value and value != "all" else value
+    return int(value)
 
 
 seed = click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="INTEGER", help="Random seed.")
@@ -49,7 +51,7 @@ devices = click.option(
 dtype = one_of("--dtype", choices.DTYPES, "Precision of the solves.")
 quiet = click.option("--quiet", "-q", is_flag=True, help="Print only warnings and errors.")
 
-problem = _together(
+problem = together(
     click.option(
         "--unknown",
         type=click.Choice(choices.UNKNOWNS),
@@ -58,7 +60,7 @@ problem = _together(
     click.option(
         "--source",
         metavar="VALUE|FILE",
-        callback=_number_or_file,
+        callback=number_or_file,
         help="The known f, with --unknown coefficient.  [default: 1]",
     ),
     click.option("--n", type=int, help=f"Synthetic data: the grid is n × n.  [default: {DEFAULT_N}]"),
@@ -72,7 +74,7 @@ problem = _together(
 )
 relaxation = one_of("--solver", choices.SOLVERS, "The relaxation, used as the multigrid smoother.")
 backend = one_of("--backend", choices.BACKENDS, "Plain JAX or native kernels; auto takes the faster.")
-solver = _together(
+solver = together(
     relaxation,
     click.option("--sweeps", type=int, metavar="K", help="Use exactly K plain sweeps, not the converged solve."),
     backend,

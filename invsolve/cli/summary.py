@@ -52,7 +52,9 @@ def _number(value: float | None, style: str = ".4g") -> str:
 
 def _ran_on(summary: Summary) -> tuple[str, str]:
     devices, processes = summary.get("devices", 1), summary.get("processes", 1)
-    hardware = f"{devices} × " * (devices > 1) + summary["hardware"] + f" in {processes} processes" * (processes > 1)
+    hardware = f"{devices} × {summary['hardware']}" if devices > 1 else summary["hardware"]
+    if processes > 1:
+        hardware += f" in {processes} processes"
     return "ran on", f"{summary['backend']} backend, {hardware}, {summary['dtype']}"
 
 
@@ -61,7 +63,7 @@ def _size(summary: Summary) -> str:
 
 
 def _experiments(summary: Summary) -> str:
-    return f" in {summary['experiments']} experiments" * (summary["experiments"] > 1)
+    return f" in {summary['experiments']} experiments" if summary["experiments"] > 1 else ""
 
 
 def _forward(summary: Summary) -> Lines:
@@ -81,11 +83,11 @@ def _fit(summary: Summary) -> Lines:
         solver = f"{summary['sweeps']} plain {summary['solver']} sweeps; their u is {distance} off the converged one"
     effort = f"{summary['steps']} {summary['optimizer']} steps, {summary['seconds']:.1f} s"
     readings = f"{summary['readings']:,} readings{_experiments(summary)}"
-    yield "status", f"{summary['status']} after {effort}" + " (matrix-free)" * summary.get("matrix_free", False)
+    yield "status", f"{summary['status']} after {effort}" + (" (matrix-free)" if summary.get("matrix_free") else "")
     yield "problem", f"{summary['unknown']} on {_size(summary)}, from {readings}"
     yield "solver", solver
     yield _ran_on(summary)
-    yield "cost", _number(summary["cost"], ".6g") + " (Huber)" * (summary.get("loss") == "huber")
+    yield "cost", _number(summary["cost"], ".6g") + (" (Huber)" if summary.get("loss") == "huber" else "")
     yield "chi²", _number(summary["chi2"])
     sigma = "one a reading" if summary["sigma"] is None else _number(summary["sigma"])
     yield "sigma", f"{sigma} ({_SIGMA_SOURCES[summary['sigma_source']]})"
@@ -93,7 +95,8 @@ def _fit(summary: Summary) -> Lines:
     if "weight_source" in summary:
         yield "weight", f"{_number(summary['weight'])} ({summary['weight_source']}; {freedom})"
     else:
-        yield "prior", summary["prior"]["kind"] + f"; the data decides {freedom}" * (summary["freedom"] is not None)
+        kind = summary["prior"]["kind"]
+        yield "prior", kind if summary["freedom"] is None else f"{kind}; the data decides {freedom}"
         yield "uncertainty", summary["uncertainty"].replace("laplace", "Laplace approximation, in /theta_std")
         yield from _evidence(summary)
     if "relative_error" in summary:

@@ -135,20 +135,25 @@ def _check_keys(document: dict[str, Any]) -> None:
             continue
         if not isinstance(keys, dict):
             raise InputError(f"{section} must be a table: put a line [{section}] above its keys")
-        known = [field.name for field in fields(_SECTIONS[section])] + ["columns"] * (section in ("equation", "data"))
-        for key in (key for key in keys if key not in known):
-            refuse(key, section, known)
+        known = [field.name for field in fields(_SECTIONS[section])]
+        if section in ("equation", "data"):
+            known.append("columns")
+        for key in keys:
+            if key not in known:
+                refuse(key, section, known)
         _check_columns(f"columns under [{section}]", keys.get("columns", {}), [key for key in keys if key in _TABLES])
     _check_columns("[columns]", document.get("columns", {}), list(_TABLES))
     grid = document.get("grid", {})
-    for key in (key for key in ("nx", "ny") if key not in grid):
-        raise InputError(f"[grid] needs {key}, the number of points along {key[1]}")
+    for key in ("nx", "ny"):
+        if key not in grid:
+            raise InputError(f"[grid] needs {key}, the number of points along {key[1]}")
     if "z" in grid and "nz" not in grid:
         raise InputError("[grid] has z but no nz: give both for 3D, or neither")
     # With no extent at all the box is the unit one, but one axis of length 1 beside real ones is an oversight.
     given = [axis for axis in "xyz" if axis in grid]
-    for axis in (axis for axis in "xyz" if given and f"n{axis}" in grid and axis not in grid):
-        raise InputError(f"[grid] has {given[0]} but no {axis}: give its extent as {axis} = [low, high]")
+    for axis in "xyz":
+        if given and f"n{axis}" in grid and axis not in grid:
+            raise InputError(f"[grid] has {given[0]} but no {axis}: give its extent as {axis} = [low, high]")
 
 
 def _check_columns(place: str, renamed: object, tables: list[str]) -> None:

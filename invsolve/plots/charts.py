@@ -1,5 +1,7 @@
 """The charts beside a fit's maps."""
 
+import math
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
@@ -28,7 +30,8 @@ def draw_history(result: Result, axes: Axes) -> None:
         axes.axvline(step - 0.5, color="0.6", linestyle=":", label=None if number else "weight revised")
         axes.legend(frameon=False, loc="upper right")
     # Each choice of prior is another cost, which may be higher than the last.
-    _label(axes, "Loss history" + ", as the prior is chosen" * bool(result.summary.get("prior_rounds")), "step", "cost")
+    title = "Loss history, as the prior is chosen" if result.summary.get("prior_rounds") else "Loss history"
+    _label(axes, title, "step", "cost")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
@@ -65,22 +68,20 @@ def draw_residuals(result: Result, axes: Axes) -> None:
     names = arrays["experiment"].tolist()
     places = np.column_stack([arrays[f"data/{axis}"] for axis in "xyz" if f"data/{axis}" in arrays])
     _, first, sensor = np.unique(places, axis=0, return_index=True, return_inverse=True)
-    cell = (
-        np.array([names.index(name) for name in arrays["data/experiment"].tolist()]),
-        first.argsort().argsort()[sensor],
-    )
+    rows = np.array([names.index(name) for name in arrays["data/experiment"].tolist()])
+    columns = first.argsort().argsort()[sensor]  # each sensor's rank by its first reading
     total, count = np.zeros((2, len(names), len(first)))
-    np.add.at(total, cell, residuals)
-    np.add.at(count, cell, 1)
+    np.add.at(total, (rows, columns), residuals)
+    np.add.at(count, (rows, columns), 1)
     table = total / np.where(count, count, np.nan)
     extent = 0.5, len(first) + 0.5, len(names) - 0.5, -0.5
-    colour_bar(
-        axes, axes.imshow(table, aspect="auto", extent=extent, interpolation="nearest", **about_zero(table)), _RESIDUAL
-    )
-    shown = range(0, len(names), -(-len(names) // _MOST_LABELS))
+    image = axes.imshow(table, aspect="auto", extent=extent, interpolation="nearest", **about_zero(table))
+    colour_bar(axes, image, _RESIDUAL)
+    shown = range(0, len(names), math.ceil(len(names) / _MOST_LABELS))
     axes.set_yticks(shown, [names[number][:10] for number in shown], fontsize=8, parse_math=False)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    _label(axes, "Residuals" + " (grey: none)" * (not count.all()), "sensor, in order of first reading", "experiment")
+    title = "Residuals" if count.all() else "Residuals (grey: none)"
+    _label(axes, title, "sensor, in order of first reading", "experiment")
 
 
 def _label(axes: Axes, title: str, level: str, upright: str) -> None:

@@ -29,22 +29,25 @@ def plot_layout(problem: Problem, path: Path) -> None:
             for spine, side in zip(spines, ends[name], strict=True):
                 axes.spines[spine].set(color=inks[_condition(side)], linewidth=3.5)
 
-    marks = marks_of(*(table(problem.equation, name) for name in ("fixed", "leaks", "wells")), points_of(problem))  # type: ignore[call-arg]
+    fixed, leaks, wells = (table(problem.equation, name) for name in ("fixed", "leaks", "wells"))
+    marks = marks_of(fixed, leaks, wells, points_of(problem))
     nowhere, line = dict.fromkeys(grid.axes, np.empty(0)), {"marker": "_", "markersize": 14, "markeredgewidth": 3.5}
     marks += [Marks(text, nowhere, line | {"color": inks[text]}) for text in conditions]
     colours = {"cmap": ListedColormap([OUTSIDE, "linen"]), "vmin": 0, "vmax": 1}
-    maps = [Map("Domain" + " (grey: inactive)" * (not active.all()), None, active, colours, marks, draw_sides)]
+    maps = [Map("Domain" if active.all() else "Domain (grey: inactive)", None, active, colours, marks, draw_sides)]
     kappa, source, observed = problem.equation.coefficient, problem.equation.source, observed_field(problem)
     if np.ndim(kappa):
         logarithm = np.log(np.where(active, kappa, np.nan))
         maps.append(Map("ln κ", "ln κ", logarithm, sequential(logarithm)))
-    for name, values in (("f", source), ("Observed u", observed)):
-        if np.ndim(values):  # type: ignore[arg-type]
-            values = np.where(active, values, np.nan)  # type: ignore[arg-type]
-            title = name + " (grey: none)" * bool(np.isnan(values[active]).any())
+    for name, given in (("f", source), ("Observed u", observed)):
+        if isinstance(given, np.ndarray) and given.ndim:
+            values = np.where(active, given, np.nan)
+            title = f"{name} (grey: none)" if np.isnan(values[active]).any() else name
             maps.append(Map(title, name[-1], values, suited(values)))
     draw_sheet(grid, problem.title or "Layout", maps, [], path)
 
 
 def _condition(side: Side) -> str:
-    return f"u = {side.value:g}" if side.flux is None else f"flux {side.flux:g}" if side.flux else _NO_FLOW
+    if side.flux is None:
+        return f"u = {side.value:g}"
+    return f"flux {side.flux:g}" if side.flux else _NO_FLOW

@@ -17,7 +17,8 @@ def plot_recovery(result: Result, path: Path) -> None:
     arrays, name, marks = result.arrays, name_of_theta(result), stored_marks(result)
     theta, truth, observed = result.theta, arrays.get("theta_true"), arrays["data/observed"]
     # Zero is no special value of ln κ.
-    shared = (suited if name == "f" else sequential)(theta if truth is None else np.stack([theta, truth]))
+    colours = suited if name == "f" else sequential
+    shared = colours(theta if truth is None else np.stack([theta, truth]))
     maps = [Map(f"Estimated {name}", name, theta, shared, marks)]
     if truth is not None:
         error, title = theta - truth, f"Error ({result.summary['relative_error']:.2%} of the truth)"
@@ -35,9 +36,8 @@ def plot_recovery(result: Result, path: Path) -> None:
             maps.append(solution_map(result))
     else:
         residual = (arrays["data/predicted"] - observed) / arrays["data/sigma"]
-        maps.append(
-            Map("Observed u" + " (grey: none)" * bool(np.isnan(observed).any()), "u", observed, suited(observed))
-        )
+        title = "Observed u (grey: none)" if np.isnan(observed).any() else "Observed u"
+        maps.append(Map(title, "u", observed, suited(observed)))
         maps.append(Map("Data residual", "(predicted − observed) / σ", residual, about_zero(residual)))
     draw_sheet(stored_grid(result), _headline(result), maps, [partial(chart, result) for chart in charts], path)
 
@@ -58,7 +58,6 @@ def _headline(result: Result) -> str:
     summary = result.summary
     model = f"{summary['sweeps']} {summary['solver']} sweeps" if summary["sweeps"] else f"{summary['solver']} multigrid"
     chi2 = "" if summary["chi2"] is None else f", χ² = {summary['chi2']:.3f}"
-    title = (
-        result.settings["title"] or f"{summary['unknown'].capitalize()} recovery, {describe_shape(summary['shape'])}"
-    )
+    subject = f"{summary['unknown'].capitalize()} recovery, {describe_shape(summary['shape'])}"
+    title = result.settings["title"] or subject
     return f"{title}\n{model}, {summary['optimizer']}: {result.status} after {summary['steps']} steps{chi2}"

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from invsolve.plots.saving import save_figure
 
 _COLOURS = {"jacobi": "#0072B2", "red-black": "#D55E00", "lexicographic": "#009E73"}
-_BACKENDS: dict[str, dict[str, Any]] = {
+BACKEND_STYLES: dict[str, dict[str, Any]] = {
     "plain": {"linestyle": ":", "marker": "x"},
     "jax": {"linestyle": "--", "marker": "s", "markerfacecolor": "white"},
     "fused": {"linestyle": "-", "marker": "o"},
@@ -33,7 +33,7 @@ def plot_scaling(rows: Sequence[dict[str, Any]], curves: Sequence[dict[str, Any]
     for axes, name in ((forward, "forward"), (gradient, "gradient")):
         for (solver, backend), series in groupby(measured, _series):
             points = np.array([(row["n"], 1e3 * row[f"{name}_seconds"]) for row in series])
-            axes.loglog(*points.T, color=_COLOURS[solver], markersize=5, **_BACKENDS[backend])
+            axes.loglog(*points.T, color=_COLOURS[solver], markersize=5, **BACKEND_STYLES[backend])
         axes.set(title=name.capitalize(), xlabel="n (the grid is n × n)", ylabel="time (ms)")
         axes.set_xticks(sizes, map(str, sizes))
         axes.set_xticks([], minor=True)
@@ -48,8 +48,8 @@ def plot_scaling(rows: Sequence[dict[str, Any]], curves: Sequence[dict[str, Any]
     solvers, backends = ({row[key] for row in measured} for key in ("solver", "backend"))
     handles = [Line2D([], [], color=_COLOURS[name], linewidth=4, label=name) for name in _COLOURS if name in solvers]
     handles += [
-        Line2D([], [], color="0.3", label=_BACKEND_NAMES[name], **_BACKENDS[name])
-        for name in _BACKENDS
+        Line2D([], [], color="0.3", label=_BACKEND_NAMES[name], **style)
+        for name, style in BACKEND_STYLES.items()
         if name in backends
     ]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False, handlelength=3)

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from invsolve.plots.saving import save_figure
 from invsolve.problem.grid import Grid, lengths
@@ -19,6 +19,7 @@ _PANEL, _LEFT, _BAR, _ABOVE, _BELOW, _HEADLINE, _LEGEND = 3.4, 0.95, 1.15, 0.5, 
 _THINNEST = 0.5  # the short side over the long one, for a section or a sliver that is stretched
 _NEAR = 0.15  # of the grid's length: marks farther than this from a slice are faint
 _LEGEND_ENTRY = 1.25  # inches
+_TICK_STEPS = 1, 2, 2.5, 5, 10
 _HEADLINE_POINTS, _LETTER = (9, 12), 0.0085  # a letter takes about that many inches for each point of its size
 
 
@@ -78,7 +79,11 @@ def draw_sheet(grid: Grid, headline: str, maps: Sequence[Map], charts: Sequence[
             size = np.array(_size(grid, panel))
             corner = np.array([column * pitch + _LEFT + (_PANEL - size[0]) / 2, top - _ABOVE - size[1]])
             axes = figure.add_axes((*corner / page, *size / page))
-            panel(axes) if callable(panel) else _draw_map(axes, grid, panel[0], panel[1], size)
+            if callable(panel):
+                panel(axes)
+            else:
+                field, cut = panel
+                _draw_map(axes, grid, field, cut, size)
         top -= _ABOVE + height + _BELOW
     if legend:
         handles = [figure.axes[0].plot([], [], linestyle="", **marks.style)[0] for marks in legend.values()]
@@ -102,8 +107,9 @@ def _draw_headline(figure: Figure, headline: str) -> None:
 
 def colour_bar(axes: Axes, image: Any, label: str, width: float = _PANEL) -> None:
     bar = axes.figure.colorbar(image, cax=axes.inset_axes((1 + 0.12 / width, 0, 0.15 / width, 1)), label=label)
-    bar.formatter.set_powerlimits((-2, 4))  # type: ignore[attr-defined]
-    bar.formatter.set_useOffset(False)  # type: ignore[attr-defined]
+    formatter = cast(ScalarFormatter, bar.formatter)
+    formatter.set_powerlimits((-2, 4))
+    formatter.set_useOffset(False)
     bar.ax.yaxis.set_offset_position("left")
 
 
@@ -133,9 +139,10 @@ def _cuts(values: np.ndarray) -> list[_Cut]:
 def _size(grid: Grid, panel: Any) -> tuple[float, float]:
     if callable(panel):
         return _PANEL, 0.8 * _PANEL
-    tall, wide = (lengths(grid)[axis] for axis in panel[1].shown)
+    _, cut = panel
+    tall, wide = (lengths(grid)[axis] for axis in cut.shown)
     shape = tall / wide
-    if panel[1].axis == 1 or not 0.1 < shape < 10:
+    if cut.axis == 1 or not 0.1 < shape < 10:
         shape = np.clip(shape, _THINNEST, 1 / _THINNEST)
     width = min(_PANEL, 1.4 * _PANEL / shape)
     return width, width * shape
@@ -153,18 +160,20 @@ def _draw_marks(axes: Axes, grid: Grid, marks: Marks, cut: _Cut) -> None:
             axes.plot(level, upright, linestyle="", clip_on=False, alpha=alpha, zorder=3, **marks.style)
 
 
+def _outer_edges(grid: Grid, axis: int) -> tuple[float, float]:
+    centres, half = grid.coordinates[axis], grid.spacing[axis] / 2
+    return centres[0] - half, centres[-1] + half
+
+
 def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -> None:
     upright, level = (grid.axes[axis] for axis in cut.shown)
-    values, title = field.values if cut.axis is None else field.values.take(cut.layer, cut.axis), field.title
+    values, title = field.values, field.title
     if cut.axis is not None:
+        values = values.take(cut.layer, cut.axis)
         title += f", {grid.axes[cut.axis]} = {grid.coordinates[cut.axis][cut.layer]:.8g}"
-    half = np.array(grid.spacing) / 2
-    extent = [
-        grid.coordinates[axis][end] + sign * half[axis] for axis in cut.shown[::-1] for end, sign in ((0, -1), (-1, 1))
-    ]
-    image = axes.imshow(
-        values, origin="lower", extent=tuple(extent), aspect="auto", interpolation="nearest", **field.colours
-    )
+    (bottom, top), (left, right) = (_outer_edges(grid, axis) for axis in cut.shown)
+    extent = left, right, bottom, top
+    image = axes.imshow(values, origin="lower", extent=extent, aspect="auto", interpolation="nearest", **field.colours)
     for marks in field.marks:
         _draw_marks(axes, grid, marks, cut)
     stretch = size[1] / size[0] * lengths(grid)[cut.shown[1]] / lengths(grid)[cut.shown[0]]
@@ -173,10 +182,9 @@ def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -
     axes.set_title(title, y=1.0, pad=14, fontsize=11, parse_math=False)
     axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))
     digits = len(f"{max(map(abs, getattr(grid, level))):.0f}")
-    axes.xaxis.set_major_locator(
-        MaxNLocator(max(int(size[0] / (0.1 * max(digits, 4) + 0.2)), 1), steps=[1, 2, 2.5, 5, 10])
-    )
-    axes.yaxis.set_major_locator(MaxNLocator(max(int(2 * size[1]), 2), steps=[1, 2, 2.5, 5, 10]))
+    label_inches = 0.1 * max(digits, 4) + 0.2
+    axes.xaxis.set_major_locator(MaxNLocator(max(int(size[0] / label_inches), 1), steps=_TICK_STEPS))
+    axes.yaxis.set_major_locator(MaxNLocator(max(int(2 * size[1]), 2), steps=_TICK_STEPS))
     if field.label is not None:
         colour_bar(axes, image, field.label, size[0])
     if field.finish is not None:

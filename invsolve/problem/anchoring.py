@@ -40,7 +40,8 @@ def refuse_imbalance(
     flows = layout.inflow + (0 if source is None else np.where(volumes(layout) > 0, source, 0) * volumes(layout))
     flows = flows.reshape(len(experiments), -1) * cell_volume(grid)
     net = flows.sum(axis=1)
-    net -= np.median(net) if source is None else 0
+    if source is None:
+        net -= np.median(net)
     for name, excess, gross in zip(experiments, net, np.abs(flows).sum(axis=1), strict=True):
         if abs(excess) > _IMBALANCE * gross:
             which = f"experiment {name!r}" if name else "the domain"

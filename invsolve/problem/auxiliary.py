@@ -18,7 +18,7 @@ _CHOICES = {
     "device": choices.DEVICES,
     "dtype": choices.DTYPES,
     "backend": choices.BACKENDS,
-    "optimizer": ("lbfgs", "adam", "sgd"),
+    "optimizer": choices.OPTIMIZERS,
     "form": FORMS,
     "weighting": WEIGHTINGS,
     "sampler": SAMPLERS,

@@ -60,6 +60,6 @@ def sides(boundary: Boundary, axes: tuple[str, ...]) -> list[tuple[Side, Side]]:
     """The low and the high side of each axis."""
 
     def side(name: str) -> Side:
-        return getattr(boundary, name) or boundary.default or ZERO  # type: ignore[return-value]
+        return _as_side(getattr(boundary, name) or boundary.default) or ZERO
 
     return [(side(f"{axis}min"), side(f"{axis}max")) for axis in axes]

@@ -6,16 +6,17 @@ import numpy as np
 
 from invsolve.problem.anchoring import scale_is_arbitrary
 from invsolve.problem.boundary import Boundary
+from invsolve.problem.checks import abridged
 from invsolve.problem.equation import table
 from invsolve.problem.layout import probe
-from invsolve.problem.positions import holding_cells, locate
+from invsolve.problem.positions import cell_numbers, locate
 from invsolve.problem.tables import Problem, points_of, setup, unknown_field
 
 
 def about_the_problem(problem: Problem) -> Iterator[str]:
     if (points := points_of(problem)) and points.skipped:
-        rows = ", ".join(map(str, points.skipped[:5])) + ", ..." * (len(points.skipped) > 5)
-        what = "value" + " or baseline" * ("baseline" in points)
+        rows = abridged(points.skipped, 5)
+        what = "value or baseline" if "baseline" in points else "value"
         yield f"{points.origin}: skipped {len(points.skipped)} row(s) with a blank or NA {what} ({rows})"
     boundary, names = problem.boundary, [f"{axis}{end}" for axis in problem.grid.axes[::-1] for end in ("min", "max")]
     unnamed = [name for name in names if getattr(boundary, name) is None]
@@ -24,9 +25,10 @@ def about_the_problem(problem: Problem) -> Iterator[str]:
     yield from _about_the_wells(problem)
     source = np.nan_to_num(problem.equation.source) if unknown_field(problem) == "coefficient" else None
     if source is not None and scale_is_arbitrary(setup(problem).layout, source):
+        default = " (1, as none is given)" if problem.prior.median is None else ""
         yield (
             "with no source, well, flux or leak, every multiple of κ gives the same u: "
-            "only the prior's median sets the scale of κ" + " (1, as none is given)" * (problem.prior.median is None)
+            f"only the prior's median sets the scale of κ{default}"
         )
 
 
@@ -43,10 +45,10 @@ def _about_the_wells(problem: Problem) -> Iterator[str]:
         yield f"{wells.place(lost)}: the well lies on a fixed cell or side, which takes all its flow"
     if readings is None or points is None:
         return
-    pumped, read = (np.ravel_multi_index(holding_cells(grid, p), grid.shape) for p in (positions, readings.positions))
+    pumped, read = cell_numbers(grid, positions), cell_numbers(grid, readings.positions)
     own = np.zeros(len(points.lines), bool)
     for number, name in enumerate(experiments):
-        in_a_well = np.isin(read, pumped[np.isin(wells.labels(), (name, "")) & (wells["rate"] != 0)])
+        in_a_well = np.isin(read, pumped[wells.running_in(name) & (wells["rate"] != 0)])
         paired = (readings.reference >= 0) & in_a_well[readings.reference]
         own |= (readings.experiment == number) & (in_a_well[readings.sensor] | paired)
     if own.any():

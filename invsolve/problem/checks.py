@@ -1,8 +1,8 @@
-"""Checks on single values, each raising an InputError that names the value."""
+"""Checks on single values, each raising an InputError that names the value, and phrases for such messages."""
 
 import difflib
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -63,4 +63,16 @@ def suggestion(word: str, known: Collection[str]) -> str:
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     if nearest:
         return f"did you mean {by_lower_case[nearest[0]]!r}?"
-    return f"use one of {', '.join(list(known)[:20])}{', ...' if len(known) > 20 else ''}"
+    return f"use one of {abridged(list(known), 20)}"
+
+
+def abridged(items: Sequence[object], most: int) -> str:
+    """Such as "a, b, ..."."""
+    shown = ", ".join(map(str, items[:most]))
+    return f"{shown}, ..." if len(items) > most else shown
+
+
+def listed(items: Sequence[object], most: int) -> str:
+    """Such as "a, b and 3 more"."""
+    shown = ", ".join(map(str, items[:most]))
+    return f"{shown} and {len(items) - most} more" if len(items) > most else shown

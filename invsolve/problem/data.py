@@ -64,6 +64,6 @@ def _checked_points(rows: Rows, sigma: float | None) -> Rows:
             rows.refuse(np.isnan(rows["sigma"]), "sigma is blank: fill it in, or give a sigma under [data]")
     references = [name for name in ("x_ref", "y_ref", "z_ref") if name in rows]
     if references:
-        blank = np.isnan([rows[name] for name in references])
-        rows.refuse(blank.sum(0) % len(blank) > 0, f"give all of {', '.join(references)} or none of them")
+        blanks = np.isnan([rows[name] for name in references]).sum(axis=0)
+        rows.refuse((blanks > 0) & (blanks < len(references)), f"give all of {', '.join(references)} or none of them")
     return rows

@@ -33,16 +33,16 @@ def least_bytes(shape: tuple[int, ...], experiments: int = 1, fitting: bool = Fa
 def jacobian_bytes(shape: tuple[int, ...], sensors: int, readings: int) -> float:
     """What a fit to points uses beyond that, if it can: the sensors' fields, J, and the dense matrices."""
     readings = min(readings, MOST_EXACT)
-    return 8.0 * (
-        math.prod(shape) * (_FIELDS_PER_SENSOR * min(sensors, readings) + readings) + _DENSE_MATRICES * readings**2
-    )
+    fields = _FIELDS_PER_SENSOR * min(sensors, readings) + readings
+    return 8.0 * (math.prod(shape) * fields + _DENSE_MATRICES * readings**2)
 
 
 def require_room(shape: tuple[int, ...], experiments: int, fitting: bool, available: int, place: str) -> None:
     needed = least_bytes(shape, experiments, fitting)
     if needed > available:
-        several = f" in {experiments} experiments" * (experiments > 1)
+        several = f" in {experiments} experiments" if experiments > 1 else ""
+        remedy = "use a coarser grid, or fewer experiments" if experiments > 1 else "use a coarser grid"
         raise InputError(
             f"{describe_shape(shape)} points{several} need about {needed / 1e9:,.1f} GB, and {place} has "
-            f"{available / 1e9:,.1f} GB: use a coarser grid" + ", or fewer experiments" * (experiments > 1)
+            f"{available / 1e9:,.1f} GB: {remedy}"
         )

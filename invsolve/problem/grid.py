@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -79,8 +80,8 @@ def resized(grid: Grid, shape: tuple[int, ...]) -> Grid:
 
 def box(grid: Grid) -> Grid:
     """The grid moved to the origin, with no mask: all that the numerics need to know of it."""
-    extents = {axis: (0.0, length) for axis, length in zip(grid.axes, lengths(grid), strict=True)}
-    return replace(grid, active=None, **extents)  # type: ignore[arg-type]
+    extents: dict[str, Any] = {axis: (0.0, length) for axis, length in zip(grid.axes, lengths(grid), strict=True)}
+    return replace(grid, active=None, **extents)
 
 
 def active_cells(grid: Grid) -> np.ndarray:

@@ -41,9 +41,8 @@ def interior(padded: np.ndarray) -> np.ndarray:
 
 def volumes(layout: Layout) -> np.ndarray:
     """In cell volumes, and zero where u is no unknown."""
-    return functools.reduce(lambda total, widths: total[..., None] * widths, layout.widths) * (
-        interior(layout.kind) == FREE
-    )
+    volume = functools.reduce(lambda total, widths: total[..., None] * widths, layout.widths)
+    return volume * (interior(layout.kind) == FREE)
 
 
 def lay_out(grid: Grid, equation: Equation, boundary: Boundary, experiments: tuple[str, ...]) -> Layout:
@@ -57,8 +56,8 @@ def lay_out(grid: Grid, equation: Equation, boundary: Boundary, experiments: tup
         clash = np.isin(numbers, numbers[interior(held)[cells] != fixed["value"]])
         fixed.refuse(clash, "one cell is fixed at different values; keep one of them, or refine the grid")
         levels += fixed["value"].tolist()
-    leaks = table(equation, "leaks")
-    levels += leaks["level"][leaks["conductance"] > 0].tolist() if leaks else []
+    if leaks := table(equation, "leaks"):
+        levels += leaks["level"][leaks["conductance"] > 0].tolist()
     level = (min(levels) + max(levels)) / 2 if levels else 0.0
 
     leak, inflow = np.zeros(grid.shape), np.zeros((len(experiments), *grid.shape))
@@ -70,10 +69,10 @@ def lay_out(grid: Grid, equation: Equation, boundary: Boundary, experiments: tup
         for field in inflow:
             np.add.at(field, cells, leaks["conductance"] * (leaks["level"] - level) / volume)
     if wells := table(equation, "wells"):
-        probes, labels = probe(grid, layout, locate(grid, wells)), wells.labels()
+        probes = probe(grid, layout, locate(grid, wells))
         rates = probes.weights * wells["rate"][:, None] / volume
         for field, name in zip(inflow, experiments, strict=True):
-            running = (labels == name) | (labels == "")
+            running = wells.running_in(name)
             np.add.at(field.reshape(-1), probes.cells[running], rates[running])
     free = interior(kind) == FREE
     return layout._replace(leak=leak * free, inflow=inflow * free)
@@ -105,7 +104,8 @@ def side_widths(grid: Grid, ends: list[tuple[Side, Side]]) -> tuple[np.ndarray, 
     widths = tuple(np.ones(n) for n in grid.shape)
     for line, pair in zip(widths, ends, strict=True):
         for end, side in zip((0, -1), pair, strict=True):
-            line[end] += 0 if side.flux is None else side_distance(grid) - 0.5
+            if side.flux is not None:
+                line[end] += side_distance(grid) - 0.5
     return widths
 
 

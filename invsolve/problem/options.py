@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from invsolve.errors import InputError
 from invsolve.problem import choices
@@ -54,12 +55,12 @@ class Options:
 
     def __post_init__(self) -> None:
         for name, values in _CHOICES.items():
-            if getattr(self, name) is not None or getattr(Options, name) is not None:
+            if not self._left_out(name):
                 require_choice(name, getattr(self, name), values)
         names = [self.holdout] if isinstance(self.holdout, str | int) else self.holdout or ()
         object.__setattr__(self, "holdout", tuple(map(str, names)))
         for name, minimum in (("n", FEWEST_POINTS), ("seed", 0), ("sweeps", 1), ("steps", 1), ("samples", 0)):
-            if getattr(self, name) is not None or getattr(Options, name) is not None:
+            if not self._left_out(name):
                 require_count(name, getattr(self, name), minimum)
                 object.__setattr__(self, name, int(getattr(self, name)))
         if self.devices != "all":
@@ -76,11 +77,15 @@ class Options:
                 raise InputError("data must be the path of a file: for an array, build an invsolve.Problem")
             self.refuse(("noise", "generator"), "is for synthetic data, and cannot go with a data file")
 
+    def _left_out(self, name: str) -> bool:
+        """Only an option whose default is None may be None."""
+        return getattr(self, name) is None and getattr(Options, name) is None
+
     def refuse(self, names: tuple[str, ...], reason: str) -> None:
         for name in names:
             if getattr(self, name) is not None:
                 raise InputError(f"the option {name} {reason}")
 
 
-def is_path(value: object) -> bool:
+def is_path(value: object) -> TypeGuard[PathLike]:
     return isinstance(value, str | os.PathLike)

@@ -10,6 +10,7 @@ from invsolve.problem.grid import Grid, active_cells, describe_extent, side_dist
 from invsolve.problem.rows import Rows
 
 _SNAP = 1e-9  # spacings
+_TRACE = 1e-100
 
 
 class Corners(NamedTuple):
@@ -29,14 +30,17 @@ def locate(grid: Grid, rows: Rows, suffix: str = "") -> np.ndarray:
         raise InputError(f"{rows.origin} has no column {missing[0]}, which a {len(grid.axes)}D grid needs")
     points = np.column_stack([rows[axis + suffix] for axis in grid.axes])
     positions, outside = _in_spacings(grid, points)
+    what = "reference point" if suffix else "point"
     if outside.any():
         where = ", ".join(f"{value:.10g}" for value in points[outside.argmax()][::-1])
         extent = describe_extent(grid)
-        swapped = not _in_spacings(grid, points[:, [*range(len(grid.axes) - 2), -1, -2]])[1].any()
-        remedy = "x and y look swapped" if swapped else "check the units and the origin, or enlarge the grid"
-        rows.refuse(outside, f"the {'reference ' * bool(suffix)}point ({where}) lies outside {extent}; {remedy}")
+        _, still_outside = _in_spacings(grid, points[:, [*range(len(grid.axes) - 2), -1, -2]])  # with x and y swapped
+        remedy = "check the units and the origin, or enlarge the grid"
+        if not still_outside.any():
+            remedy = "x and y look swapped"
+        rows.refuse(outside, f"the {what} ({where}) lies outside {extent}; {remedy}")
     inactive = ~active_cells(grid)[holding_cells(grid, positions)]
-    rows.refuse(inactive, f"the {'reference ' * bool(suffix)}point lies in an inactive cell; move it, or mend the mask")
+    rows.refuse(inactive, f"the {what} lies in an inactive cell; move it, or mend the mask")
     return positions
 
 
@@ -59,15 +63,19 @@ def _in_spacings(grid: Grid, points: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def holding_cells(grid: Grid, positions: np.ndarray) -> tuple[np.ndarray, ...]:
     """The cell that holds each point. One on a face is in the upper cell, unless only the lower is active."""
     last, active = np.array(grid.shape) - 1, active_cells(grid)
-    upper, lower = (
-        np.clip(side, 0, last).astype(int) for side in (np.floor(positions + 0.5), np.ceil(positions - 0.5))
-    )
+    upper = np.clip(np.floor(positions + 0.5), 0, last).astype(int)
+    lower = np.clip(np.ceil(positions - 0.5), 0, last).astype(int)
     cells = upper.copy()
     for take_lower in itertools.product((False, True), repeat=len(last)):
         other = np.where(take_lower, lower, upper)
         better = ~active[*cells.T] & active[*other.T]
         cells[better] = other[better]
     return tuple(cells.T)
+
+
+def cell_numbers(grid: Grid, positions: np.ndarray) -> np.ndarray:
+    """The flat index of the cell that holds each point."""
+    return np.ravel_multi_index(holding_cells(grid, positions), grid.shape)
 
 
 def corners(grid: Grid, positions: np.ndarray, usable: np.ndarray) -> Corners:
@@ -79,8 +87,8 @@ def corners(grid: Grid, positions: np.ndarray, usable: np.ndarray) -> Corners:
         below = np.clip(np.floor(position).astype(int) + 1, 0, n)
         fraction = (position - stations[below]) / (stations[below + 1] - stations[below])
         # On a closed side all the weight would be dropped: keep a trace on the last point, to be rescaled.
-        fraction = np.where(below == 0, np.maximum(fraction, 1e-100), fraction)
-        rest = np.where(below == n, np.maximum(1 - fraction, 1e-100), 1 - fraction)
+        fraction = np.where(below == 0, np.maximum(fraction, _TRACE), fraction)
+        rest = np.where(below == n, np.maximum(1 - fraction, _TRACE), 1 - fraction)
         index.append(below[:, None] + step)
         weights *= np.where(step, fraction[:, None], rest[:, None])
     weights *= usable[*index]

@@ -52,12 +52,12 @@ class Prior:
         for name in ("blocks_x", "blocks_y", "blocks_z"):
             if getattr(self, name) is not None:
                 require_count(name, getattr(self, name), 1)
-        if self.length is not None:
-            several = isinstance(self.length, list | tuple | np.ndarray)
-            for length in self.length if several else [self.length]:  # type: ignore[union-attr]
+        if isinstance(self.length, list | tuple | np.ndarray):
+            for length in self.length:
                 require_positive("length", length)
-            if several:
-                object.__setattr__(self, "length", tuple(np.asarray(self.length, float).tolist()))
+            object.__setattr__(self, "length", tuple(np.asarray(self.length, float).tolist()))
+        elif self.length is not None:
+            require_positive("length", self.length)
         if self.bounds is not None:
             object.__setattr__(self, "bounds", self._checked_bounds())
 

@@ -31,12 +31,14 @@ def name_experiments(wells: Rows | None, points: Rows | None) -> tuple[str, ...]
         points.refuse(labels == "", f"no experiment is named, but there are {len(names)}; add a column 'experiment'")
     if wells is None or not driven or not read:
         return names
-    for name in (name for name in read if name not in driven):
-        remedy = f"{suggestion(name, driven)} (A test with no pumping needs a well of rate 0.)"
-        points.refuse(labels == name, f"experiment {name!r} is not in {wells.origin}; {remedy}")
-    for name in (name for name in driven if name not in read):
-        remedy = "add its readings, or remove its wells"
-        wells.refuse(wells.labels() == name, f"experiment {name!r} has no readings in {points.origin}; {remedy}")
+    for name in read:
+        if name not in driven:
+            remedy = f"{suggestion(name, driven)} (A test with no pumping needs a well of rate 0.)"
+            points.refuse(labels == name, f"experiment {name!r} is not in {wells.origin}; {remedy}")
+    for name in driven:
+        if name not in read:
+            remedy = "add its readings, or remove its wells"
+            wells.refuse(wells.labels() == name, f"experiment {name!r} has no readings in {points.origin}; {remedy}")
     return names
 
 

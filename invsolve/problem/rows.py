@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from invsolve.errors import InputError
-from invsolve.problem.checks import frozen_array, suggestion
+from invsolve.problem.checks import frozen_array, listed, suggestion
 
 _MOST_NAMED = 5
 
@@ -51,6 +51,10 @@ class Rows(Mapping[str, np.ndarray]):
         """Each row's experiment, or "" where it names none."""
         return self.columns.get("experiment", np.full(len(self.lines), ""))
 
+    def running_in(self, experiment: str) -> np.ndarray:
+        """Which rows act in this experiment: those that name it, and those that name none."""
+        return np.isin(self.labels(), (experiment, ""))
+
     def chosen(self, keep: np.ndarray) -> "Rows":
         return replace(self, columns={name: values[keep] for name, values in self.items()}, lines=self.lines[keep])
 
@@ -60,8 +64,7 @@ class Rows(Mapping[str, np.ndarray]):
     def place(self, chosen: np.ndarray) -> str:
         """Such as "heads.csv, rows 3, 8 and 2 more"."""
         lines = self.lines[chosen].tolist()
-        more = f" and {len(lines) - _MOST_NAMED} more" if len(lines) > _MOST_NAMED else ""
-        return f"{self.origin}, {'rows' if len(lines) > 1 else 'row'} {', '.join(map(str, lines[:_MOST_NAMED]))}{more}"
+        return f"{self.origin}, {'rows' if len(lines) > 1 else 'row'} {listed(lines, _MOST_NAMED)}"
 
     def refuse(self, wrong: np.ndarray, complaint: str) -> None:
         if wrong.any():

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -90,7 +90,7 @@ def known_field(problem: Problem) -> np.ndarray:
 
 
 def points_of(problem: Problem) -> Rows | None:
-    return problem.data and problem.data.points  # type: ignore[return-value]
+    return None if problem.data is None else cast(Rows | None, problem.data.points)  # as Data has validated them
 
 
 def observed_field(problem: Problem) -> np.ndarray | None:
@@ -125,8 +125,9 @@ def _check_dimensions(problem: Problem) -> None:
         "vertical_ratio": problem.equation.vertical_ratio != 1,
         "blocks_z": problem.prior.blocks_z is not None,
     }
-    for key in (key for key, given in in_3d_only.items() if given):
-        raise InputError(f"{key} is given, but the grid is 2D: give the grid nz and z, or leave {key} out")
+    for key, given in in_3d_only.items():
+        if given:
+            raise InputError(f"{key} is given, but the grid is 2D: give the grid nz and z, or leave {key} out")
 
 
 def _check_fields(problem: Problem) -> None:
@@ -135,7 +136,8 @@ def _check_fields(problem: Problem) -> None:
         values = getattr(problem.equation, key)
         if np.ndim(values):
             require_shape(_named(problem, key), values.shape, grid.shape)
-            wrong = active_cells(grid) & ~(np.isfinite(values) & ((values > 0) | (key == "source")))
+            valid = np.isfinite(values) if key == "source" else np.isfinite(values) & (values > 0)
+            wrong = active_cells(grid) & ~valid
             if wrong.any():
                 index = tuple(np.argwhere(wrong)[0].tolist())
                 raise InputError(
@@ -150,9 +152,10 @@ def _check_fields(problem: Problem) -> None:
 
 def _check_prior(problem: Problem) -> None:
     prior, grid, kind = problem.prior, problem.grid, prior_kind(problem)
-    for key in (key for key in FOREIGN_KEYS[kind] if getattr(prior, key) is not None):
-        kinds = " or ".join(other for other, foreign in FOREIGN_KEYS.items() if key not in foreign)
-        raise InputError(f"a {kind} prior has no {key}: leave it out, or make the kind {kinds}")
+    for key in FOREIGN_KEYS[kind]:
+        if getattr(prior, key) is not None:
+            kinds = " or ".join(other for other, foreign in FOREIGN_KEYS.items() if key not in foreign)
+            raise InputError(f"a {kind} prior has no {key}: leave it out, or make the kind {kinds}")
     if np.ndim(prior.length or 0) and (kind == "smooth" or np.size(prior.length or 0) != len(grid.axes)):
         expected = "" if kind == "smooth" else f", or [{', '.join(reversed(grid.axes))}]"
         raise InputError(f"the length of a {kind} prior must be one number{expected}")
@@ -179,9 +182,7 @@ def _check_flows(problem: Problem) -> None:
         if has_field:
             raise InputError("nothing fixes the level of u, but a field has one: give a side a value, or fix a cell")
         if points and readings:
-            remedy = "add x_ref and y_ref, or a fixed cell"
-            points.refuse(
-                readings.reference < 0, f"nothing fixes the level of u, so readings must be differences: {remedy}"
-            )
+            complaint = "nothing fixes the level of u, so readings must be differences"
+            points.refuse(readings.reference < 0, f"{complaint}: add x_ref and y_ref, or a fixed cell")
     if unknown == "coefficient" and not (np.any(source) or layout.inflow.any() or layout.held.any()):
         raise InputError("nothing drives a flow, so u is the same whatever κ is: give the known source, or wells")

@@ -39,7 +39,5 @@ def draw(result: Result) -> tuple[Figure, str]:
     bars.margins(y=0.2)
     bars.legend(frameon=False, ncols=2, loc="upper left")
     draw_history(history, result)
-    return (
-        figure,
-        f"Reynolds-averaged flow: {summary['weighting']} weights, {summary['points']} {summary['sampler']} points",
-    )
+    points = f"{summary['points']} {summary['sampler']} points"
+    return figure, f"Reynolds-averaged flow: {summary['weighting']} weights, {points}"

@@ -6,13 +6,9 @@ from typing import Any
 
 from invsolve.plots.auxiliary.panels import BLUE, ORANGE, panels
 from invsolve.plots.saving import save_figure
+from invsolve.plots.scaling import BACKEND_STYLES
 
 _COLOURS = {"cpu": BLUE, "gpu": ORANGE}
-_BACKENDS: dict[str, dict[str, Any]] = {
-    "plain": {"linestyle": ":", "marker": "x"},
-    "jax": {"linestyle": "--", "marker": "s", "markerfacecolor": "white"},
-    "fused": {"linestyle": "-", "marker": "o"},
-}
 
 
 def plot_model_scaling(rows: Sequence[dict[str, Any]], size_label: str, title: str, path: Path) -> None:
@@ -26,7 +22,7 @@ def plot_model_scaling(rows: Sequence[dict[str, Any]], size_label: str, title: s
     for axes, name in ((forward, "forward"), (gradient, "gradient")):
         for (device, hardware, backend), points in series.items():
             sizes, times = [row["n"] for row in points], [1e3 * row[f"{name}_seconds"] for row in points]
-            axes.loglog(sizes, times, color=_COLOURS[device], label=f"{hardware}, {backend}", **_BACKENDS[backend])
+            axes.loglog(sizes, times, color=_COLOURS[device], label=f"{hardware}, {backend}", **BACKEND_STYLES[backend])
         axes.set(title=name.capitalize(), xlabel=size_label, ylabel="time (ms)")
         ticks = sorted({row["n"] for row in rows if not row["skipped"]})
         axes.set_xticks(ticks, [f"{n:.3g}".replace("e+0", "e") if n >= 10_000 else str(n) for n in ticks])
