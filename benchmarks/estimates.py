@@ -81,11 +81,11 @@ def sharpness(_: Path) -> None:
 
 
 def outliers(_: Path) -> None:
-    for seed, theta in enumerate(truths(3)):
+    for seed, theta in enumerate(truths(6)):
         values, random = observe(theta, seed), np.random.default_rng(seed)
         spoilt, rows = values.copy(), random.permutation(len(values))[: len(values) // 20]
         spoilt[rows] += SIGMA * random.choice([-1, 1], len(rows)) * random.uniform(10, 100, len(rows))
-        runs = {"clean": (values, "squared"), "huber": (spoilt, "huber"), "squared": (spoilt, "squared")}
+        runs = {"clean": (values, "squared"), "huber": (spoilt, "huber")}
         errors = {k: rms(fit(survey(values=v), loss=loss, quiet=True).theta - theta) for k, (v, loss) in runs.items()}
         print(f"5% outliers: RMS error {errors}, {errors['huber'] / errors['clean'] - 1:+.0%} with Huber")
 

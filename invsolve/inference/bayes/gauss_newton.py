@@ -80,7 +80,7 @@ class GaussNewton:
         jacobian = self._lineariser.whole(point, np.asarray(objective.precision))
         move = placed(Move(*(np.zeros(a.shape) for a in (point.parameters, point.dual, jacobian.scale))))  # type: ignore[arg-type]
         floor = _STEP_ACCURACY * tolerance
-        linear = objective.survey.equation.unknown == "source" and math.isinf(objective.threshold)
+        linear = objective.survey.equation.unknown == "source" and not objective.robust
 
         def improved(move: Move, iterations: int) -> Step:
             step = newton_step(objective, jacobian, self._curvature, point, move, _STEP_ACCURACY, floor, iterations)

@@ -32,7 +32,7 @@ class Objective:
     survey: Survey
     observed: np.ndarray
     precision: np.ndarray  # 1/sigma, and zero for a reading that is held out
-    threshold: np.float64  # in sigmas; the misfit grows only linearly beyond it
+    threshold: np.ndarray  # each reading's, in sigmas; the misfit grows only linearly beyond it
     mean: np.float64
     covariance: Covariance
     variation: TotalVariation | None = None
@@ -41,6 +41,10 @@ class Objective:
     @property
     def gaussian(self) -> bool:
         return self.variation is None
+
+    @property
+    def robust(self) -> bool:
+        return bool(np.isfinite(np.asarray(self.threshold)).any())
 
     def residuals(self, response: Response) -> Array:
         return (response.predicted - self.observed) * self.precision
@@ -69,7 +73,7 @@ class Objective:
         """Each reading's precision, lowered where the misfit discounts it."""
         precision = np.asarray(self.precision)
         size = np.abs((np.asarray(point.response.predicted) - np.asarray(self.observed)) * precision)
-        return precision / np.sqrt(np.maximum(size / float(self.threshold), 1))
+        return precision / np.sqrt(np.maximum(size / np.asarray(self.threshold), 1))
 
     def at_the_mean(self) -> Point:
         parameters, dual = placed((np.full(self.survey.shape, self.mean), np.zeros(self.survey.shape)))

@@ -132,7 +132,7 @@ class _Fit:
         floor = _NOISE_FLOOR[survey.equation.method.dtype] * (_rms((observed - level)[data.used]) or 1.0)
         unit = max(floor, np.nan_to_num(_rms((observed - uniform)[data.used])))
         self.sigma = np.full(len(observed), unit) if data.sigma is None else data.sigma
-        threshold = np.float64(HUBER if self.method.loss == "huber" else math.inf)
+        threshold = np.full(len(observed), HUBER if self.method.loss == "huber" else math.inf)
         covariance = Independent(np.float64(1), survey.shape)
         return Objective(
             survey, observed, data.used / self.sigma, threshold, np.float64(mean), covariance
@@ -173,7 +173,7 @@ class _Fit:
         choice, point = self.tuned.choice, self.tuned.point
         if self.prior.bounds:
             choice = choice._replace(mean=float(np.clip(choice.mean, *self.bounds)))
-        self.choice, objective = choice, under(self.nominal, self.family, choice)
+        self.choice, objective = choice, search.standardised(under(self.nominal, self.family, choice), point)
         std = math.sqrt(objective.covariance.variance().mean())
         if self.sharp and not self.weight and not self.journal.stopped:
             point, self.weight = self.journal.once("pilot", (point, 0.0), partial(self._pilot, objective, point))

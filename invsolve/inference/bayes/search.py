@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from invsolve.inference.bayes.curvature import curvature_of
 from invsolve.inference.bayes.gauss_newton import GaussNewton
 from invsolve.inference.bayes.linearise import Lineariser
 from invsolve.inference.bayes.objective import Objective, Point
@@ -41,6 +42,17 @@ class Search:
     @property
     def steps_left(self) -> int:
         return self.limit - len(self.losses)
+
+    def standardised(self, objective: Objective, point: Point) -> Objective:
+        """With Huber's threshold in each residual's own standard deviations, √(1 − leverage) sigmas (Schweppe).
+
+        A fit can bend to a reading of high leverage so far that even a gross error leaves a small residual.
+        """
+        if not (objective.robust and self.lineariser.exact):
+            return objective
+        jacobian = self.lineariser.whole(point, np.asarray(objective.precision))
+        spread = np.sqrt(curvature_of(jacobian, objective.covariance).unexplained())
+        return replace(objective, threshold=objective.threshold * spread)
 
     def enter(self, objective: Objective, near: Point) -> Point:
         """A start for this objective that predicts much the same as `near`, which may belong to another."""

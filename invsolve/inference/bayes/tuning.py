@@ -43,7 +43,7 @@ def tune(
 
     Otherwise a wild prior would be chosen to explain the first linearisations' error, or too small a sigma.
     """
-    linear = not family.logarithmic and math.isinf(nominal.threshold)
+    linear = not family.logarithmic and not nominal.robust
     floor, settled = noise_floor if "noise" in free else 1.0, False
     standing = search.journal.enter("tuning", (first.choice, first.point, 0, _STRIDES[0], ""))
     choice, point, rounds, stride, status = standing
@@ -61,7 +61,7 @@ def tune(
         # The length is dear to choose. It rests while it has hardly moved and the noise has settled.
         calm = rounds > 1 and stretch < _STRIDES[1] / 2 and best.noise > 0.8 * choice.noise
         choice, stride = best, 0.0 if calm else _STRIDES[1]
-        objective = under(nominal, family, choice)
+        objective = search.standardised(under(nominal, family, choice), point)
         steps = min(1 + 2 * rounds, search.steps_left)  # the first choices are the crudest, and not worth fitting well
         point, status = search.newton.run(objective, search.enter(objective, point), _ROUGH_TOLERANCE, steps)
         if status == INTERRUPTED or not search.steps_left:
@@ -77,7 +77,7 @@ def _linearised(search: Search, nominal: Objective, point: Point, noise: float) 
     ]
     own, uniform = (np.asarray(jacobian.apply(p))[numbers] for p in (point.parameters, np.ones(nominal.survey.shape)))
     kept = np.ones(len(numbers), bool)
-    if math.isfinite(nominal.threshold):  # the likelihood is Gaussian, so what Huber discounts must stay out of it
+    if nominal.robust:  # the likelihood is Gaussian, so what Huber discounts must stay out of it
         spread = 1.4826 * np.median(np.abs(residuals))
         kept = np.abs(residuals) <= _GROSS * max(spread, min(noise, 2 * spread))
     return Linear(RowBlocks(jacobian, numbers), own - residuals, uniform, kept)
