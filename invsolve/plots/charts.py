@@ -10,6 +10,7 @@ from invsolve.io.result import Result
 from invsolve.plots.sheet import about_zero, colour_bar
 
 _MOST_LABELS = 12
+_FLAT = 1e-3  # of the cost: an axis of a smaller range would need too many digits
 _RESIDUAL = "(predicted − observed) / σ"
 
 
@@ -25,6 +26,8 @@ def draw_history(result: Result, axes: Axes) -> None:
         axes.yaxis.set_minor_formatter(NullFormatter())
     else:
         axes.ticklabel_format(axis="y", useOffset=False)
+        if len(loss) and np.ptp(loss) < _FLAT * loss.max():  # as for a source, where the first step is the last
+            axes.set_ylim(loss.min() * (1 - _FLAT), loss.max() * (1 + _FLAT))
     weight = result.arrays.get("history/weight", np.ones(len(steps)))
     for number, step in enumerate(steps[1:][np.abs(np.diff(np.log(weight))) > 0.1]):
         axes.axvline(step - 0.5, color="0.6", linestyle=":", label=None if number else "weight revised")

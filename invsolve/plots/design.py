@@ -20,8 +20,11 @@ def plot_design(
 ) -> None:
     def number(axes: Axes, names: tuple[str, str]) -> None:
         box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "linewidth": 0}
+        orders: dict[tuple[float, float], list[str]] = {}  # in a slice, several can fall on one place
         for order, place in enumerate(zip(sensors[names[1]], sensors[names[0]], strict=True), 1):
-            axes.annotate(str(order), place, (7, 7), textcoords="offset points", fontsize=8, bbox=box)
+            orders.setdefault(place, []).append(str(order))
+        for place, numbers in orders.items():
+            axes.annotate(", ".join(numbers), place, (7, 7), textcoords="offset points", fontsize=8, bbox=box)
 
     now, marks, label = result.arrays["theta_std"], stored_marks(result), f"std of {name_of_theta(result)}"
     colours = sequential(np.stack([now, std]), "magma")
@@ -29,5 +32,6 @@ def plot_design(
         Map("Uncertainty now", label, now, colours, marks),
         Map("With the new sensors", label, std, colours, [*marks, Marks("new sensors", sensors, _NEW)], number),
     ]
-    headline = f"{len(sensors['x'])} more sensor(s) would remove {reduction:.1%} of the posterior variance"
+    added = "One more sensor" if len(sensors["x"]) == 1 else f"{len(sensors['x'])} more sensors"
+    headline = f"{added} would remove {reduction:.1%} of the posterior variance"
     draw_sheet(stored_grid(result), f"{result.settings['title'] or 'Design'}\n{headline}", maps, [], path)

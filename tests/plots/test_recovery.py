@@ -10,7 +10,7 @@ from invsolve.plots import recovery, sheet
 from tests.measured import field_problem, measured
 
 
-@pytest.mark.parametrize(("synthetic", "spread"), [(True, 1.1), (False, 1e6)])
+@pytest.mark.parametrize(("synthetic", "spread"), [(True, 1.1), (False, 1e6), (False, 1 + 1e-13)])
 def test_panels_stay_apart_and_on_the_page(synthetic, spread, monkeypatch):
     truth, u, _ = measured()
     result = fit(field_problem(u), quiet=True)
