@@ -28,10 +28,12 @@ class Findings(NamedTuple):
 
 
 def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, Path]) -> Result:
-    grid, experiments = problem.grid, setup(problem).experiments
+    grid, experiments, unknown = problem.grid, setup(problem).experiments, unknown_field(problem)
     arrays = dict(zip(grid.axes, grid.coordinates, strict=True))
-    arrays |= {"experiment": np.array(experiments)} if len(experiments) > 1 else {}
-    arrays |= {name: findings.arrays[name] for name in ("theta",) if name in findings.arrays}
+    if len(experiments) > 1:
+        arrays["experiment"] = np.array(experiments)
+    if "theta" in findings.arrays:  # it comes first among the fields
+        arrays["theta"] = findings.arrays["theta"]
     arrays |= _equation_fields(problem, arrays.get("theta")) | findings.arrays | problem_arrays(problem)
     if "history/loss" in arrays:
         arrays["history/step"] = np.arange(1, len(arrays["history/loss"]) + 1)
@@ -40,16 +42,15 @@ def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, Path]) -
         on_grid = (name for name, axes in dimensions.items() if axes[-1] == "x")
         arrays |= {name: np.where(active_cells(grid), arrays[name], np.nan) for name in on_grid}
 
-    hashed = {name: arrays[name] for name in ("data/observed", "coefficient", "source") if name in arrays}
-    hashes = {name.removeprefix("data/"): _sha256(values) for name, values in hashed.items()}
-    hashes.pop(unknown_field(problem) or "", None)
+    given = [name for name in ("data/observed", "coefficient", "source") if name in arrays and name != unknown]
+    hashes = {name.removeprefix("data/"): _sha256(arrays[name]) for name in given}
     hashes |= {f"{name}_file": FieldFile(path, None).sha256() for name, path in inputs.items() if path.is_file()}
-    described = {"unknown": unknown_field(problem), "shape": grid.shape, "experiments": len(experiments)}
+    described = {"unknown": unknown, "shape": grid.shape, "experiments": len(experiments)}
     return Result(
         arrays=arrays,
         dimensions=dimensions,
         summary=as_json(findings.summary | described),
-        settings=as_json(findings.settings | {"unknown": unknown_field(problem)} | problem_settings(problem)),
+        settings=as_json(findings.settings | {"unknown": unknown} | problem_settings(problem)),
         versions=versions(),
         input_hashes=hashes,
     )

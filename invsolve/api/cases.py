@@ -95,7 +95,8 @@ def _equation(unknown: str, options: Options, default_source: Any = 1.0) -> Equa
         value: Any = options.source
         return Equation(coefficient=UNKNOWN, source=default_source if value is None else value)
     source = read_field(file, _NAMES_OF_F)
-    for index in np.argwhere(~np.isfinite(source))[:1]:
+    if not np.isfinite(source).all():
+        index = np.argwhere(~np.isfinite(source))[0]
         raise InputError(f"{file.path}: source must be finite, but is {source[*index]:g} at index {index.tolist()}")
     return Equation(coefficient=UNKNOWN, source=source)
 
@@ -116,8 +117,9 @@ def _synthetic_case(options: Options, backend: str) -> Case:
         "noise": noise,
         "sigma": sigma,
         "seed": options.seed,
+        "solver": options.solver,
+        "sweeps": options.sweeps,
     }
-    recipe |= {"solver": options.solver, "sweeps": options.sweeps}
     return Case(Problem(grid=grid, equation=equation, data=Data(field=observed)), theta, recipe)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from invsolve.problem.anchoring import is_floating
-from invsolve.problem.boundary import sides
+from invsolve.problem.boundary import Side, sides
+from invsolve.problem.checks import abridged
 from invsolve.problem.equation import table
 from invsolve.problem.footprint import host_bytes, jacobian_bytes, least_bytes
 from invsolve.problem.grid import active_cells, describe_extent
@@ -27,13 +28,13 @@ def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
         if rows := table(problem.equation, name):
             yield name, f"{len(rows.lines):,}, with {column} {_span(rows[column])}"
     held = [
-        f"{axis}{end} {f'flux {side.flux:g}' if side.value is None else f'value {side.value:g}'}"
+        f"{axis}{end} {_condition(side)}"
         for axis, pair in reversed(list(zip(grid.axes, sides(problem.boundary, grid.axes), strict=True)))
         for end, side in zip(("min", "max"), pair, strict=True)
     ]
-    yield "boundary", ", ".join(held) + "; nothing fixes the level of u" * is_floating(layout)
+    yield "boundary", ", ".join(held) + ("; nothing fixes the level of u" if is_floating(layout) else "")
     if len(experiments) > 1:
-        yield "experiments", f"{len(experiments)}: {', '.join(experiments[:8])}{', ...' * (len(experiments) > 8)}"
+        yield "experiments", f"{len(experiments)}: {abridged(experiments, 8)}"
     yield from _describe_data(problem)
     for key, file in files(problem).items():
         if key != "problem":
@@ -50,9 +51,11 @@ def _describe_data(problem: Problem) -> Iterator[tuple[str, str]]:
         yield "data", f"u at {np.count_nonzero(~np.isnan(field)):,} points, {_span(field)}; sigma {noise}"
     elif points and readings:
         notes = [f"{len(points.lines):,} readings at {len(readings.positions):,} sensors"]
-        notes += [f"values {_span(points['value'])}" if "value" in points else "no values"]
-        notes += [f"{np.count_nonzero(readings.reference >= 0):,} differences"] * bool(readings.reference.max() >= 0)
-        notes += ["with a baseline"] * ("baseline" in points)
+        notes.append(f"values {_span(points['value'])}" if "value" in points else "no values")
+        if differences := np.count_nonzero(readings.reference >= 0):
+            notes.append(f"{differences:,} differences")
+        if "baseline" in points:
+            notes.append("with a baseline")
         yield "data", "; ".join([*notes, f"sigma {_span(points['sigma']) if 'sigma' in points else noise}"])
     if unknown_field(problem):
         given = [f"{key} {value}" for key, value in vars(problem.prior).items() if value is not None and key != "kind"]
@@ -65,9 +68,12 @@ def needed_bytes(problem: Problem) -> float:
     if readings is None or not fitting:
         return total
     # A fit keeps J only if it fits, and otherwise works in what room there is.
-    return total + min(
-        jacobian_bytes(problem.grid.shape, len(readings.positions), len(readings.sensor)), host_bytes() / 2
-    )
+    jacobian = jacobian_bytes(problem.grid.shape, len(readings.positions), len(readings.sensor))
+    return total + min(jacobian, host_bytes() / 2)
+
+
+def _condition(side: Side) -> str:
+    return f"flux {side.flux:g}" if side.value is None else f"value {side.value:g}"
 
 
 def _span(values: np.ndarray) -> str:

@@ -7,17 +7,18 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from invsolve.api.fingerprint import changes, digest, listed
+from invsolve.api.fingerprint import changes, digest
 from invsolve.api.signals import signals_held
 from invsolve.errors import InputError, warn
 from invsolve.inference.journal import Journal, Saved
 from invsolve.io.checkpoint import Inputs, read_inputs, read_journal, write_checkpoint
 from invsolve.io.output import remove
-from invsolve.problem.checks import require_finite
+from invsolve.problem.checks import listed, require_finite
 from invsolve.problem.options import PathLike
 from invsolve.solvers.sharding import leads, polled, require_same
 
 _SUFFIX = ".checkpoint"
+_MOST_NAMED = 4  # of the inputs that have changed
 _SECONDS_APART = 5.0
 _WORK_PER_WRITE = 20  # in time
 _BYTES_PER_SECOND = 2e8  # a guess, until a write has been timed
@@ -73,13 +74,14 @@ class Checkpoints:
         else:
             candidates = self._of_the_same_subject() if self._out is None else {}
         if not candidates:
-            warn([f"there is nothing to resume in {self._folder}/, so the fit starts afresh"] * self.leads)
+            if self.leads:
+                warn([f"there is nothing to resume in {self._folder}/, so the fit starts afresh"])
             return None
         changed = {path: changes(inputs, self._inputs(), files) for path, inputs in candidates.items()}
         path = min(changed, key=lambda path: len(changed[path]))
         if changed[path]:
             raise InputError(
-                f"cannot resume from {path}, as inputs have changed: {listed(changed[path])}; "
+                f"cannot resume from {path}, as inputs have changed: {listed(changed[path], _MOST_NAMED)}; "
                 "put them back, or leave resume out to start afresh"
             )
         saved, self.resumed = read_journal(path, self._inputs()), True
@@ -105,7 +107,8 @@ class Checkpoints:
                 write_checkpoint(self._path(), self._inputs(), journal.arrays())
             except (OSError, MemoryError) as error:  # no reason to lose the fit itself
                 reason = getattr(error, "strerror", None) or "too little memory"
-                warn([f"no checkpoint was saved: {reason}"] * (stop or not self._warned))
+                if stop or not self._warned:
+                    warn([f"no checkpoint was saved: {reason}"])
                 self._warned = True
             self._since = time.monotonic()
             self._write_seconds = self._since - began

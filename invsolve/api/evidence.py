@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from invsolve.inference.noise import robust_std
 from invsolve.problem.positions import coordinates_of
 from invsolve.problem.tables import Problem, points_of, setup
 
@@ -43,7 +44,7 @@ def outliers(problem: Problem, residuals: np.ndarray, leverage: np.ndarray | Non
         return []
     surprise = used * residuals / (1 if leverage is None else np.sqrt(np.maximum(1 - leverage, 1e-12)))
     # Where the whole fit is poor, only what stands out from it is an outlier.
-    spread = max(1.0, 1.4826 * float(np.median(np.abs(surprise[used]))))
+    spread = max(1.0, robust_std(surprise[used]))
     limit = spread * math.sqrt(2 * math.log(used.sum() / _FALSE_ALARMS))
     worst = [row for row in np.argsort(-np.abs(surprise))[:_MOST_LISTED] if abs(surprise[row]) > limit]
     return [{"row": points.lines[row], "experiment": points.labels()[row], "residual": surprise[row]} for row in worst]

@@ -9,7 +9,7 @@ from invsolve.api import cautions
 from invsolve.api.assembly import Findings
 from invsolve.api.cases import make_model
 from invsolve.api.modelling import equation_of
-from invsolve.api.survey_fit import prior_summary
+from invsolve.api.prior_summary import prior_summary
 from invsolve.inference.journal import Journal
 from invsolve.inference.whole_field import Progress, Start, recover
 from invsolve.io.progress import Show

@@ -16,7 +16,6 @@ from invsolve.problem.rows import Rows
 _NO_MATTER = ("backend", "device", "devices", "title")
 _READ = ("data", "source", "factor")
 _HASHED, _NOT_GIVEN = "sha256:", "not given"
-_MOST_NAMED = 4
 
 
 def fingerprint(options: Any, **contents: Any) -> Inputs:
@@ -38,10 +37,6 @@ def changes(old: Inputs, new: Inputs, files: Mapping[str, Path]) -> list[str]:
     return [change(name) for name in {**new, **old} if old.get(name) != new.get(name)]
 
 
-def listed(found: list[str]) -> str:
-    return ", ".join(found[:_MOST_NAMED]) + f" and {len(found) - _MOST_NAMED} more" * (len(found) > _MOST_NAMED)
-
-
 def digest(*arrays: Any) -> str:
     total = hashlib.sha256()
     for values in map(np.ascontiguousarray, arrays):
@@ -56,8 +51,9 @@ def _described(name: str, value: Any) -> Iterator[tuple[str, str]]:
     elif is_dataclass(value):
         yield from _described(name, {key.name: getattr(value, key.name) for key in fields(value)})
     elif isinstance(value, dict):
-        for key in (key for key in value if key not in _NO_MATTER and not key.startswith("_")):
-            yield from _described(f"{name}.{key}".lstrip("."), value[key])
+        for key in value:
+            if key not in _NO_MATTER and not key.startswith("_"):
+                yield from _described(f"{name}.{key}".lstrip("."), value[key])
     elif isinstance(value, np.ndarray):
         yield name, digest(value) if value.ndim else str(value.item())
     elif value is not None:

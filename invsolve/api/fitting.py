@@ -1,6 +1,5 @@
 """`fit` and `generate`."""
 
-import os
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -25,7 +24,7 @@ from invsolve.io.output import check_writable
 from invsolve.io.progress import progress_bar
 from invsolve.io.result import Result
 from invsolve.problem.auxiliary import auxiliary_options
-from invsolve.problem.options import Options, PathLike
+from invsolve.problem.options import Options, PathLike, is_path
 from invsolve.problem.prior import FOREIGN_KEYS
 from invsolve.problem.tables import Problem, is_plain, observed_field, prior_kind, unknown_field
 from invsolve.solvers.backends import choose_backend
@@ -72,7 +71,8 @@ def fit_and_write(
         inputs = auxiliary.input_paths(settings)
     else:
         raise InputError(f"a problem describes a Poisson equation, and does not apply to the {settings.model} model")
-    inputs |= {"start": Path(start)} if isinstance(start, str | os.PathLike) else {}
+    if is_path(start):
+        inputs["start"] = Path(start)
     check_outputs(out, inputs.values())
     earlier = None if start is None else load_start(start, settings.model)
     with checkpoints.guarding():
@@ -142,8 +142,8 @@ def generate(out: Path, settings: Options) -> None:
 def _with_prior_options(case: Case, options: Options) -> Case:
     """Another kind of prior drops the keys that mean nothing, or something else, to it."""
     prior, changes = case.problem.prior, dict[str, Any]()
-    if options.prior not in (None, prior.kind):
-        changes |= dict.fromkeys((*FOREIGN_KEYS[options.prior or ""], "weight")) | {"kind": options.prior}
+    if options.prior is not None and options.prior != prior.kind:
+        changes |= dict.fromkeys((*FOREIGN_KEYS[options.prior], "weight")) | {"kind": options.prior}
     if options.weight is not None:
         changes["weight"] = options.weight
     return replace(case, problem=replace(case.problem, prior=replace(prior, **changes))) if changes else case

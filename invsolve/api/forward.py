@@ -49,7 +49,9 @@ def forward(
     began = time.perf_counter()
     options = Options(solver=solver, backend=backend, device=device, devices=devices, dtype=dtype)
     problem = as_problem(problem)
-    inputs = problem_inputs(problem) | ({"theta": Path(theta)} if is_path(theta) else {})
+    inputs = problem_inputs(problem)
+    if is_path(theta):
+        inputs["theta"] = Path(theta)
     check_outputs(out, inputs.values())
     theta = load_result(inputs["theta"]) if "theta" in inputs else theta
     field = _field_to_solve_with(problem, theta)
@@ -72,7 +74,8 @@ def forward(
             median = fitted_prior.get("median", problem.prior.median)
             columns, agreement = _compared(problem, Survey.of(equation, readings_of(problem)), solved.u, median)
             arrays, summary = arrays | data_arrays(problem, columns), summary | agreement
-    told += warn(["the solve did not converge; try float64, or another solver"] * (not outcome.converged.all()))
+    if summary["status"] == FAILED:
+        told += warn(["the solve did not converge; try float64, or another solver"])
     summary |= {"command": "forward", "model": options.model, "solver": solver, "dtype": dtype}
     summary |= {"backend": equation.method.backend} | ran_on
     summary |= {"iterations": outcome.iterations.max(), "residual": outcome.residual.max(), "warnings": told}
@@ -106,8 +109,10 @@ def _field_to_solve_with(problem: Problem, theta: Any) -> np.ndarray:
         theta = theta.theta
     field = np.broadcast_to(problem.equation.source, grid.shape) if theta is None else frozen_array("theta", theta)
     require_shape("theta", field.shape, grid.shape)
-    for index in np.argwhere(active_cells(grid) & ~np.isfinite(field))[:1]:
-        raise InputError(f"theta has no value at {describe_cell(grid, tuple(index))}, which is active in this problem")
+    missing = active_cells(grid) & ~np.isfinite(field)
+    if missing.any():
+        index = tuple(np.argwhere(missing)[0])
+        raise InputError(f"theta has no value at {describe_cell(grid, index)}, which is active in this problem")
     return np.where(active_cells(grid), field, 0.0)
 
 

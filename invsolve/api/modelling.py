@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from invsolve.errors import InputError
-from invsolve.inference.bayes.recovery import Observations
+from invsolve.inference.bayes.estimate import Observations
 from invsolve.models.poisson import Discretisation, Poisson
 from invsolve.models.survey import Survey
 from invsolve.problem.anchoring import is_floating
@@ -21,9 +21,17 @@ from invsolve.problem.tables import Problem, known_field, observed_field, points
 def equation_of(problem: Problem, options: Options, backend: str) -> Poisson:
     """With no unknown field, θ is the source."""
     layout, unknown = setup(problem).layout, unknown_field(problem) or "source"
-    how = options.solver, None, backend, options.dtype, float(problem.equation.vertical_ratio), is_floating(layout)
+    method = Discretisation(
+        grid=box(problem.grid),
+        solver=options.solver,
+        sweeps=None,
+        backend=backend,
+        dtype=options.dtype,
+        vertical_ratio=float(problem.equation.vertical_ratio),
+        floating=is_floating(layout),
+    )
     known = np.where(active_cells(problem.grid), known_field(problem), 1.0 if unknown == "source" else 0.0)
-    return Poisson(known, unknown, Discretisation(box(problem.grid), *how), layout)
+    return Poisson(known, unknown, method, layout)
 
 
 def readings_of(problem: Problem) -> Readings:
@@ -44,8 +52,9 @@ def observations_of(problem: Problem, holdout: Collection[str] = ()) -> Observat
     field, points, given = observed_field(problem), points_of(problem), problem.data.sigma
     columns = dict(points or {}) if field is None else {"value": field[~np.isnan(field)]}
     value = columns.get("value", np.full(len(columns.get("x", ())), np.nan))
-    sigma = columns.get("sigma", None if given is None else np.full(len(value), np.nan))
-    sigma = sigma if sigma is None or given is None else np.where(np.isnan(sigma), given, sigma)
+    sigma = columns.get("sigma")
+    if given is not None:  # it serves wherever a row has none
+        sigma = np.full(len(value), float(given)) if sigma is None else np.where(np.isnan(sigma), given, sigma)
     return Observations(value, sigma, columns.get("baseline"), _used(problem, holdout))
 
 
@@ -53,8 +62,9 @@ def _used(problem: Problem, holdout: Collection[str]) -> np.ndarray:
     names = setup(problem).experiments
     if holdout and (len(names) == 1 or set(names) <= set(holdout)):
         raise InputError(f"holding out {', '.join(holdout)} needs another experiment to fit, and the problem has none")
-    for name in (name for name in holdout if name not in names):
-        raise InputError(f"there is no experiment {name!r} to hold out: {suggestion(name, names)}")
+    for name in holdout:
+        if name not in names:
+            raise InputError(f"there is no experiment {name!r} to hold out: {suggestion(name, names)}")
     return ~np.isin(readings_of(problem).experiment, [names.index(name) for name in holdout])
 
 
@@ -70,9 +80,13 @@ def solution_of(problem: Problem, fields: np.ndarray) -> np.ndarray:
 
 def data_arrays(problem: Problem, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Values by reading, as a result stores them: in the order of the rows, or on the grid."""
-    field, arrays = observed_field(problem), {}
-    for name, values in columns.items():
-        arrays[f"data/{name}"] = values if field is None else field.copy()
-        if field is not None:
-            arrays[f"data/{name}"][~np.isnan(field)] = values
-    return arrays
+    field = observed_field(problem)
+
+    def stored(values: np.ndarray) -> np.ndarray:
+        if field is None:
+            return values
+        on_grid = field.copy()
+        on_grid[~np.isnan(field)] = values
+        return on_grid
+
+    return {f"data/{name}": stored(values) for name, values in columns.items()}

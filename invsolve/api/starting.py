@@ -37,7 +37,7 @@ def _on_the_grid(start: Result, problem: Problem) -> np.ndarray:
     if start.settings.get("unknown") != unknown:
         raise InputError(f"start is not an estimate of the {unknown}, which is what this fit seeks")
     old = stored_grid(start)
-    if old.axes != grid.axes or (_SAME_SIDE * np.array(lengths(grid)) < np.abs(_sides(old) - _sides(grid)).T).any():
+    if not _same_box(old, grid):
         raise InputError(f"start covers {_domain(old)}, but this problem {_domain(grid)}: only the grids may differ")
     missing = ~np.isfinite(theta)
     if missing.all() or theta.shape != old.shape:
@@ -49,6 +49,11 @@ def _on_the_grid(start: Result, problem: Problem) -> np.ndarray:
     pairs = zip(grid.coordinates, old.coordinates, old.spacing, strict=True)
     places = np.meshgrid(*((new - known[0]) / spacing for new, known, spacing in pairs), indexing="ij")
     return ndimage.map_coordinates(theta, places, float, order=1, mode="nearest")
+
+
+def _same_box(old: Grid, new: Grid) -> bool:
+    slack = _SAME_SIDE * np.array(lengths(new))
+    return old.axes == new.axes and bool((slack >= np.abs(_sides(old) - _sides(new)).T).all())
 
 
 def _sides(grid: Grid) -> np.ndarray:

@@ -1,6 +1,5 @@
 """A fit in data space: to point readings, or to a field under any prior but the plain smooth one."""
 
-import json
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -10,13 +9,14 @@ from invsolve.api import cautions
 from invsolve.api.assembly import Findings
 from invsolve.api.evidence import outliers, residual_summary
 from invsolve.api.modelling import data_arrays, observations_of, solution_of, survey_of
-from invsolve.inference.bayes.recovery import Estimate, Method, recover
+from invsolve.api.prior_summary import prior_summary
+from invsolve.inference.bayes.estimate import Estimate, Method
+from invsolve.inference.bayes.recovery import recover
 from invsolve.inference.bayes.search import Progress
 from invsolve.inference.journal import Journal
 from invsolve.inference.whole_field import Start
 from invsolve.io.progress import Show
 from invsolve.problem.options import Options
-from invsolve.problem.prior import Prior
 from invsolve.problem.tables import Problem, prior_kind
 from invsolve.solvers.sharding import require_same
 
@@ -37,23 +37,23 @@ def fit_survey(
     estimate = recover(survey, data, prior, method, on_progress, journal, start and start.theta)
     arrays = {"theta": estimate.theta, "u": solution_of(problem, estimate.fields)}
     columns = {"observed": estimate.observed, "predicted": estimate.predicted, "sigma": estimate.sigma}
-    arrays |= data_arrays(problem, columns | ({"held_out": (~data.used).astype(np.int8)} if options.holdout else {}))
+    if options.holdout:
+        columns["held_out"] = (~data.used).astype(np.int8)
+    arrays |= data_arrays(problem, columns)
     arrays |= {f"history/{name}": values for name, values in estimate.history.items()}
     errors, leverage = estimate.predicted - estimate.observed, None
     if not isinstance(estimate.uncertainty, str):
         arrays["theta_std"], samples, leverage = estimate.uncertainty
-        arrays |= {} if samples is None else {"theta_samples": samples}
+        if samples is not None:
+            arrays["theta_samples"] = samples
 
     summary: dict[str, Any] = {
         "status": estimate.status,
         "optimizer": optimizer,
         "backend": backend,
         "loss": options.loss,
-    }
-    summary |= _choices(problem, estimate, data.sigma is None) | residual_summary(
-        problem, errors, estimate.sigma, data.used
-    )
-    summary |= {
+        **_choices(problem, estimate, data.sigma is None),
+        **residual_summary(problem, errors, estimate.sigma, data.used),
         "steps": len(estimate.history["loss"]),
         "cost": estimate.cost,
         "freedom": None if leverage is None else leverage.sum(),
@@ -66,22 +66,8 @@ def fit_survey(
 
 
 def _choices(problem: Problem, estimate: Estimate, noise_chosen: bool) -> dict[str, Any]:
-    source = "floor" if estimate.at_noise_floor else "likelihood" if noise_chosen else "given"
+    source = "likelihood" if noise_chosen else "given"
+    if estimate.at_noise_floor:
+        source = "floor"
     summary = prior_summary(problem.prior, estimate.prior, float(estimate.sigma[0]) if noise_chosen else None)
     return summary | {"sigma_source": source, "prior_rounds": estimate.rounds, "prior_settled": estimate.settled}
-
-
-def prior_summary(given: Prior, used: Prior, chosen_sigma: float | None) -> dict[str, Any]:
-    """The prior in full, which keys of it were chosen, and the lines that state those choices in a problem file."""
-    prior = {key: value for key, value in asdict(used).items() if value is not None}
-    chosen = [key for key in prior if getattr(given, key) is None and key not in ("kind", "smoothness")]
-
-    def written(value: Any) -> str:
-        if isinstance(value, tuple):
-            return f"[{', '.join(map(written, value))}]"
-        return repr(float(f"{value:.6g}")) if isinstance(value, float) else json.dumps(value)
-
-    lines = [] if chosen_sigma is None else [f"sigma = {written(chosen_sigma)}  # under [data]", ""]
-    lines += ["[prior]", *(f"{key} = {written(value)}" for key, value in prior.items())]
-    chosen += [] if chosen_sigma is None else ["sigma"]
-    return {"prior": prior, "weight": used.weight, "chosen": chosen, "prior_toml": "\n".join(lines)}

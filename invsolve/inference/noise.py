@@ -11,6 +11,7 @@ _ORDERS = (3, 2, 1)
 _FEWEST_WINDOWS = 100
 _FEWEST_WHOLE = 0.2  # windows with no gap, for each reading
 _FIRST_GUESS = 0.01
+_STD_PER_MEDIAN = 1.4826  # of a Gaussian's absolute values
 _FEWEST_SPARE = 0.05  # of the readings: an estimate of the freedom may come out above their number
 
 
@@ -42,6 +43,11 @@ class Noise:
         rough = roughness(residual)
         sigma, source = (scatter, "residual") if rough is None else (rough, "differences")
         return replace(revised, sigma=max(sigma, self.floor), source=source if sigma > self.floor else "floor")
+
+
+def robust_std(residuals: np.ndarray) -> float:
+    """The standard deviation about zero, which a few outliers do not move."""
+    return _STD_PER_MEDIAN * float(np.median(np.abs(residuals)))
 
 
 def roughness(field: np.ndarray) -> float | None:

@@ -47,10 +47,16 @@ class Poisson:
     method: Discretisation = field(metadata={"static": True})
     layout: Layout | None = None
 
+    @property
+    def laid_out(self) -> Layout:
+        """The layout, for code that serves only an equation that has one."""
+        assert self.layout is not None
+        return self.layout
+
     def shared_out(self) -> "Poisson":
         """With its experiments split across the devices. The first are repeated at the end to even the shares."""
-        assert self.layout is not None
-        return replace(self, layout=self.layout._replace(inflow=dealt(self.layout.inflow)))
+        layout = self.laid_out
+        return replace(self, layout=layout._replace(inflow=dealt(layout.inflow)))
 
     def fields(self, theta: Float[Array, "*grid"]) -> tuple[Array, Array]:
         """(f, κ)."""
@@ -73,17 +79,21 @@ class Poisson:
 
     def system(self, theta: Float[Array, "*grid"]) -> tuple[Stencil, Fields]:
         """The operator, and each experiment's right-hand side, of the equation for u − level."""
-        assert self.layout is not None
-        method, (f, kappa) = self.method, self.fields(theta)
-        system = assemble(method.grid, self.layout, f, jnp.broadcast_to(kappa, theta.shape), method.vertical_ratio)
-        return grounded(self.layout, *system) if method.floating else system
+        method, layout, (f, kappa) = self.method, self.laid_out, self.fields(theta)
+        system = assemble(method.grid, layout, f, jnp.broadcast_to(kappa, theta.shape), method.vertical_ratio)
+        return grounded(layout, *system) if method.floating else system
 
     def outcomes(self, stencil: Stencil, sources: Fields) -> Outcome:
         """One solve a source, as one batch on each device."""
         method = self.method
         stencil, sources = jax.tree.map(lambda values: values.astype(method.dtype), (stencil, sources))
-        how = {"order": method.solver, "backend": method.backend, "vertical_ratio": method.vertical_ratio}
-        solve_one = partial(solve_stencil, method.grid, **how)  # type: ignore[arg-type]
+        solve_one = partial(
+            solve_stencil,
+            method.grid,
+            order=method.solver,
+            backend=method.backend,
+            vertical_ratio=method.vertical_ratio,
+        )
         return by_share(jax.vmap(solve_one, (None, 0)), stencil, sources)
 
     def solve(self, stencil: Stencil, sources: Fields) -> Fields:

@@ -3,7 +3,9 @@
 Automatic differentiation gives the same numbers, but as pads and sums that XLA runs many times slower on a CPU.
 """
 
-from collections.abc import Iterator
+import functools
+import operator
+from collections.abc import Iterable, Iterator
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -11,13 +13,13 @@ from jax.typing import ArrayLike
 
 from invsolve.models.domain import open_faces
 from invsolve.models.poisson import Fields, Poisson
-from invsolve.problem.layout import FREE, Layout, interior, volumes
+from invsolve.problem.layout import FREE, interior, volumes
 from invsolve.solvers.stencil import lower, upper
 
 
 def forcing(equation: Poisson, theta: Array, fields: Fields, change: Array) -> Fields:
     """δf − δA u for each of the `fields`, which hold u − level."""
-    layout = _layout(equation)
+    layout = equation.laid_out
     if equation.unknown == "source":
         volume = jnp.asarray(volumes(layout))
         excess = jnp.vdot(volume, change) / volume.sum() if equation.method.floating else 0
@@ -28,25 +30,29 @@ def forcing(equation: Poisson, theta: Array, fields: Fields, change: Array) -> F
         face = jnp.pad(to_lower * change, before) + jnp.pad(to_upper * change, after)
         faces += [lower(face, axis), upper(face, axis)]
     faces = lax.optimization_barrier([face * (interior(layout.kind) == FREE) for face in faces])
-    return -sum(face * drop for face, drop in zip(faces, _drops(fields, layout.held), strict=True))  # type: ignore[return-value]
+    return -_total(face * drop for face, drop in zip(faces, _drops(fields, layout.held), strict=True))
 
 
 def sensitivities(equation: Poisson, theta: Array, fields: Fields, adjoints: Fields) -> Fields:
     """For each pair, the gradient of adjoint · (f − A field) in θ. Both are zero where u is no unknown."""
-    layout = _layout(equation)
+    layout = equation.laid_out
     if equation.unknown == "source":
         volume = jnp.asarray(volumes(layout))
         mean = jnp.sum(volume * adjoints, range(1, adjoints.ndim), keepdims=True) / volume.sum()
         return volume * (adjoints - mean if equation.method.floating else adjoints)
     rates = lax.optimization_barrier([rate for pair in _face_rates(equation, theta) for rate in pair])
     terms = zip(rates, _drops(fields, layout.held), _drops(adjoints, 0), strict=True)
-    return -sum(rate * drop * adjoint_drop for rate, drop, adjoint_drop in terms)  # type: ignore[return-value]
+    return -_total(rate * drop * adjoint_drop for rate, drop, adjoint_drop in terms)
+
+
+def _total(terms: Iterable[Array]) -> Array:
+    return functools.reduce(operator.add, terms)
 
 
 def _face_rates(equation: Poisson, theta: Array) -> Iterator[tuple[Array, Array]]:
     """For each axis, the derivatives of a cell's lower and upper face in that cell's own ln κ."""
     method, resistivity = equation.method, jnp.exp(-theta)
-    for axis, face in enumerate(open_faces(method.grid, _layout(equation), jnp.exp(theta), method.vertical_ratio)):
+    for axis, face in enumerate(open_faces(method.grid, equation.laid_out, jnp.exp(theta), method.vertical_ratio)):
         padded = jnp.pad(resistivity, [(int(a == axis),) * 2 for a in range(theta.ndim)])
         share = face / (lower(padded, axis) + upper(padded, axis))  # a face is a harmonic mean
         yield lower(share, axis) * resistivity, upper(share, axis) * resistivity
@@ -61,8 +67,3 @@ def _drops(fields: Fields, held: ArrayLike) -> list[Fields]:
         return lax.slice(padded, corner, [start + n for start, n in zip(corner, fields.shape, strict=True)])
 
     return [shifted(0, 0) - shifted(axis, offset) for axis in range(1, fields.ndim) for offset in (-1, 1)]
-
-
-def _layout(equation: Poisson) -> Layout:
-    assert equation.layout is not None
-    return equation.layout

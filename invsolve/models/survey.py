@@ -35,11 +35,11 @@ class Survey:
     @classmethod
     def of(cls, equation: Poisson, readings: Readings, blocks: tuple[int, ...] | None = None) -> Self:
         grid = equation.method.grid
-        assert equation.layout is not None
-        probes = probe(grid, equation.layout, readings.positions)
+        probes = probe(grid, equation.laid_out, readings.positions)
         counts = zip(blocks or (), grid.shape, strict=False)
         members = tuple((2 * np.arange(n) + 1) * count // (2 * n) for count, n in counts)
-        return cls(equation, probes, *readings[1:], members, blocks or grid.shape)
+        shape = blocks or grid.shape
+        return cls(equation, probes, readings.experiment, readings.sensor, readings.reference, members, shape)
 
     def shared_out(self) -> Self:
         return replace(self, equation=self.equation.shared_out())
@@ -76,9 +76,8 @@ class Survey:
 
     @jax.jit
     def predict(self, fields: Fields) -> Float[Array, " readings"]:
-        assert self.equation.layout is not None
         offsets = self.pick(jnp.broadcast_to(self.probes.offset, (len(fields), len(self.probes.offset))))
-        return self.read(fields) + offsets + (self.reference < 0) * self.equation.layout.level
+        return self.read(fields) + offsets + (self.reference < 0) * self.equation.laid_out.level
 
     def read(self, fields: Fields) -> Float[Array, " readings"]:
         """The part of each reading that is linear in u."""

@@ -11,11 +11,11 @@ import numpy as np
 
 from invsolve.api.assembly import as_json, versions
 from invsolve.api.auxiliary.case import Case
+from invsolve.api.cautions import stopped_short
 from invsolve.api.checkpoints import Checkpoints
 from invsolve.api.fingerprint import digest, fingerprint
 from invsolve.errors import InputError, InvsolveWarning
-from invsolve.inference.descent import FAILED, STALLED, STEP_LIMIT
-from invsolve.inference.journal import INTERRUPTED
+from invsolve.inference.descent import CONVERGED, FAILED, STALLED
 from invsolve.io.checkpoint import Inputs
 from invsolve.io.fields import FieldFile
 from invsolve.io.progress import progress_bar
@@ -25,11 +25,7 @@ from invsolve.problem.auxiliary import ModelOptions
 from invsolve.problem.options import is_path
 from invsolve.solvers.devices import running_on
 
-_STOPPED = {
-    INTERRUPTED: "it was interrupted; add resume to go on",
-    STEP_LIMIT: "it reached the limit on steps; allow more",
-    STALLED: "no shorter step lowered the loss; try float64, or another optimizer",
-}
+_OWN_REASONS = {STALLED: "no shorter step lowered the loss; try float64, or another optimizer"}
 
 
 def prepare(options: ModelOptions) -> Case:
@@ -54,15 +50,15 @@ def fit_auxiliary(
         descent = case.training.begin(journal, start)
 
         def on_progress() -> None:
-            step = len(descent.losses) - 1
+            step = descent.steps
             show(f"step {step}, loss {descent.losses[-1] + case.loss_offset:.4g}", step / options.steps)
 
         status = case.training.run(descent, options.steps, on_progress)
         if status == FAILED:
             raise InputError(f"the {options.model} model's loss is not finite at its start in {options.dtype}")
         found = case.findings(jax.device_get(descent.point))
-        show(f"{status} after {len(descent.losses) - 1} steps", 1)
-    told = [f"the fit stopped without converging: {_STOPPED[status]}"] if status in _STOPPED else []
+        show(f"{status} after {descent.steps} steps", 1)
+    told = [] if status == CONVERGED else [stopped_short(status, _OWN_REASONS.get(status))]
     told += found.cautions
     for message in told:
         warnings.warn(message, InvsolveWarning, stacklevel=5)

@@ -41,9 +41,8 @@ def prepare(options: EpidemicOptions) -> Case:
 
         states = np.asarray(fresh.states)
         error = float(np.sqrt(np.mean((consumption(states) / reference(states) - 1) ** 2)))
-        summary: dict[str, object] = {
-            f"{name}_rms": float(value) for name, value in _residuals(fresh, networks).items()
-        }
+        residuals = _residuals(fresh, networks)
+        summary: dict[str, object] = {f"{name}_rms": float(value) for name, value in residuals.items()}
         summary |= {"form": options.form, "points": options.n, "relative_error": error}
 
         weekly, spent = jax.device_get(model.path(networks, np.array(_OUTBREAK, dtype), _WEEKS))
@@ -62,7 +61,8 @@ def prepare(options: EpidemicOptions) -> Case:
         units, dimensions = network_axes(weights)
         dimensions |= dict.fromkeys(path, ("path/week",)) | dict.fromkeys(policy, ("policy/I", "policy/S"))
         caution = f"the policy is {error:.1%} off the solution on a grid"
-        caution += ": small residuals do not make the linear form right" if options.form == "linear" else ""
+        if options.form == "linear":
+            caution += ": small residuals do not make the linear form right"
         arrays = weights | units | axes | path | policy
         return Findings(arrays, summary, dimensions, cautions=[caution] if error > _POOR_POLICY else [])
 

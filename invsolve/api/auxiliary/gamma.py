@@ -52,7 +52,8 @@ def prepare(options: GammaOptions) -> Case:
             summary["relative_error"] = relative_error((k, theta), truth)
         blur = 2 * rounding(k)
         caution = f"{options.dtype} gives so large a k only to about {blur:.0e} of itself"
-        caution += f": {remedy}" if options.dtype == "float32" else ""
+        if options.dtype == "float32":
+            caution += f": {remedy}"
         dimensions = {"data/observed": ("data/sample",)}
         return Findings(arrays, summary, dimensions, cautions=[caution] if blur > _WORTH_A_WARNING else [])
 

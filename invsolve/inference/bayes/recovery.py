@@ -2,73 +2,30 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from invsolve.inference.bayes.curvature import SolverFailure
-from invsolve.inference.bayes.likelihood import usual_length
+from invsolve.inference.bayes.estimate import Estimate, Method, Observations, Uncertainty
 from invsolve.inference.bayes.linearise import Lineariser
-from invsolve.inference.bayes.objective import HUBER, Objective, Point
+from invsolve.inference.bayes.objective import Objective, Point
+from invsolve.inference.bayes.outset import set_out, theta_bounds
 from invsolve.inference.bayes.posterior import laplace
 from invsolve.inference.bayes.search import Progress, Search
 from invsolve.inference.bayes.sharp import weight_from_pilot, with_variation
 from invsolve.inference.bayes.tuning import Tuned, tune, under
 from invsolve.inference.descent import FAILED
 from invsolve.inference.journal import INTERRUPTED, Journal
-from invsolve.inference.priors.covariance import Independent
-from invsolve.inference.priors.family import Choice, Family
+from invsolve.inference.priors.family import Family
 from invsolve.inference.priors.penalties import Walls
-from invsolve.inference.uniform import uniform_theta
 from invsolve.models.survey import Survey
-from invsolve.problem.anchoring import balancing_source, scale_is_arbitrary
 from invsolve.problem.footprint import MOST_EXACT
 from invsolve.problem.prior import Prior
 from invsolve.solvers.sharding import gathered, placed
 
-_NOISE_FLOOR = {"float64": 1e-5, "float32": 1e-3}  # of the readings' size: cleaner data is beyond the solver
 _PILOT_STEPS = 100
-
-
-class Observations(NamedTuple):
-    value: np.ndarray
-    sigma: np.ndarray | None
-    baseline: np.ndarray | None
-    used: np.ndarray  # False where held out
-
-
-class Method(NamedTuple):
-    optimizer: str
-    steps: int
-    loss: str
-    samples: int
-    seed: int
-
-
-class Uncertainty(NamedTuple):
-    std: np.ndarray
-    samples: np.ndarray | None
-    leverage: np.ndarray  # how far each reading pulls its own prediction, from 0 to 1
-
-
-@dataclass(frozen=True)
-class Estimate:
-    theta: np.ndarray
-    fields: np.ndarray  # u − level
-    observed: np.ndarray  # after any baseline
-    predicted: np.ndarray
-    sigma: np.ndarray
-    status: str
-    cost: float
-    prior: Prior  # with every choice filled in
-    rounds: int  # of choosing the prior
-    settled: bool
-    at_noise_floor: bool
-    matrix_free: bool
-    uncertainty: Uncertainty | str  # or why there is none
-    history: dict[str, np.ndarray]
 
 
 def recover(
@@ -95,57 +52,20 @@ class _Fit:
         journal: Journal,
     ) -> None:
         assert prior.kind is not None
-        self.prior, self.method, self.data, self.sharp = prior, method, data, prior.kind == "tv"
+        self.prior, self.method, self.sharp = prior, method, prior.kind == "tv"
         self.family = Family.of(survey, "matern" if self.sharp else prior.kind, prior.smoothness)
         self.search = Search(Lineariser(survey, data.used), method.steps, on_progress, journal)
-        self.journal = journal
-        low, high = map(self.family.as_theta, prior.bounds or (-math.inf, math.inf))
-        self.bounds = low, high
-        self.survey = survey
-
-        stated = self.family.stated(prior)
-        if self.family.balance is not None:
-            stated["mean"] = balancing_source(survey.equation.layout)  # type: ignore[arg-type]
-        elif self.family.logarithmic and scale_is_arbitrary(survey.equation.layout, survey.equation.known):  # type: ignore[arg-type]
-            stated.setdefault("mean", float(np.clip(0.0, *self.bounds)))
-        elif data.baseline is not None and "mean" not in stated:
-            stated["mean"] = self._best_uniform(data.baseline)
-        self.free = {"mean", "scale", "length", *(["noise"] if data.sigma is None else [])} - set(stated)
-        mean = self._best_uniform(data.value) if "mean" in self.free else stated["mean"]
-        self.choice = Choice(mean, 1.0, usual_length(self.family), 1.0)._replace(**stated)  # type: ignore[arg-type]
-        self.nominal, self.noise_floor = self._nominal(self.choice.mean)
-
-    def _uniform(self, theta: float) -> np.ndarray:
-        return np.asarray(self.search.lineariser.survey.respond(np.full(self.survey.shape, theta)).predicted)
-
-    def _best_uniform(self, readings: np.ndarray) -> float:
-        weights = self.data.used / (1.0 if self.data.sigma is None else self.data.sigma)
-        theta = uniform_theta(lambda theta: (self._uniform(theta) - readings) * weights, self.family.logarithmic)
-        return float(np.clip(theta, *self.bounds))
-
-    def _nominal(self, mean: float) -> tuple[Objective, float]:
-        """The objective before any choice, and the least noise in its units."""
-        data, survey = self.data, self.search.lineariser.survey
-        uniform = self._uniform(mean)
-        observed = data.value if data.baseline is None else data.value - data.baseline + uniform
-        level = (self.survey.reference < 0) * self.survey.equation.layout.level  # type: ignore[union-attr]
-        floor = _NOISE_FLOOR[survey.equation.method.dtype] * (_rms((observed - level)[data.used]) or 1.0)
-        unit = max(floor, np.nan_to_num(_rms((observed - uniform)[data.used])))
-        self.sigma = np.full(len(observed), unit) if data.sigma is None else data.sigma
-        threshold = np.full(len(observed), HUBER if self.method.loss == "huber" else math.inf)
-        covariance = Independent(np.float64(1), survey.shape)
-        return Objective(
-            survey, observed, data.used / self.sigma, threshold, np.float64(mean), covariance
-        ), floor / unit
+        self.survey, self.journal, self.bounds = survey, journal, theta_bounds(self.family, prior)
+        outset = set_out(survey, self.search.lineariser.survey, data, self.family, prior, method.loss)
+        self.choice, self.free, self.nominal, self.sigma, self.noise_floor = outset
 
     def run(self, start: np.ndarray | None) -> Estimate:
         self.tuned = Tuned(self.choice, self._first_point(start), 0, True)
         objective, self.weight = self.nominal, self.prior.weight
         try:
             objective, point = self._prepared()
-            point, status = self.journal.once(
-                "minimum", (point, ""), lambda: self._minimum(objective, point, start is not None)
-            )
+            minimising = partial(self._minimum, objective, point, has_start=start is not None)
+            point, status = self.journal.once("minimum", (point, ""), minimising)
             uncertainty = self._uncertainty(objective, point)
             status = INTERRUPTED if self.journal.stopped else status
         except SolverFailure:
@@ -204,7 +124,7 @@ class _Fit:
     def _uncertainty(self, objective: Objective, point: Point) -> Uncertainty | str:
         if self.journal.pause():
             return "the fit was interrupted"
-        if reason := without_uncertainty(self.prior, self.search.lineariser):
+        if reason := _without_uncertainty(self.prior, self.search.lineariser):
             return reason
         posterior = laplace(self.search.lineariser.whole(point, objective.weighted(point)), objective.covariance)
         samples = None
@@ -225,7 +145,7 @@ class _Fit:
             prior = replace(prior, kind="tv", weight=self.weight, length=given.length, smoothness=given.smoothness)
         return Estimate(
             theta=self.survey.theta(parameters),
-            fields=gathered(response.fields)[: len(self.survey.equation.layout.inflow)],  # type: ignore[union-attr]
+            fields=gathered(response.fields)[: len(self.survey.equation.laid_out.inflow)],
             observed=self.nominal.observed,
             predicted=np.asarray(response.predicted),
             sigma=self.sigma * self.choice.noise,
@@ -241,14 +161,10 @@ class _Fit:
         )
 
 
-def without_uncertainty(prior: Prior, lineariser: Lineariser) -> str | None:
+def _without_uncertainty(prior: Prior, lineariser: Lineariser) -> str | None:
     """Why the Laplace approximation cannot be had, if it cannot."""
     if prior.kind == "tv":
         return "total variation is not a Gaussian prior"
     if not lineariser.exact:
         return f"there are over {MOST_EXACT:,} readings, or too many sensors for this device's memory"
     return None
-
-
-def _rms(values: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(values**2)))

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypedDict
 
 import numpy as np
 
@@ -23,6 +23,14 @@ class Choice(NamedTuple):
     noise: float  # a factor on each reading's nominal sigma
 
 
+class Stated(TypedDict, total=False):
+    """The parts of a Choice that a prior gives."""
+
+    mean: float
+    scale: float
+    length: tuple[float, ...]
+
+
 @dataclass(frozen=True)
 class Family:
     kind: str
@@ -34,8 +42,7 @@ class Family:
 
     @classmethod
     def of(cls, survey: Survey, kind: str, smoothness: float | None) -> Self:
-        equation, layout = survey.equation, survey.equation.layout
-        assert layout is not None
+        equation, layout = survey.equation, survey.equation.laid_out
         grid = equation.method.grid
         if survey.blocks:
             grid = replace(resized(grid, survey.shape), centering="cell")
@@ -80,13 +87,15 @@ class Family:
         length = choice.length[0] if len(set(choice.length)) == 1 else choice.length[::-1]
         return replace(prior, std=choice.scale, length=length, smoothness=self.smoothness)
 
-    def stated(self, prior: Prior) -> dict[str, float | tuple[float, ...]]:
-        """The parts of a Choice that the prior gives."""
-        given: dict[str, float | tuple[float, ...]] = {}
+    def stated(self, prior: Prior) -> Stated:
+        given = Stated()
         if prior.median is not None:
             given["mean"] = self.as_theta(prior.median)
-        if scale := (prior.weight and prior.weight**-0.5) if self.kind == "smooth" else prior.std:
-            given["scale"] = scale
+        if self.kind == "smooth":
+            if prior.weight is not None:
+                given["scale"] = prior.weight**-0.5
+        elif prior.std is not None:
+            given["scale"] = prior.std
         if prior.length is not None or self.kind == "independent":
             given["length"] = tuple(np.broadcast_to(prior.length or 1.0, len(self.grid.shape))[::-1].tolist())
         return given
