@@ -10,19 +10,19 @@ from invsolve.errors import InputError
 from invsolve.inference.memory import device_bytes
 from invsolve.io.fields import FieldFile, read_field
 from invsolve.io.generated import read_generated
-from invsolve.io.problem_file import load_problem
+from invsolve.io.problem_file import USUAL_NAMES, load_problem
 from invsolve.models.poisson import Discretisation, Poisson
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.choices import GENERATORS, UNKNOWNS
+from invsolve.problem.data import Data
+from invsolve.problem.equation import UNKNOWN, Equation
 from invsolve.problem.footprint import require_room
 from invsolve.problem.grid import Grid, box, unit_grid
 from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, Options, PathLike, is_path
-from invsolve.problem.tables import UNKNOWN, Data, Equation, Problem, files, points_of, setup, unknown_field
+from invsolve.problem.tables import Problem, files, points_of, setup, unknown_field
 from invsolve.solvers.sharding import evened, shares
 from invsolve.synthetic.observations import synthesise
 
-_NAMES_OF_U = ("u_obs", "uobs", "data/observed", "u")
-_NAMES_OF_F = ("source", "f")
 _LARGEST = {"float64": 1e50, "float32": 1e15}  # and its inverse the smallest: sums of squares must stay in range
 
 
@@ -94,7 +94,7 @@ def _equation(unknown: str, options: Options, default_source: Any = 1.0) -> Equa
     if file is None:
         value: Any = options.source
         return Equation(coefficient=UNKNOWN, source=default_source if value is None else value)
-    source = read_field(file, _NAMES_OF_F)
+    source = read_field(file, USUAL_NAMES["source"])
     if not np.isfinite(source).all():
         index = np.argwhere(~np.isfinite(source))[0]
         raise InputError(f"{file.path}: source must be finite, but is {source[*index]:g} at index {index.tolist()}")
@@ -125,7 +125,7 @@ def _synthetic_case(options: Options, backend: str) -> Case:
 
 def _case_from_file(options: Options) -> Case:
     file = input_files(options)["data"]
-    observed = read_field(file, _NAMES_OF_U)
+    observed = read_field(file, USUAL_NAMES["field"])
     _check_n(options, observed.shape, file.path)
     generated = read_generated(file.path) if file.dataset in (None, "u_obs") else None
     unknown = options.unknown or (generated and generated.recipe.get("unknown")) or UNKNOWNS[0]

@@ -1,7 +1,5 @@
 """A run of `compare --model`: an auxiliary model's times against size, on the CPU and on the GPU."""
 
-import csv
-import io
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -14,12 +12,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from invsolve.compare.report import describe_hardware, write_csv
 from invsolve.compare.timing import median_seconds, timed
 from invsolve.compare.workloads import WORKLOADS, Programs
 from invsolve.errors import is_out_of_memory
-from invsolve.io.output import write_atomically
 from invsolve.io.progress import progress_bar
-from invsolve.kernels.cpu.schedule import available_cores
 from invsolve.plots.auxiliary.scaling import plot_model_scaling
 from invsolve.problem.auxiliary import ModelOptions
 from invsolve.solvers.backends import choose_backend
@@ -67,11 +64,7 @@ class ModelComparison:
     def save(self, csv_path: Path, figure_path: Path) -> None:
         shared = {"dtype": self.options.dtype, "jax": jax.__version__}
         records = [{"model": self.options.model} | asdict(row) | shared for row in self.rows]
-        text = io.StringIO()
-        writer = csv.DictWriter(text, records[0], lineterminator="\n")
-        writer.writeheader()
-        writer.writerows({k: f"{v:.4g}" if isinstance(v, float) else v for k, v in row.items()} for row in records)
-        write_atomically(csv_path, text.getvalue().encode())
+        write_csv(csv_path, records)
         title = ": ".join(filter(None, (self.title, self.verdict)))
         plot_model_scaling(records, WORKLOADS[self.options.model].size_label, title, figure_path)
 
@@ -100,13 +93,15 @@ def compare_model(options: ModelOptions, sizes: Sequence[int] | None, budget: fl
     with progress_bar(quiet) as show:
         for number, platform in enumerate(platforms):
             with running_on(platform) as device:
-                hardware = f"{available_cores()} CPU cores" if platform == "cpu" else device.device_kind
+                hardware = describe_hardware(device)
                 stopped = dict.fromkeys(_backends(options, device), "")
                 for done, n in enumerate(sizes):
                     show(f"{platform}, n = {n:,}", (number + done / len(sizes)) / len(platforms))
                     for backend, reason in stopped.items():
                         row = Timing(platform, hardware, backend, n, skipped=reason)
-                        rows.append(row := row if reason else _measure(row, options))
+                        if not reason:
+                            row = _measure(row, options)
+                        rows.append(row)
                         over = (row.gradient_seconds or 0) > budget
                         stopped[backend] = f"over the {budget:g} s budget at n = {n:,}" if over else row.skipped
         show("done", 1)

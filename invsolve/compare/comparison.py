@@ -1,7 +1,5 @@
 """A whole run of `compare`, and its table, CSV and figure."""
 
-import csv
-import io
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,10 +10,9 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from invsolve.compare.convergence import Curve, measure_convergence
+from invsolve.compare.report import describe_hardware, write_csv
 from invsolve.compare.scaling import Measurement, measure_scaling
-from invsolve.io.output import write_atomically
 from invsolve.io.progress import progress_bar
-from invsolve.kernels.cpu.schedule import available_cores
 from invsolve.plots.scaling import plot_scaling
 from invsolve.solvers.backends import choose_backend
 from invsolve.solvers.devices import running_on
@@ -53,14 +50,7 @@ class Comparison:
             "jax": jax.__version__,
         }
         records = [asdict(row) | shared for row in self.rows]
-        text = io.StringIO()
-        writer = csv.DictWriter(text, records[0], lineterminator="\n")
-        writer.writeheader()
-        for record in records:
-            writer.writerow(
-                {key: f"{value:.4g}" if isinstance(value, float) else value for key, value in record.items()}
-            )
-        write_atomically(csv_path, text.getvalue().encode())
+        write_csv(csv_path, records)
         plot_scaling(records, [asdict(curve) for curve in self.curves], self.title, figure_path)
 
     def print_table(self) -> None:
@@ -112,5 +102,4 @@ def run_comparison(
                 show(f"{solver}, n = {measured[0].n} done", (number + done / (len(sizes) + 1)) / len(solvers))
             curves += measure_convergence(solver, fastest, min(max(sizes), _CONVERGENCE_SIZE), dtype)
         show("done", 1)
-    hardware = f"{available_cores()} CPU cores" if found.platform == "cpu" else found.device_kind
-    return Comparison(rows, curves, sweeps, dtype, hardware)
+    return Comparison(rows, curves, sweeps, dtype, describe_hardware(found))

@@ -7,15 +7,16 @@ in full from a sketch of the model, and diagonalised. The rest are taken one by 
 import functools
 from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 import scipy.linalg
 from jax import Array
 
 from invsolve.inference.modes import Modes, grid_modes
+from invsolve.inference.priors.covariance import along_axes
 from invsolve.inference.smooth_prior import SmoothPrior
+from invsolve.models.coarse import held_ends
 from invsolve.models.poisson import FieldMisfit
-from invsolve.models.sketch import Sketch, held_ends, response
+from invsolve.models.sketch import Sketch, response
 
 _POINTS_PER_HALF_WAVE = 2.5
 _FEWEST_SKETCH_POINTS = 16
@@ -29,10 +30,7 @@ class Directions(NamedTuple):
     def field(self, amounts: Array) -> Array:
         """The change in θ made of these amounts of each direction."""
         field = amounts.at[self.coupled].set(self.mixing @ amounts[self.coupled], unique_indices=True)
-        field = field.reshape([len(basis) for basis in self.bases])
-        for basis in self.bases:
-            field = jnp.tensordot(field, basis, (0, 1))
-        return field
+        return along_axes(self.bases, field.reshape([len(basis) for basis in self.bases]))
 
 
 class Spectrum(NamedTuple):

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from invsolve.errors import InputError
 from invsolve.inference.descent import CONVERGED, FAILED, STEP_LIMIT, Descent
 from invsolve.inference.journal import Journal
 from invsolve.inference.noise import Noise
@@ -16,13 +15,12 @@ from invsolve.inference.optimizers import make_optimizer
 from invsolve.inference.scaled_cost import ScaledCost, scaled_cost
 from invsolve.inference.smooth_prior import SmoothPrior
 from invsolve.inference.spectrum import Spectrum, analyse
-from invsolve.inference.uniform import uniform_theta
+from invsolve.inference.uniform_field import uniform_fit
 from invsolve.inference.weight import cross_validated_weight, weight_for_freedom
 from invsolve.models.poisson import FieldMisfit, Poisson
-from invsolve.models.sketch import Sketch
-from invsolve.problem.anchoring import scale_is_arbitrary
+from invsolve.problem.data import Data
 from invsolve.problem.grid import lengths
-from invsolve.problem.tables import Data, Prior
+from invsolve.problem.prior import Prior
 
 UNSETTLED = "weight-unsettled"
 
@@ -118,7 +116,7 @@ class _Fit:
         floor = _NOISE_FLOOR[equation.method.dtype]
         self.noise = Noise.before_fitting(self.observed / self.unit, data.sigma and data.sigma / self.unit, floor)
 
-        self.median = float(_uniform_fit(equation, self.observed) if prior.median is None else prior.median)
+        self.median = float(uniform_fit(equation, self.observed) if prior.median is None else prior.median)
         self.theta = np.full(grid.shape, self.median if self.linear else math.log(self.median))
         self.model = jax.device_put(FieldMisfit(equation, self.observed, np.float64(self.unit), self.theta.flat[0]))
         self.prior = SmoothPrior(grid, float(np.asarray(prior.length or max(lengths(grid)))))
@@ -142,9 +140,8 @@ class _Fit:
                 return UNSETTLED
             if revisions == this.revisions and (status != STEP_LIMIT or self.steps >= self.step_limit):
                 return status
-            following = _Round(
-                alpha, self.theta, this.spectrum, this.coupled, revisions, self._history(), self._first_norm()
-            )
+            earlier, first_norm = self._history(), self._first_norm()
+            following = _Round(alpha, self.theta, this.spectrum, this.coupled, revisions, earlier, first_norm)
             self._move_to(self._prepared(following, was_slow=status == STEP_LIMIT))
 
     @property
@@ -240,24 +237,3 @@ class _Fit:
             freedom=self.round.spectrum.freedom(alpha),
             history=dict(zip(("loss", "gradient_norm", "weight"), history.T, strict=True)),
         )
-
-
-def _uniform_fit(equation: Poisson, observed: np.ndarray) -> float:
-    """The uniform f or κ that explains the data best. With u = 0 all round, u is proportional to f, and to 1/κ."""
-    seen, logarithmic = ~np.isnan(observed), equation.unknown == "coefficient"
-    if equation.layout is not None:
-        if logarithmic and scale_is_arbitrary(equation.layout, np.asarray(equation.known)):
-            return 1.0
-        predict = jax.jit(Poisson.predict)
-        best = uniform_theta(
-            lambda t: (np.asarray(predict(equation, np.full(seen.shape, t))) - observed)[seen], logarithmic
-        )
-        return math.exp(best) if logarithmic else best
-    theta = np.full(observed.shape, 0.0 if logarithmic else 1.0)
-    u = Sketch(equation, theta, tuple(min(n, 64) for n in observed.shape)).predict()[seen]
-    factor = float(u @ observed[seen] / (u @ u))
-    if equation.unknown == "source":
-        return factor
-    if not factor > 0:
-        raise InputError("no positive κ explains the data: u has the opposite sign to the known source")
-    return 1 / factor

@@ -18,12 +18,15 @@ from invsolve.io.table import read_table
 from invsolve.problem import rows
 from invsolve.problem.boundary import Boundary
 from invsolve.problem.checks import suggestion
+from invsolve.problem.data import Data
+from invsolve.problem.equation import UNKNOWN, Equation
 from invsolve.problem.grid import Grid
-from invsolve.problem.tables import UNKNOWN, Data, Equation, InputFile, Prior, Problem
+from invsolve.problem.prior import Prior
+from invsolve.problem.tables import InputFile, Problem
 
 _SECTIONS = {"grid": Grid, "equation": Equation, "boundary": Boundary, "data": Data, "prior": Prior}
 _TABLES = {"wells": rows.WELLS, "fixed": rows.FIXED, "leaks": rows.LEAKS, "points": rows.READINGS}
-_USUAL_NAMES = {
+USUAL_NAMES = {  # of the array to take from a file that holds several
     "active": ("active", "mask"),
     "coefficient": ("coefficient", "kappa"),
     "source": ("source", "f"),
@@ -50,7 +53,8 @@ def read_rows(
     optional = [name for name in columns.optional if name != "z" and (name != "z_ref" or grid.nz)]
     required = [*columns.required, *(["z"] if grid.nz else [])]
     renamed = {name: header for name, header in (renamed or {}).items() if name in required + optional}
-    table = read_table(path, required, optional, skip_if_blank=("value",) * ("value" in optional), columns=renamed)
+    skip_if_blank = ("value",) if "value" in optional else ()
+    table = read_table(path, required, optional, skip_if_blank=skip_if_blank, columns=renamed)
     found = rows.Rows(table.columns, str(path), table.lines, table.skipped)
     return found, InputFile(table.path, table.description), table.units
 
@@ -76,14 +80,14 @@ class _Reader:
             if key in _TABLES:
                 renamed = everywhere | everywhere.get(key, {}) | here | here.get(key, {})
                 keys[key] = self._table(name, key, value, renamed)
-            elif key == "field" or (key in _USUAL_NAMES and not _is_number(value) and value != UNKNOWN):
+            elif key == "field" or (key in USUAL_NAMES and not _is_number(value) and value != UNKNOWN):
                 keys[key] = self._field(name, key, value)
         with _within(self.path, name):
             return _SECTIONS[name](**keys)
 
     def _locate(self, section: str, key: str, name: object) -> Path:
         if not isinstance(name, str) or not name.strip():
-            choices = 'a number, "unknown" or ' * (key in ("coefficient", "source"))
+            choices = 'a number, "unknown" or ' if key in ("coefficient", "source") else ""
             raise InputError(f"{self.path}, [{section}]: {key} must be {choices}the name of a file, not {name!r}")
         path = self.path.parent / Path(name).expanduser()
         if key in ("coefficient", "source") and not (path.suffix[1:2].isalpha() or os.path.lexists(path)):
@@ -93,7 +97,7 @@ class _Reader:
 
     def _field(self, section: str, key: str, name: object) -> np.ndarray:
         file = FieldFile.named(self._locate(section, key, name))
-        raster = read_field_on(self.grid, file, _USUAL_NAMES[key])
+        raster = read_field_on(self.grid, file, USUAL_NAMES[key])
         self.files[key] = InputFile(file.path, raster.description)
         return raster.values
 

@@ -8,10 +8,12 @@ import numpy as np
 from invsolve.errors import InputError
 from invsolve.io.result import Result
 from invsolve.problem.boundary import Boundary
-from invsolve.problem.equation import table
+from invsolve.problem.data import Data
+from invsolve.problem.equation import UNKNOWN, Equation, table
 from invsolve.problem.grid import Grid
+from invsolve.problem.prior import Prior
 from invsolve.problem.rows import READINGS
-from invsolve.problem.tables import UNKNOWN, Data, Equation, Prior, Problem, points_of
+from invsolve.problem.tables import Problem, points_of
 
 _TABLES = ("wells", "fixed", "leaks")
 
@@ -23,7 +25,9 @@ def problem_arrays(problem: Problem) -> dict[str, np.ndarray]:
     if points := points_of(problem):
         # The sigmas and the values that the fit used are stored by the fit.
         arrays |= {f"data/{key}": values for key, values in points.items() if key not in ("value", "sigma")}
-        arrays |= {"data/row": points.lines} | ({"data/value": points["value"]} if "baseline" in points else {})
+        arrays["data/row"] = points.lines
+        if "baseline" in points:
+            arrays["data/value"] = points["value"]
     return arrays
 
 

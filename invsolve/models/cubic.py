@@ -14,7 +14,7 @@ from invsolve.models.cubic_primitive import INTERIOR, fused, plain
 from invsolve.models.precision import in_one_precision
 from invsolve.models.protocol import Report
 from invsolve.problem.checks import describe_shape
-from invsolve.solvers.arrays import _device_of
+from invsolve.solvers.arrays import device_of
 from invsolve.solvers.backends import choose_backend
 
 _BACKENDS = {"jax": jax.jit(plain), "fused": jax.jit(fused)}
@@ -37,7 +37,7 @@ def cubic(p: ArrayLike, a: ArrayLike, *, backend: str = "auto") -> Float[Array, 
         )
     if a.shape not in ((), p.shape):
         raise InputError(f"a is {describe_shape(a.shape)} but p is {describe_shape(p.shape)}")
-    return _BACKENDS[choose_backend(backend, _device_of(p))](p, jnp.broadcast_to(a, p.shape))
+    return _BACKENDS[choose_backend(backend, device_of(p))](p, jnp.broadcast_to(a, p.shape))
 
 
 @jax.tree_util.register_dataclass

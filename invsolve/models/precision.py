@@ -6,12 +6,12 @@ from jax.typing import ArrayLike
 
 from invsolve.errors import InputError
 from invsolve.problem.choices import DTYPES
-from invsolve.solvers.arrays import _as_array
+from invsolve.solvers.arrays import as_array
 
 
 def in_one_precision(**named: ArrayLike) -> list[Array]:
     """Python numbers and integers follow the arrays. A mixture of precisions is refused, not promoted."""
-    arrays = {name: _as_array(name, values) for name, values in named.items()}
+    arrays = {name: as_array(name, values) for name, values in named.items()}
     stated = {
         name: array.dtype.name
         for name, array in arrays.items()

@@ -15,12 +15,13 @@ import scipy.sparse
 from jax import Array
 from scipy.sparse.linalg import splu
 
+from invsolve.models.coarse import coarsened, held_ends, interpolation
 from invsolve.models.poisson import Discretisation, Poisson
 from invsolve.problem.grid import cell_volume, resized, stations
-from invsolve.problem.layout import CLOSED, FIXED, FREE, SIDE, Layout, interior
+from invsolve.problem.layout import CLOSED, interior
 from invsolve.solvers.stencil import Stencil, discretise
 
-_LEAST_SHARE = 0.05
+_LEAST_SHARE = 0.05  # of a point's interpolation weights, that is taken to lie on active cells
 
 
 class Sketch:
@@ -29,17 +30,17 @@ class Sketch:
         fine, layout = equation.method.grid, equation.layout
         coarse = resized(fine, shape)
         lines = zip(stations(fine), stations(coarse), held_ends(equation), strict=True)
-        self._lines = [_interpolation(*line) for line in lines]
+        self._lines = [interpolation(*line) for line in lines]
         self._averages = [line.T / line.sum(axis=0)[:, None] for line in self._lines]
         self._active = None if layout is None else interior(layout.kind) != CLOSED
         self._theta = self._average(theta)
         known = self._average(np.broadcast_to(equation.known, fine.shape))
-        layout = None if layout is None else _coarsened(layout, shape, cell_volume(fine) / cell_volume(coarse))
+        layout = None if layout is None else coarsened(layout, shape, cell_volume(fine) / cell_volume(coarse))
         self._equation = Poisson(known, equation.unknown, replace(equation.method, grid=coarse), layout)
         self._screening = screening(equation.method)
         source, stencil = jax.device_get(_assemble(self._equation, self._screening, self._theta))
         # The matrix is symmetric positive definite, so it needs no pivoting.
-        self._factors = splu(_sparse(stencil), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+        self._factors = splu(_sparse(stencil), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         self._u = self._factors.solve(source.ravel()).reshape(shape)
 
     def predict(self) -> np.ndarray:
@@ -65,33 +66,6 @@ class Sketch:
             return _along_axes(self._averages, field)
         total, share = (_along_axes(self._averages, values) for values in (field * self._active, self._active))
         return np.where(share > 0, total / np.where(share > 0, share, 1), field[self._active].mean())
-
-
-def held_ends(equation: Poisson) -> list[tuple[bool, bool]]:
-    """For each end of each axis, whether u is held anywhere on that side."""
-    axes, layout = range(len(equation.method.grid.shape)), equation.layout
-    if layout is None:
-        return [(True, True) for _ in axes]
-    held = np.asarray(layout.kind) == SIDE
-    low, high = ([bool(interior(held.take(end, axis)).any()) for axis in axes] for end in (0, -1))
-    return list(zip(low, high, strict=True))
-
-
-def _coarsened(layout: Layout, shape: tuple[int, ...], volume_ratio: float) -> Layout:
-    """A coarse cell is fixed if any of its cells is, and else active if any is."""
-    starts = [np.arange(count) * n // count for count, n in zip(shape, layout.leak.shape, strict=True)]
-    padded = [np.concatenate([[0], line + 1, [n + 1]]) for line, n in zip(starts, layout.leak.shape, strict=True)]
-
-    def merged(how: np.ufunc, values: np.ndarray, starts: list[np.ndarray]) -> np.ndarray:
-        for axis, line in enumerate(starts):
-            values = how.reduceat(np.asarray(values), line, axis - len(starts))
-        return values
-
-    kind = merged(np.maximum, layout.kind, padded)
-    held = merged(np.add, layout.held, padded) / np.maximum(merged(np.add, 1.0 * (layout.kind >= FIXED), padded), 1)
-    widths = tuple(np.concatenate([w[:1], np.ones(n - 2), w[-1:]]) for w, n in zip(layout.widths, shape, strict=True))
-    leak, inflow = (merged(np.add, flow, starts) * volume_ratio * (interior(kind) == FREE) for flow in layout[-2:])
-    return Layout(kind, held, layout.level, widths, leak, inflow)
 
 
 def screening(method: Discretisation) -> float:
@@ -137,13 +111,6 @@ def _sparse(stencil: Stencil) -> scipy.sparse.csc_array:
         difference = functools.reduce(scipy.sparse.kron, factors).tocsr()
         matrix = matrix + difference.T @ scipy.sparse.diags_array(np.ravel(faces)) @ difference
     return matrix.tocsc()
-
-
-def _interpolation(fine: np.ndarray, coarse: np.ndarray, held: tuple[bool, bool]) -> np.ndarray:
-    """The matrix of linear interpolation between two lines of stations: towards zero at a held side, else level."""
-    hats = np.eye(len(coarse))[1:-1]
-    hats[0, 0], hats[-1, -1] = np.logical_not(held)
-    return np.column_stack([np.interp(fine[1:-1], coarse, hat) for hat in hats])
 
 
 def _along_axes(matrices: Sequence[np.ndarray], field: np.ndarray) -> np.ndarray:

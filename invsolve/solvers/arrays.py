@@ -54,7 +54,7 @@ def sweep(
     require_choice("solver", solver, SOLVERS)
     require_count("sweeps", sweeps, 0)
     source, coefficient, grid = _checked(source, coefficient, grid)
-    chosen = choose_backend(backend, _device_of(source))
+    chosen = choose_backend(backend, device_of(source))
     return _sweep(source, coefficient, grid, Sweeps(solver, int(sweeps)), chosen, backend == "auto")
 
 
@@ -83,7 +83,7 @@ def solve(
         require_positive("tol", tol)
         tol = float(tol)
     source, coefficient, grid = _checked(source, coefficient, grid)
-    chosen = choose_backend(backend, _device_of(source))
+    chosen = choose_backend(backend, device_of(source))
     return _solve(source, coefficient, grid, solver, chosen, tol, min(int(max_iterations), np.iinfo(np.int32).max))
 
 
@@ -122,7 +122,7 @@ def _positive(coefficient: Array) -> Array:
 
 
 def _checked(source: Any, coefficient: Any, grid: Grid | None) -> tuple[Array, Array | None, Grid]:
-    f = _as_array("source", source)
+    f = as_array("source", source)
     if f.ndim not in (2, 3) or f.size == 0:
         raise InputError(f"source must be a 2D or 3D array, not {describe_shape(f.shape)}; use vmap for a batch")
     grid = unit_grid(f.shape) if grid is None else grid
@@ -130,7 +130,7 @@ def _checked(source: Any, coefficient: Any, grid: Grid | None) -> tuple[Array, A
         raise InputError("sweep and solve work on the whole box: for a grid with a mask, use invsolve.forward")
     if f.shape != grid.shape:
         raise InputError(f"source is {describe_shape(f.shape)} but the grid is {describe_shape(grid.shape)}")
-    kappa = None if coefficient is None else _as_array("coefficient", coefficient)
+    kappa = None if coefficient is None else as_array("coefficient", coefficient)
     dtype = jnp.result_type(float, f, *([] if kappa is None else [kappa]))
     if dtype.name not in DTYPES:
         raise InputError(f"arrays must be float64 or float32, not {dtype.name}")
@@ -143,7 +143,7 @@ def _checked(source: Any, coefficient: Any, grid: Grid | None) -> tuple[Array, A
     return f.astype(dtype), kappa.astype(dtype), grid
 
 
-def _as_array(name: str, values: Any) -> Array:
+def as_array(name: str, values: Any) -> Array:
     if isinstance(values, np.ndarray) and values.dtype == np.float64 and not jax.config.read("jax_enable_x64"):
         raise InputError(
             f"{name} is float64, which JAX would round to float32: "
@@ -152,5 +152,5 @@ def _as_array(name: str, values: Any) -> Array:
     return jnp.asarray(values)
 
 
-def _device_of(array: Array) -> jax.Device:
+def device_of(array: Array) -> jax.Device:
     return default_device() if isinstance(array, jax.core.Tracer) else next(iter(array.devices()))

@@ -21,6 +21,7 @@ _USUAL_NOISE = 0.2  # of the nominal sigma
 _USUAL_LENGTH, _LONGEST = 0.25, 4.0  # of the domain
 _SCALE_RANGE = 14.0  # e-folds either way
 _MOST_MOVES = 6
+_WORTH_A_TRIAL = 0.1  # the gain in log likelihood that a parabola must promise
 
 
 class Linear(NamedTuple):
@@ -35,10 +36,22 @@ class Verdict(NamedTuple):
     surprise: float  # the negative log of likelihood and beliefs
 
 
+class _Spectrum(NamedTuple):
+    """The readings in the eigenvectors of J C Jᵀ, at one length and a scale of 1."""
+
+    values: np.ndarray
+    data: np.ndarray
+    uniform: np.ndarray
+    std: float  # of θ
+
+
 def usual_length(family: Family) -> tuple[float, ...]:
+    """In array order. Only a Matérn prior has a length of its own along z."""
     extents = lengths(family.grid)
     across = _USUAL_LENGTH * math.sqrt(extents[-1] * extents[-2])
-    return (*(_USUAL_LENGTH * extents[0] if family.kind == "matern" else across for _ in extents[2:]), across, across)
+    if len(extents) == 2:
+        return across, across
+    return (_USUAL_LENGTH * extents[0] if family.kind == "matern" else across), across, across
 
 
 class Likelihood:
@@ -46,7 +59,7 @@ class Likelihood:
 
     def __init__(self, family: Family, linear: Linear, free: Collection[str], least_noise: float) -> None:
         self._family, self._linear, self._free, self._least_noise = family, linear, free, least_noise
-        self._spectra: dict[tuple[float, ...], tuple[np.ndarray, np.ndarray, np.ndarray, float]] = {}
+        self._spectra: dict[tuple[float, ...], _Spectrum] = {}
 
     def judge(self, choice: Choice) -> Verdict:
         """With the best mean, if that is free: its uncertainty is then integrated out."""
@@ -69,8 +82,10 @@ class Likelihood:
         """`stride` is the first step in the logarithm of the length. At zero the length stays."""
         verdict = self._best_levels(start)
         if "length" in self._free and stride:
-            apart = len(start.length) == 3 and self._family.kind == "matern"
-            for axes in ([0, 1, 1], [1, 0, 0]) if apart else ([1] * len(start.length),):
+            groups = [[1] * len(start.length)]  # of the axes whose lengths are stretched together
+            if len(start.length) == 3 and self._family.kind == "matern":
+                groups = [[0, 1, 1], [1, 0, 0]]
+            for axes in groups:
                 verdict = self._best_length(verdict, np.array(axes), stride)
         return verdict
 
@@ -94,7 +109,7 @@ class Likelihood:
             else:
                 below, here, above = (tried[centre + offset].surprise for offset in (-1, 0, 1))
                 offset = (below - above) / (2 * (below + above - 2 * here) or 1)
-                if (below - above) * offset / 4 > 0.1:  # the gain that the parabola promises
+                if (below - above) * offset / 4 > _WORTH_A_TRIAL:
                     return min(tried[centre], at((centre + offset) * stride), key=lambda verdict: verdict.surprise)
                 break
         return tried[centre]
@@ -120,11 +135,12 @@ class Likelihood:
             reach, count = 3 * reach / (count - 1), 7
         return at(centre)
 
-    def _spectrum(self, choice: Choice) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    def _spectrum(self, choice: Choice) -> _Spectrum:
         if choice.length not in self._spectra:
             rows, data, uniform, kept = self._linear
             covariance = self._family.covariance(choice._replace(scale=1.0))
             values, vectors = np.linalg.eigh(finite_gram(rows, covariance)[np.ix_(kept, kept)])
             std = math.sqrt(covariance.variance().mean())
-            self._spectra[choice.length] = np.maximum(values, 0), data[kept] @ vectors, uniform[kept] @ vectors, std
+            spectrum = _Spectrum(np.maximum(values, 0), data[kept] @ vectors, uniform[kept] @ vectors, std)
+            self._spectra[choice.length] = spectrum
         return self._spectra[choice.length]

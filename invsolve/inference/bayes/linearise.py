@@ -26,11 +26,9 @@ class Lineariser:
         room = shares() * (working_bytes() // (8 * cells))
         self.exact = len(used) <= MOST_EXACT and sensors <= room
         self._keeps_sensors = self.exact or sensors <= min(_FEW_SENSORS, room)
-        count = (
-            _SAMPLE_RANGE[1]
-            if self._keeps_sensors
-            else min(np.clip(_SAMPLE_ENTRIES // cells, *_SAMPLE_RANGE), room // 2)
-        )
+        count = _SAMPLE_RANGE[1]
+        if not self._keeps_sensors:  # then each reading of the sample needs up to two fields of its own
+            count = min(np.clip(_SAMPLE_ENTRIES // cells, *_SAMPLE_RANGE), room // 2)
         self.sample = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(used))[: max(int(count), 1)])
         self._share = len(self.sample) / np.count_nonzero(used)
         self._sampled = None if self.exact else placed(self.survey.chosen(self.sample))

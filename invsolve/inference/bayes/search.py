@@ -64,11 +64,11 @@ class Search:
             return near
         dual = curvature.explain(curvature.jacobian.apply(deviation))
         parameters = mean + curvature.covariance.apply(dual)
-        points = Point(parameters, dual, objective.survey.respond(parameters)), objective.at_the_mean()
-        return points[0] if objective.cost(points[0]) < objective.cost(points[1]) else points[1]
+        carried, plain = Point(parameters, dual, objective.survey.respond(parameters)), objective.at_the_mean()
+        return carried if objective.cost(carried) < objective.cost(plain) else plain
 
     def minimise(self, objective: Objective, point: Point, optimizer: str) -> tuple[Point, str]:
-        """From a point that `enter` gave, or for Optax from the mean."""
+        """From a point that `enter` gave, or for Optax from the mean too."""
         by_newton = optimizer == "gauss-newton"
         method = self.newton if by_newton else Whitened(self.lineariser, optimizer, self._record, self.journal)
         objective = replace(objective, walls=self.journal.enter("walls", objective.walls))

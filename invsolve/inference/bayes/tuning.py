@@ -13,12 +13,13 @@ from invsolve.inference.bayes.objective import Objective, Point
 from invsolve.inference.bayes.search import Search
 from invsolve.inference.descent import CONVERGED
 from invsolve.inference.journal import INTERRUPTED
+from invsolve.inference.noise import robust_std
 from invsolve.inference.priors.family import Choice, Family
 
 _MOST_ROUNDS = 12
 _ROUGH_TOLERANCE = 5.0
 _SETTLED = 0.3  # a gain in log likelihood that means nothing
-_STRIDES = math.log(2), math.log(1.4)
+_FIRST_STRIDE, _LATER_STRIDE = math.log(2), math.log(1.4)  # in the logarithm of the length
 _FASTEST_FALL = 10  # of the noise in a round: Gauss–Newton must keep up
 _GROSS = 4.0  # robust standard deviations
 
@@ -45,7 +46,7 @@ def tune(
     """
     linear = not family.logarithmic and not nominal.robust
     floor, settled = noise_floor if "noise" in free else 1.0, False
-    standing = search.journal.enter("tuning", (first.choice, first.point, 0, _STRIDES[0], ""))
+    standing = search.journal.enter("tuning", (first.choice, first.point, 0, _FIRST_STRIDE, ""))
     choice, point, rounds, stride, status = standing
     while rounds < _MOST_ROUNDS and not search.journal.pause():
         rounds += 1
@@ -59,8 +60,8 @@ def tune(
         del likelihood, linearised
         stretch = np.abs(np.log(np.divide(best.length, choice.length))).max()
         # The length is dear to choose. It rests while it has hardly moved and the noise has settled.
-        calm = rounds > 1 and stretch < _STRIDES[1] / 2 and best.noise > 0.8 * choice.noise
-        choice, stride = best, 0.0 if calm else _STRIDES[1]
+        calm = rounds > 1 and stretch < _LATER_STRIDE / 2 and best.noise > 0.8 * choice.noise
+        choice, stride = best, 0.0 if calm else _LATER_STRIDE
         objective = search.standardised(under(nominal, family, choice), point)
         steps = min(1 + 2 * rounds, search.steps_left)  # the first choices are the crudest, and not worth fitting well
         point, status = search.newton.run(objective, search.enter(objective, point), _ROUGH_TOLERANCE, steps)
@@ -72,12 +73,11 @@ def tune(
 
 def _linearised(search: Search, nominal: Objective, point: Point, noise: float) -> Linear:
     jacobian, numbers = search.lineariser.with_rows(point, nominal.precision)
-    residuals = ((np.asarray(point.response.predicted) - nominal.observed) * nominal.precision)[
-        search.lineariser.sample
-    ]
+    residuals = (np.asarray(point.response.predicted) - nominal.observed) * nominal.precision
+    residuals = residuals[search.lineariser.sample]
     own, uniform = (np.asarray(jacobian.apply(p))[numbers] for p in (point.parameters, np.ones(nominal.survey.shape)))
     kept = np.ones(len(numbers), bool)
     if nominal.robust:  # the likelihood is Gaussian, so what Huber discounts must stay out of it
-        spread = 1.4826 * np.median(np.abs(residuals))
+        spread = robust_std(residuals)
         kept = np.abs(residuals) <= _GROSS * max(spread, min(noise, 2 * spread))
     return Linear(RowBlocks(jacobian, numbers), own - residuals, uniform, kept)

@@ -26,9 +26,8 @@ def as_netcdf(content: Content) -> bytes:
                 scale.standard_name = f"projection_{axis}_coordinate"  # GDAL places the raster by this
         for name, (values, leading, labels) in content.fields.items():
             if leading and leading not in file.variables:
-                _add(
-                    file, leading, (leading,), np.arange(len(labels)) if _counts(leading, labels) else np.array(labels)
-                )
+                ticks = np.arange(len(labels)) if _counts(leading, labels) else np.array(labels)
+                _add(file, leading, (leading,), ticks)
             _add(file, name, (leading, *grid.axes) if leading else grid.axes, values)._FillValue = np.float64(np.nan)
         for name, values in content.readings.items():
             _add(file, f"data_{name}", ("reading",), values)

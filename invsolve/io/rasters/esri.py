@@ -46,7 +46,8 @@ def read_esri(text: Text) -> Raster:
     def entry(*names: str, positive: bool = False) -> float:
         given = [header[name] for name in names if name in header]
         if len(given) != 1 or not np.isfinite(given[0]) or (positive and given[0] <= 0):
-            raise InputError(f"{path}: give one {'positive ' * positive}number for {' or '.join(names)} in its header")
+            kind = "positive number" if positive else "number"
+            raise InputError(f"{path}: give one {kind} for {' or '.join(names)} in its header")
         return given[0]
 
     ny, nx = (int(entry(name, positive=True)) for name in ("nrows", "ncols"))
