@@ -20,19 +20,22 @@ if TYPE_CHECKING:
     from invsolve.models.flow import flow_residuals
     from invsolve.models.gamma import gamma_logpdf
     from invsolve.problem.boundary import Boundary, Side
+    from invsolve.problem.data import Data
+    from invsolve.problem.equation import Equation
     from invsolve.problem.grid import Grid
-    from invsolve.problem.tables import Data, Equation, Prior, Problem
+    from invsolve.problem.prior import Prior
+    from invsolve.problem.tables import Problem
     from invsolve.solvers.arrays import Solution, solve, sweep
 
 _HOMES = {
     "Boundary": "problem.boundary",
-    "Data": "problem.tables",
+    "Data": "problem.data",
     "Design": "api.planning",
-    "Equation": "problem.tables",
+    "Equation": "problem.equation",
     "Grid": "problem.grid",
     "InputError": "errors",
     "InvsolveWarning": "errors",
-    "Prior": "problem.tables",
+    "Prior": "problem.prior",
     "Problem": "problem.tables",
     "Result": "io.result",
     "Side": "problem.boundary",

@@ -42,6 +42,7 @@ def signals_held(quiet: bool) -> Iterator[list[int]]:
 def handled_by(handler: Any, numbers: list[signal.Signals]) -> Iterator[None]:
     """Does nothing off the main thread, where Python allows no handlers."""
     with contextlib.ExitStack() as undo:
-        for number in numbers if threading.current_thread() is threading.main_thread() else ():
-            undo.callback(signal.signal, number, signal.signal(number, handler))
+        if threading.current_thread() is threading.main_thread():
+            for number in numbers:
+                undo.callback(signal.signal, number, signal.signal(number, handler))
         yield

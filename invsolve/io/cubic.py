@@ -11,7 +11,7 @@ from invsolve.io.delimited import read_text
 from invsolve.io.fields import FieldFile, named_arrays, read_raster
 from invsolve.io.inputs import refusing_damage
 from invsolve.io.rasters.points import point_headers
-from invsolve.io.rasters.variables import unpacked
+from invsolve.io.rasters.variables import Variable, unpacked
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.options import PathLike
 
@@ -60,13 +60,12 @@ def _contents(path: Path) -> dict[str, float | None]:
     if found := named_arrays(path):
         form, opened = found
         with refusing_damage(path, f"{form} file"), opened(path) as variables:
-            return {
-                name: unpacked(path, variable).item()
-                if np.prod(variable.shape) == 1 and not variable.unusable
-                else None
-                for name, variable in variables.items()
-            }
+            return {name: _single_number(path, variable) for name, variable in variables.items()}
     return dict.fromkeys(point_headers(read_text(path, ".npz, HDF5, NetCDF, MATLAB or CSV")) or ())
+
+
+def _single_number(path: Path, variable: Variable) -> float | None:
+    return unpacked(path, variable).item() if np.prod(variable.shape) == 1 and not variable.unusable else None
 
 
 def _among(names: Collection[str], sought: Sequence[str]) -> str | None:

@@ -36,7 +36,8 @@ def read_samples(name: PathLike) -> np.ndarray:
     if first_bytes(path).startswith(b"PK\x03\x04") and not any(item.endswith(".npy") for item in zip_members(path)):
         found = _from_workbook(path, part)
     elif arrays := named_arrays(path):
-        with refusing_damage(path, f"{arrays[0]} file"), arrays[1](path) as variables:
+        form, opened = arrays
+        with refusing_damage(path, f"{form} file"), opened(path) as variables:
             found = _from_arrays(path, variables, part and part.lstrip("/"))
     else:
         found = _from_text(path, part)
@@ -51,9 +52,8 @@ def read_samples(name: PathLike) -> np.ndarray:
     if samples.size < 2 or samples.min() == samples.max():
         raise InputError(f"{path} holds fewer than two different samples, which cannot give both k and θ")
     if gaps := found.skipped + found.values.size - samples.size:
-        warnings.warn(
-            f"{path}: skipped {gaps:,} blank or NaN of {gaps + samples.size:,}", InvsolveWarning, stacklevel=2
-        )
+        message = f"{path}: skipped {gaps:,} blank or NaN of {gaps + samples.size:,}"
+        warnings.warn(message, InvsolveWarning, stacklevel=2)
     return samples
 
 
@@ -149,8 +149,8 @@ def _single_column(
     body = [row for row in body if label(_cell(row, index)) not in headers]
     while is_text(last := _cell(body[-1], index)) and " " in label(last) and not label(last)[0].isdigit():
         warnings.warn(f"{origin} {body.pop().line}: took this for a note", InvsolveWarning, stacklevel=2)
-    for row in body if alone else ():
-        if len(row.cells) > index + 1 and any(map(label, row.cells[index + 1 :])):
+    for row in body:
+        if alone and len(row.cells) > index + 1 and any(map(label, row.cells[index + 1 :])):
             raise InputError(f"{origin} {row.line}: more than one value, where the others have one; remove the rest")
     return _parsed([_cell(row, index) for row in body], lambda row: f"{origin} {body[row].line}", delimiter)
 

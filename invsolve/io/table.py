@@ -79,9 +79,11 @@ def read_table(
         sheet.format if sheet.delimiter is None else f"{sheet.format}, decimal {decimal}",
         f"header on {sheet.unit} {sheet.header_line}",
         f"{len(rows)} {'row' if len(rows) == 1 else 'rows'} kept, {len(skipped)} skipped",
-        *([f"units: {', '.join(f'{name} {quoted(unit)}' for name, unit in units.items())}"] if units else []),
-        *([f"ignored: {listed(ignored)}"] if ignored else []),
     ]
+    if units:
+        notes.append("units: " + ", ".join(f"{name} {quoted(unit)}" for name, unit in units.items()))
+    if ignored:
+        notes.append(f"ignored: {listed(ignored)}")
     return Table(
         path=file,
         columns={name: found[name] for name in positions},

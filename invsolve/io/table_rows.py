@@ -109,7 +109,9 @@ def row_of_units(row: Row, positions: Mapping[str, int]) -> dict[str, str]:
 
 def refuse_summary(sheet: Sheet, rows: Sequence[Row]) -> None:
     """A last row of totals would pass for a point. A label that the row above has too is an experiment's."""
-    for above, cell in zip(rows[-2].cells, rows[-1].cells, strict=True) if len(rows) > 2 else ():
+    if len(rows) <= 2:
+        return
+    for above, cell in zip(rows[-2].cells, rows[-1].cells, strict=True):
         if _SUMMARY.fullmatch(label(cell)) and cell != above:
             raise InputError(f"{sheet.place(rows[-1].line)}: {quoted(cell)} marks a summary of the rows; remove it")
 

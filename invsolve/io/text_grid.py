@@ -52,9 +52,8 @@ def read_text_grid(text: Text, expected: tuple[int, ...] | None = None) -> TextG
     values = values.reshape(-1, width)
     notes = [f"text, {text.encoding}, separated by {DELIMITERS[delimiter]}, decimal {decimal}"]
     if framed:
-        return TextGrid(
-            values[1:, 1:], (values[1:, 0], values[0, 1:]), [*notes, "x in the first line, y down the side"]
-        )
+        notes.append("x in the first line, y down the side")
+        return TextGrid(values[1:, 1:], (values[1:, 0], values[0, 1:]), notes)
     return TextGrid(_without_padding(path, rows, values, expected), (None, None), notes)
 
 

@@ -12,15 +12,13 @@ from invsolve.problem.anchoring import is_floating, refuse_imbalance, refuse_isl
 from invsolve.problem.boundary import ZERO, Boundary, sides
 from invsolve.problem.checks import require_positive, require_shape
 from invsolve.problem.data import FEWEST_FIELD_VALUES, Data
-from invsolve.problem.equation import UNKNOWN, Equation, table
+from invsolve.problem.equation import Equation, table
 from invsolve.problem.footprint import host_bytes, require_room
 from invsolve.problem.grid import Grid, active_cells, describe_cell
 from invsolve.problem.layout import Layout, lay_out
 from invsolve.problem.prior import FOREIGN_KEYS, Prior, blocks_along
 from invsolve.problem.readings import Readings, name_experiments, point_readings
 from invsolve.problem.rows import Rows
-
-__all__ = ["UNKNOWN", "Data", "Equation", "Prior", "Problem"]
 
 
 class InputFile(NamedTuple):
