@@ -61,7 +61,9 @@ class Journal:
         return sum(getattr(leaf, "nbytes", 0) for leaf in jax.tree.leaves(self._states))
 
     def arrays(self) -> Saved:
-        return {name: [np.asarray(leaf) for leaf in jax.tree.leaves(state)] for name, state in self._states.items()}
+        """The one transfer to the host, made explicitly."""
+        leaves = {name: jax.device_get(jax.tree.leaves(state)) for name, state in self._states.items()}
+        return {name: [np.asarray(leaf) for leaf in values] for name, values in leaves.items()}
 
     def _put(self, name: str, state: Any) -> None:
         while name in self._states:

@@ -24,7 +24,7 @@ def stopped(folder, number, delay):
 
     before = written()
     line = [sys.executable, "-m", "invsolve", "fit", *ARGUMENTS, "--resume", "--checkpoint-every=0"]
-    environment = os.environ | {"PYTHONPATH": str(Path(invsolve.__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(invsolve.__file__).parents[1]), *sys.path])}
     with subprocess.Popen(line, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as process:
         while written() == before and process.poll() is None:
             time.sleep(0.005)
