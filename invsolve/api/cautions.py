@@ -86,6 +86,8 @@ def after_survey_fit(problem: Problem, summary: Mapping[str, Any], options: Opti
     if summary["sigma_source"] == "floor":
         yield "the readings are fitted as closely as the solver resolves, as if they had no noise; give a sigma"
     yield from _about_the_misfit(summary)
+    if "holdout" in summary:
+        yield from _about_the_holdout(summary["holdout"], summary["chi2"])
     if (points := points_of(problem)) and summary["outliers"]:
         rows = np.isin(points.lines, [entry["row"] for entry in summary["outliers"]])
         remedy = "they count for little" if options.loss == "huber" else "check them, or use the loss huber"
@@ -96,10 +98,11 @@ def _about_the_misfit(summary: Mapping[str, Any]) -> Iterator[str]:
     chi2, readings, freedom = summary["chi2"], summary["readings"], summary["freedom"] or 0
     spare = max(readings - freedom, 1)
     expected, chance = spare / readings, 1 + 3 * np.sqrt(2 / spare)
-    if chi2 > max(_POOR_CHI2, expected * chance) and not (summary["loss"] == "huber" and summary["outliers"]):
+    if min(chi2, summary.get("robust_chi2", chi2)) > max(_POOR_CHI2, expected * chance):
+        tight = "the prior or its bounds" if summary["on_bounds"] else "the prior"
         yield (
             f"under-fitting: chi² is {chi2:.3g}, so the readings are missed by more than their sigma. Sigma may be "
-            "too small, the prior too tight, or the model may lack something; the error bars are then too narrow"
+            f"too small, {tight} too tight, or the model may lack something; the error bars are then too narrow"
         )
     elif chi2 < expected * min(_SUSPICIOUS_CHI2, chance**-2) and summary["sigma_source"] == "given":
         yield (
@@ -111,8 +114,16 @@ def _about_the_misfit(summary: Mapping[str, Any]) -> Iterator[str]:
             f"possible over-fitting: the fit spends {freedom:.0f} degrees of freedom on {readings} readings, "
             "too many to tell noise from signal; give a sigma"
         )
-    held = summary.get("holdout")
-    if held and held["chi2"] > _POOR_PREDICTION * max(chi2, 1):
+
+
+def _about_the_holdout(held: Mapping[str, Any], chi2: float) -> Iterator[str]:
+    limit = _POOR_PREDICTION * max(chi2, 1)
+    if held.get("predictive_chi2", 0) > limit:
+        yield (
+            f"the held-out readings are predicted poorly, with chi² {held['predictive_chi2']:.3g} even allowing for "
+            "the estimate's uncertainty: the error bars are too narrow, or those readings disagree with the others"
+        )
+    elif "predictive_chi2" not in held and held["chi2"] > limit:
         yield (
             f"the held-out readings are predicted poorly, with chi² {held['chi2']:.3g} against {chi2:.3g}: "
             "the fit follows noise, or they see ground that the others do not"

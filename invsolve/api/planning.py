@@ -7,12 +7,11 @@ import numpy as np
 
 from invsolve.api.candidates import candidate_readings, given_positions, lattice
 from invsolve.api.modelling import survey_of
-from invsolve.api.outputs import check_outputs
 from invsolve.errors import InputError
 from invsolve.inference.bayes.design import choose_sensors
 from invsolve.inference.bayes.posterior import Posterior, laplace
 from invsolve.inference.priors.family import Choice, Family
-from invsolve.io.output import write_atomically
+from invsolve.io.output import check_writable, write_atomically
 from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_problem
 from invsolve.models.jacobian import Jacobian, sensor_fields
@@ -57,8 +56,11 @@ def design(
     """
     require_count("count", count, 1)
     options = Options(backend=backend, device=device)
-    check_outputs(out, [Path(given) for given in (result, candidates) if is_path(given)])
+    inputs = [Path(given) for given in (result, candidates) if is_path(given)]
+    files = None if out is None else design_files(result, out)
     result = result if isinstance(result, Result) else load_result(result)
+    for path in files or ():
+        check_writable(path, inputs, result.input_hashes.values())
     problem = stored_problem(result)
     if "theta_std" not in result.arrays:
         raise InputError(f"a design needs the fit's uncertainty, and it has {result.summary['uncertainty']}")
@@ -80,17 +82,28 @@ def design(
     totals = np.array([np.vdot(weights, variance) for variance in plan.variances])
     std = np.where(active_cells(problem.grid), survey.theta(np.sqrt(plan.variances[-1])), np.nan)
     chosen = Design(sensors=sensors, reduction=1 - totals[1:] / totals[0], theta_std=std)
-    if out is not None:
-        _write(chosen, result, Path(out))
+    if files is not None:
+        _write(chosen, result, *files)
     return chosen
 
 
-def _write(chosen: Design, result: Result, out: Path) -> None:
+def design_files(result: Result | PathLike, out: PathLike) -> tuple[Path, Path]:
+    """The table, and the map beside it, which must not replace the fit's own figure."""
+    out = Path(out)
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"the positions are written as CSV: end the name {out} with .csv")
+    figure = out.with_suffix(".png")
+    if is_path(result) and (Path(result).parent / f"{Path(result).stem}.png").resolve() == figure.resolve():
+        figure = figure.with_stem(f"{out.stem}-design")
+    return out, figure
+
+
+def _write(chosen: Design, result: Result, out: Path, figure: Path) -> None:
     rows = (",".join(f"{value:.12g}" for value in row) for row in zip(*chosen.sensors.values(), strict=True))
     write_atomically(out, "\n".join([",".join(chosen.sensors), *rows, ""]).encode())
     from invsolve.plots.design import plot_design  # Matplotlib is slow to import
 
-    plot_design(result, chosen.sensors, chosen.reduction[-1], chosen.theta_std, out.with_suffix(".png"))
+    plot_design(result, chosen.sensors, chosen.reduction[-1], chosen.theta_std, figure)
 
 
 def _posterior(problem: Problem, result: Result, survey: Survey) -> Posterior:
@@ -100,7 +113,8 @@ def _posterior(problem: Problem, result: Result, survey: Survey) -> Posterior:
     cells = survey.summed(active)
     totals = survey.summed(np.where(active, result.theta, 0))
     parameters = np.where(cells > 0, totals / np.maximum(cells, 1), choice.mean)
-    scale = (1 - result.arrays.get("data/held_out", 0)) / result.arrays["data/sigma"]
+    counted = (1 - result.arrays.get("data/held_out", 0)) * result.arrays.get("data/weight", 1)
+    scale = np.sqrt(counted) / result.arrays["data/sigma"]
     fields, sensors = survey.respond(parameters).fields, sensor_fields(survey, parameters)
     jacobian = Jacobian(survey, placed(parameters), fields, sensors, placed(scale))
     return laplace(jacobian, family.covariance(choice))

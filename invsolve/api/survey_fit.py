@@ -14,6 +14,7 @@ from invsolve.inference.bayes.estimate import Estimate, Method
 from invsolve.inference.bayes.recovery import recover
 from invsolve.inference.bayes.search import Progress
 from invsolve.inference.journal import Journal
+from invsolve.inference.noise import robust_std
 from invsolve.inference.whole_field import Start
 from invsolve.io.progress import Show
 from invsolve.problem.options import Options
@@ -39,11 +40,14 @@ def fit_survey(
     columns = {"observed": estimate.observed, "predicted": estimate.predicted, "sigma": estimate.sigma}
     if options.holdout:
         columns["held_out"] = (~data.used).astype(np.int8)
+    if options.loss == "huber":
+        columns["weight"] = estimate.weight
     arrays |= data_arrays(problem, columns)
     arrays |= {f"history/{name}": values for name, values in estimate.history.items()}
-    errors, leverage = estimate.predicted - estimate.observed, None
+    errors, leverage, doubt = estimate.predicted - estimate.observed, None, None
+    residuals = errors / estimate.sigma
     if not isinstance(estimate.uncertainty, str):
-        arrays["theta_std"], samples, leverage = estimate.uncertainty
+        arrays["theta_std"], samples, leverage, doubt = estimate.uncertainty
         if samples is not None:
             arrays["theta_samples"] = samples
 
@@ -59,8 +63,14 @@ def fit_survey(
         "freedom": None if leverage is None else leverage.sum(),
         "uncertainty": "laplace" if leverage is not None else f"none, as {estimate.uncertainty}",
         "matrix_free": estimate.matrix_free,
-        "outliers": outliers(problem, errors / estimate.sigma, leverage, data.used),
+        "on_bounds": estimate.on_bounds,
+        # A bound keeps θ from following a reading as far as its leverage says.
+        "outliers": outliers(problem, residuals, None if estimate.on_bounds else leverage, data.used),
     }
+    if options.loss == "huber":
+        summary["robust_chi2"] = robust_std(residuals[data.used]) ** 2
+    if doubt is not None:
+        summary["holdout"]["predictive_chi2"] = np.mean(residuals[~data.used] ** 2 / (1 + doubt))
     summary["warnings"] = list(cautions.after_survey_fit(problem, summary, options))
     return Findings(arrays, summary, {"prior": asdict(estimate.prior)})
 

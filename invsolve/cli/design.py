@@ -30,4 +30,4 @@ def design(result: Path, out: Path | None, quiet: bool, **given: Any) -> None:
         for number, reduction in enumerate(plan.reduction):
             place = "".join(f"{values[number]:>14.9g}" for values in plan.sensors.values())
             click.echo(f"{number + 1:>6}{place}   {reduction:.1%}")
-        click.echo(f"wrote {out} and {out.with_suffix('.png')}")
+        click.echo(f"wrote {out} and {planning.design_files(result, out)[1]}")

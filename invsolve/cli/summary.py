@@ -63,7 +63,8 @@ def _size(summary: Summary) -> str:
 
 
 def _experiments(summary: Summary) -> str:
-    return f" in {summary['experiments']} experiments" if summary["experiments"] > 1 else ""
+    count = summary["experiments"] - len(summary.get("holdout", {}).get("experiments", ()))
+    return f" in {count} experiments" if count > 1 else ""
 
 
 def _forward(summary: Summary) -> Lines:
@@ -98,6 +99,9 @@ def _fit(summary: Summary) -> Lines:
         kind = summary["prior"]["kind"]
         yield "prior", kind if summary["freedom"] is None else f"{kind}; the data decides {freedom}"
         yield "uncertainty", summary["uncertainty"].replace("laplace", "Laplace approximation, in /theta_std")
+        if summary.get("on_bounds"):
+            note = "; the error bars take no account of that" if summary["uncertainty"] == "laplace" else ""
+            yield "bounds", f"{summary['on_bounds']:,} of θ's values lie on one{note}"
         yield from _evidence(summary)
     if "relative_error" in summary:
         yield "relative error", _number(summary["relative_error"], ".2%")
@@ -114,4 +118,6 @@ def _evidence(summary: Summary) -> Lines:
         yield "worst sensors", ", ".join(named)
     if held := summary.get("holdout"):
         quality = f"RMS error {_number(held['rms'])}, chi² {_number(held['chi2'])}"
+        if "predictive_chi2" in held:
+            quality += f" ({_number(held['predictive_chi2'], '.3g')} allowing for the estimate's uncertainty)"
         yield "held out", f"{', '.join(held['experiments'])}: {held['readings']:,} readings predicted with {quality}"

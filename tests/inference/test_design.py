@@ -1,9 +1,11 @@
 import functools
+import hashlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from invsolve import InputError, design, fit
+from invsolve import InputError, InvsolveWarning, design, fit
 from invsolve.cli import main
 from tests import surveys
 from tests.measured import field_problem, measured
@@ -55,6 +57,26 @@ def test_the_command_chooses_the_best_of_a_table(tmp_path, capsys):
     assert main([*arguments, "--count", "7"]) == 2
     assert "only 6 candidates" in capsys.readouterr().err
     assert main([*arguments, "--out", str(tmp_path / "spots.csv")]) == 2
+
+
+def test_a_design_replaces_neither_the_readings_nor_the_figure_of_its_fit(tmp_path):
+    (tmp_path / "heads.csv").write_text("readings")
+    (tmp_path / "fit.png").write_text("figure")
+    replace(fitted(), input_hashes={"points_file": hashlib.sha256(b"readings").hexdigest()}).save(tmp_path / "fit.h5")
+    for name, reason in (("heads.csv", "also an input"), ("next.xlsx", "written as CSV")):
+        with pytest.raises(InputError, match=reason):
+            design(tmp_path / "fit.h5", out=tmp_path / name)
+    design(tmp_path / "fit.h5", count=1, out=tmp_path / "fit.csv")
+    assert [(tmp_path / name).read_text() for name in ("heads.csv", "fit.png")] == ["readings", "figure"]
+    assert (tmp_path / "fit-design.png").exists()
+
+
+def test_a_design_starts_from_the_uncertainty_of_a_huber_fit():
+    with pytest.warns(InvsolveWarning, match="outliers"):
+        result = fit(problem(drawn(0)[1] + 0.1 * (np.arange(144) % 29 == 0)), loss="huber", quiet=True)
+    plan = design(result, count=1)
+    before = np.sum(plan.theta_std**2) / (1 - plan.reduction[0])
+    assert before == pytest.approx(np.sum(result.arrays["theta_std"] ** 2), rel=1e-5)
 
 
 def test_a_fit_to_a_field_has_no_design():

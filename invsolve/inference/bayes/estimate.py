@@ -27,6 +27,7 @@ class Uncertainty(NamedTuple):
     std: np.ndarray
     samples: np.ndarray | None
     leverage: np.ndarray  # how far each reading pulls its own prediction, from 0 to 1
+    doubt: np.ndarray | None  # the variance of each held-out prediction, over its sigma²
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,14 @@ class Estimate:
     observed: np.ndarray  # after any baseline
     predicted: np.ndarray
     sigma: np.ndarray
+    weight: np.ndarray  # of each reading: under 1 where the misfit discounts it, and 0 where it is held out
     status: str
     cost: float
     prior: Prior  # with every choice filled in
     rounds: int  # of choosing the prior
     settled: bool
     at_noise_floor: bool
+    on_bounds: int  # how many parameters
     matrix_free: bool
     uncertainty: Uncertainty | str  # or why there is none
     history: dict[str, np.ndarray]

@@ -1,12 +1,13 @@
 """The Laplace approximation: a Gaussian at the estimate, with covariance (C⁻¹ + JᵀJ)⁻¹."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
-from invsolve.inference.bayes.curvature import Curvature, curvature_of
+from invsolve.inference.bayes.curvature import Curvature, curvature_of, finite_gram
 from invsolve.inference.bayes.gram import RowBlocks
 from invsolve.inference.priors.covariance import Covariance, Root
 from invsolve.models.jacobian import Jacobian
@@ -22,6 +23,18 @@ class Posterior(NamedTuple):
         random, root = np.random.default_rng(seed), placed(self.curvature.covariance.root())
         sizes = root.size, len(self.curvature.factor)
         return np.array([_deviation(self.curvature, root, *map(random.standard_normal, sizes)) for _ in range(count)])
+
+    def doubt(self, precision: np.ndarray) -> np.ndarray:
+        """The variance of each prediction over its sigma², for readings left out of the fit.
+
+        `precision` is 1/sigma for those, and zero for the others.
+        """
+        jacobian, covariance, factor = self.curvature
+        held = precision > 0
+        rows = RowBlocks(replace(jacobian, scale=placed(np.asarray(jacobian.scale) + precision)))
+        gram = finite_gram(rows, covariance)[:, held]
+        explained = np.sum((np.asarray(factor)[:, ~held] @ gram[~held]) ** 2, axis=0)
+        return np.maximum(np.diag(gram[held]) - explained, 0)
 
 
 def laplace(jacobian: Jacobian, covariance: Covariance) -> Posterior:

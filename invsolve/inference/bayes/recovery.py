@@ -52,7 +52,7 @@ class _Fit:
         journal: Journal,
     ) -> None:
         assert prior.kind is not None
-        self.prior, self.method, self.sharp = prior, method, prior.kind == "tv"
+        self.prior, self.method, self.used, self.sharp = prior, method, data.used, prior.kind == "tv"
         self.family = Family.of(survey, "matern" if self.sharp else prior.kind, prior.smoothness)
         self.search = Search(Lineariser(survey, data.used), method.steps, on_progress, journal)
         self.survey, self.journal, self.bounds = survey, journal, theta_bounds(self.family, prior)
@@ -132,7 +132,12 @@ class _Fit:
             samples = np.asarray(point.parameters) + posterior.deviations(self.method.samples, self.method.seed)
             samples = self.survey.theta(np.clip(samples, *self.bounds))
         std = self.survey.theta(np.sqrt(posterior.variance))
-        return Uncertainty(std, samples, 1 - posterior.curvature.unexplained())
+        held = ~self.used
+        doubt = posterior.doubt(held / (self.sigma * self.choice.noise)) if held.any() else None
+        return Uncertainty(std, samples, 1 - posterior.curvature.unexplained(), doubt)
+
+    def _on_bounds(self, objective: Objective, parameters: np.ndarray) -> int:
+        return 0 if objective.walls is None else int(np.count_nonzero(objective.walls.touched(parameters)))
 
     def _estimate(self, objective: Objective, point: Point, status: str, uncertainty: Uncertainty | str) -> Estimate:
         parameters, response = np.asarray(point.parameters), point.response
@@ -149,12 +154,14 @@ class _Fit:
             observed=self.nominal.observed,
             predicted=np.asarray(response.predicted),
             sigma=self.sigma * self.choice.noise,
+            weight=(objective.weighted(point) / np.where(self.used, objective.precision, 1)) ** 2,
             status=status,
             cost=float(replace(objective, walls=None).cost(point._replace(response=response))),
             prior=prior,
             rounds=self.tuned.rounds,
             settled=self.tuned.settled,
             at_noise_floor="noise" in self.free and self.choice.noise < 1.01 * self.noise_floor,
+            on_bounds=self._on_bounds(objective, parameters),
             matrix_free=not self.search.lineariser.exact,
             uncertainty=uncertainty,
             history={"loss": np.array(self.search.losses), "expected_gain": np.array(self.search.gains)},

@@ -68,6 +68,9 @@ class Walls:
         """Whether θ is within the bounds, and on them wherever they push."""
         return bool(np.abs(self._pushes(theta) - self.multipliers).max() < _ON_THE_BOUND * self.std * self.stiffness)
 
+    def touched(self, theta: np.ndarray) -> np.ndarray:
+        return np.minimum(theta - self.low, self.high - theta) < _ON_THE_BOUND * self.std
+
     def tightened(self, theta: np.ndarray) -> Self:
         stiffness = min(_STIFFENING * self.stiffness, _MOST_STIFFNESS / self.std**2)
         return replace(self, multipliers=self._pushes(theta), stiffness=stiffness)
