@@ -3,6 +3,7 @@
 The posterior's leading directions rank every candidate cheaply. The best few are then worked out exactly.
 """
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +18,9 @@ from invsolve.inference.memory import working_bytes
 from invsolve.models.jacobian import Jacobian, sensor_fields
 from invsolve.models.survey import Survey
 
-_DIRECTIONS, _FINALISTS, _MOST_AT_ONCE = 160, 5, 600
+_DIRECTIONS = 160  # of the posterior, by which candidates are ranked
+_FINALISTS = 5  # candidates worked out exactly, for each sensor placed
+_MOST_AT_ONCE = 600  # candidates whose fields are held together
 
 
 class Plan(NamedTuple):
@@ -41,7 +44,7 @@ def choose_sensors(
 
     basis = _leading_directions(curvature, weights)
     at_once = np.clip(working_bytes() // (32 * curvature.jacobian.fields[0].size), 1, _MOST_AT_ONCE)
-    batches = np.array_split(np.arange(len(scale)), -(-len(scale) // at_once))
+    batches = np.array_split(np.arange(len(scale)), math.ceil(len(scale) / at_once))
     responses = np.concatenate([_responses(jacobian(batch), basis) for batch in batches]).reshape(*scale.shape, -1)
     if not np.isfinite(responses).all():
         raise SolverFailure
@@ -52,9 +55,8 @@ def choose_sensors(
     learnt = np.zeros((0, weights.size))  # U, where the posterior covariance is by now less UᵀU
     for _ in range(count):
         gains = _rough_gains(responses, spread, overlap)
-        finalists: list[int] = [number for number in np.argsort(-gains).tolist() if number not in plan.chosen][
-            :_FINALISTS
-        ]
+        ranked: list[int] = np.argsort(-gains).tolist()
+        finalists = [number for number in ranked if number not in plan.chosen][:_FINALISTS]
         lessons = {number: _lesson(curvature, jacobian(np.array([number])), learnt) for number in finalists}
         best = finalists[int(np.argmax([np.sum(lesson**2 @ weights.ravel()) for lesson in lessons.values()]))]
         plan.chosen.append(best)
