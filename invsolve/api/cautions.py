@@ -23,6 +23,7 @@ _STOPPED = {
 _POOR_CHI2, _SUSPICIOUS_CHI2 = 1.5, 0.4
 _FEWEST_SPARE = 5  # degrees of freedom left to estimate the noise from
 _POOR_PREDICTION = 4  # times the fitted readings' chi²
+_LEAST_FREEDOM = 0.1  # degrees
 _MOST_FREEDOM = 0.5  # of the readings
 _FAR_FROM_ZERO = 0.2  # of the data's RMS
 
@@ -85,6 +86,12 @@ def after_survey_fit(problem: Problem, summary: Mapping[str, Any], options: Opti
         yield f"no samples were drawn: the uncertainty is {summary['uncertainty']}"
     if summary["sigma_source"] == "floor":
         yield "the readings are fitted as closely as the solver resolves, as if they had no noise; give a sigma"
+    scale = "weight" if summary["prior"]["kind"] == "smooth" else "std"
+    if summary["freedom"] is not None and summary["freedom"] < _LEAST_FREEDOM and scale in summary["chosen"]:
+        yield (
+            "the readings show no sign that θ varies, so it is all but uniform and its error bars say little; "
+            f"check which field is unknown, or give the prior's {scale}"
+        )
     yield from _about_the_misfit(summary)
     if "holdout" in summary:
         yield from _about_the_holdout(summary["holdout"], summary["chi2"])

@@ -37,12 +37,20 @@ def residual_summary(problem: Problem, errors: np.ndarray, sigma: np.ndarray, us
     return summary
 
 
-def outliers(problem: Problem, residuals: np.ndarray, leverage: np.ndarray | None, used: np.ndarray) -> list[dict]:
-    """The readings that the others predict worst, in standard deviations of that prediction, the worst first."""
+def outliers(problem: Problem, residuals: np.ndarray, leverage: np.ndarray | None, weight: np.ndarray) -> list[dict]:
+    """The readings that the others predict worst, in standard deviations of that prediction, the worst first.
+
+    `weight` is how much each counted in the fit, and zero if it was held out.
+    """
     points = points_of(problem)
     if points is None:
         return []
-    surprise = used * residuals / (1 if leverage is None else np.sqrt(np.maximum(1 - leverage, 1e-12)))
+    used = weight > 0
+    surprise = used * residuals
+    if leverage is not None:
+        # Left out, a reading is missed by residual / rest, with variance 1 + leverage / (weight · rest).
+        rest = np.maximum(1 - leverage, 1e-12)
+        surprise /= np.sqrt(rest * (rest + np.maximum(leverage, 0) / np.where(used, weight, 1)))
     # Where the whole fit is poor, only what stands out from it is an outlier.
     spread = max(1.0, robust_std(surprise[used]))
     limit = spread * math.sqrt(2 * math.log(used.sum() / _FALSE_ALARMS))

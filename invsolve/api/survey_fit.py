@@ -65,7 +65,7 @@ def fit_survey(
         "matrix_free": estimate.matrix_free,
         "on_bounds": estimate.on_bounds,
         # A bound keeps θ from following a reading as far as its leverage says.
-        "outliers": outliers(problem, residuals, None if estimate.on_bounds else leverage, data.used),
+        "outliers": outliers(problem, residuals, None if estimate.on_bounds else leverage, estimate.weight),
     }
     if options.loss == "huber":
         summary["robust_chi2"] = robust_std(residuals[data.used]) ** 2

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from invsolve import Data, Equation, Grid, InvsolveWarning, Prior, Problem, fit, forward
+from invsolve.api.evidence import outliers
 from tests import surveys
 from tests.surveys import NX, NY, SIGMA, covariance, drawn, problem, readings
 
@@ -47,3 +48,26 @@ def test_huber_tells_a_few_bad_pixels_from_too_small_a_sigma():
     assert result.arrays["data/weight"][8, 3::6].max() < 0.05
     with pytest.warns(InvsolveWarning, match="under-fitting"):
         fit(replace(unknown, data=Data(field=field, sigma=4e-4)), loss="huber", quiet=True)
+
+
+def test_an_outlier_is_measured_by_leaving_it_out_however_it_was_discounted():
+    random = np.random.default_rng(0)
+    rows, weight = random.standard_normal((144, 60)), random.uniform(0.1, 1, 144)
+    values = rows @ random.standard_normal(60) + random.standard_normal(144) + 50 * (np.arange(144) == 7)
+    weight[7] = 0.02
+
+    def posterior(weight):
+        return np.linalg.inv(np.eye(60) + rows.T * weight @ rows)
+
+    hat, others = rows @ posterior(weight) @ rows.T * weight, weight * (np.arange(144) != 7)
+    spread = rows[7] @ posterior(others)
+    expected = (spread @ rows.T @ (others * values) - values[7]) / np.sqrt(1 + spread @ rows[7])
+    (found,) = outliers(problem(values), hat @ values - values, np.diag(hat), weight)
+    assert found["residual"] == pytest.approx(expected)
+
+
+def test_a_fit_that_finds_no_variation_says_so():
+    x, y = np.random.default_rng(0).uniform(0.2, 0.8, (2, 12))
+    data = Data(points={"x": x, "y": y, "value": np.full(12, 1e-5)}, sigma=0.001)
+    with pytest.warns(InvsolveWarning, match="no sign that θ varies"):
+        fit(Problem(grid=Grid(nx=NX, ny=NY), equation=Equation(source="unknown"), data=data), quiet=True)
