@@ -1,6 +1,5 @@
 """Where a design may put new sensors, and what each would read there."""
 
-import math
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from invsolve.problem.readings import Readings
 from invsolve.problem.rows import PLACES, as_rows
 from invsolve.problem.tables import Problem, setup
 
-_LATTICE_POINTS = 600
+_LATTICE_POINTS, _FEWEST_ALONG = 600, 5
 
 
 def lattice(problem: Problem, count: int) -> np.ndarray:
@@ -27,7 +26,12 @@ def lattice(problem: Problem, count: int) -> np.ndarray:
         vacant[holding_cells(grid, locate(grid, wells))] = False
     wanted = max(_LATTICE_POINTS, 4 * count)
     thinning = min(wanted / max(vacant.sum(), 1), 1) ** (1 / vacant.ndim)
-    lines = [np.unique(np.linspace(0, n - 1, max(math.floor(n * thinning), 2)).round().astype(int)) for n in grid.shape]
+    counts, fewest = np.multiply(grid.shape, thinning), np.minimum(grid.shape, _FEWEST_ALONG)
+    # A few layers must not shrink to the top and the bottom. The other axes pay for that.
+    short = counts < fewest
+    counts *= np.prod((counts / fewest)[short]) ** (1 / max(np.count_nonzero(~short), 1))
+    counts = np.maximum(counts.astype(int), fewest)
+    lines = [np.unique(np.linspace(0, n - 1, k).round().astype(int)) for n, k in zip(grid.shape, counts, strict=True)]
     points = np.stack(np.meshgrid(*lines, indexing="ij"), -1).reshape(-1, vacant.ndim)
     return points[vacant[*points.T]].astype(float)
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from invsolve import InputError, InvsolveWarning, design, fit
+from invsolve import Data, Equation, Grid, InputError, InvsolveWarning, Problem, design, fit
+from invsolve.api.candidates import lattice
 from invsolve.cli import main
 from tests import surveys
 from tests.measured import field_problem, measured
@@ -77,6 +78,13 @@ def test_a_design_starts_from_the_uncertainty_of_a_huber_fit():
     plan = design(result, count=1)
     before = np.sum(plan.theta_std**2) / (1 - plan.reduction[0])
     assert before == pytest.approx(np.sum(result.arrays["theta_std"] ** 2), rel=1e-5)
+
+
+def test_every_layer_of_a_thin_aquifer_has_candidates():
+    data = Data(points={"x": 0.5, "y": 0.5, "z": 0.5, "value": 1.0})
+    places = lattice(Problem(grid=Grid(nx=60, ny=50, nz=5), equation=Equation(source="unknown"), data=data), 3)
+    assert set(places[:, 0]) == set(range(5))
+    assert 400 < len(places) <= 600
 
 
 def test_a_fit_to_a_field_has_no_design():

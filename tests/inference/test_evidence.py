@@ -69,5 +69,6 @@ def test_an_outlier_is_measured_by_leaving_it_out_however_it_was_discounted():
 def test_a_fit_that_finds_no_variation_says_so():
     x, y = np.random.default_rng(0).uniform(0.2, 0.8, (2, 12))
     data = Data(points={"x": x, "y": y, "value": np.full(12, 1e-5)}, sigma=0.001)
-    with pytest.warns(InvsolveWarning, match="no sign that θ varies"):
+    with pytest.warns(InvsolveWarning) as told:
         fit(Problem(grid=Grid(nx=NX, ny=NY), equation=Equation(source="unknown"), data=data), quiet=True)
+    assert "no sign that θ varies" in str(told[0].message)
