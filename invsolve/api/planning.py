@@ -8,6 +8,7 @@ import numpy as np
 from invsolve.api.candidates import candidate_readings, given_positions, lattice
 from invsolve.api.modelling import survey_of
 from invsolve.errors import InputError
+from invsolve.inference.bayes.curvature import SolverFailure
 from invsolve.inference.bayes.design import choose_sensors
 from invsolve.inference.bayes.posterior import Posterior, laplace
 from invsolve.inference.priors.family import Choice, Family
@@ -72,7 +73,10 @@ def design(
         survey = survey_of(problem, options, choose_backend(backend, hardware))
         trials = Survey.of(survey.equation, readings, blocks_along(problem.prior, problem.grid.axes))
         weights = survey.summed(active_cells(problem.grid))
-        plan = choose_sensors(_posterior(problem, result, survey), trials, scale, weights, count)
+        try:
+            plan = choose_sensors(_posterior(problem, result, survey), trials, scale, weights, count)
+        except SolverFailure as error:
+            raise InputError("a solve at this fit's estimate did not converge: design needs a sound fit") from error
 
     sensors = coordinates_of(problem.grid, positions[plan.chosen])
     references = readings.reference.reshape(scale.shape)[plan.chosen, 0]
