@@ -29,7 +29,7 @@ def lattice(problem: Problem, count: int) -> np.ndarray:
     counts, fewest = np.multiply(grid.shape, thinning), np.minimum(grid.shape, _FEWEST_ALONG)
     # A few layers must not shrink to the top and the bottom. The other axes pay for that.
     short = counts < fewest
-    counts *= np.prod((counts / fewest)[short]) ** (1 / max(np.count_nonzero(~short), 1))
+    counts *= np.prod((counts / fewest)[short]) ** (1 / max(int(np.sum(~short)), 1))
     counts = np.maximum(counts.astype(int), fewest)
     lines = [np.unique(np.linspace(0, n - 1, k).round().astype(int)) for n, k in zip(grid.shape, counts, strict=True)]
     points = np.stack(np.meshgrid(*lines, indexing="ij"), -1).reshape(-1, vacant.ndim)
