@@ -24,6 +24,7 @@ from invsolve.io.output import check_writable
 from invsolve.io.progress import progress_bar
 from invsolve.io.result import Result
 from invsolve.problem.auxiliary import auxiliary_options
+from invsolve.problem.footprint import require_room_for_samples
 from invsolve.problem.options import Options, PathLike, is_path
 from invsolve.problem.prior import FOREIGN_KEYS
 from invsolve.problem.tables import Problem, is_plain, observed_field, prior_kind, unknown_field
@@ -156,3 +157,4 @@ def _refuse_unsuited_options(problem: Problem, options: Options) -> None:
         raise InputError("the fused backend cannot differentiate plain sweeps in κ: use backend auto or jax")
     if options.samples and prior_kind(problem) == "tv":
         raise InputError("samples need a Gaussian prior, and total variation is none: leave samples out")
+    require_room_for_samples(problem.grid.shape, options.samples)

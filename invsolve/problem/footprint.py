@@ -12,6 +12,7 @@ MOST_EXACT = 6000  # readings that dense algebra in data space takes: its matric
 _SOLVING_PROGRAM, _FITTING_PROGRAM = 0.5e9, 0.85e9  # bytes: Python, JAX and its compiler
 _FIELDS_PER_SOLVE, _FIELDS_PER_FIT, _FIELDS_PER_EXPERIMENT, _FIELDS_PER_SENSOR = 25, 80, 6, 4
 _DENSE_MATRICES = 5
+_COPIES_OF_SAMPLES = 4  # on their way to the file
 _UNKNOWN_MEMORY = 16 * 2**30
 
 
@@ -46,3 +47,9 @@ def require_room(shape: tuple[int, ...], experiments: int, fitting: bool, availa
             f"{describe_shape(shape)} points{several} need about {needed / 1e9:,.1f} GB, and {place} has "
             f"{available / 1e9:,.1f} GB: {remedy}"
         )
+
+
+def require_room_for_samples(shape: tuple[int, ...], samples: int) -> None:
+    most = host_bytes() // (8 * _COPIES_OF_SAMPLES * math.prod(shape))
+    if samples > most:
+        raise InputError(f"{samples:,} samples would not fit in this machine's memory: ask for at most {most:,}")

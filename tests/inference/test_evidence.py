@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from invsolve import Data, Equation, Grid, InvsolveWarning, Prior, Problem, fit, forward
+from invsolve import Data, Equation, Grid, InputError, InvsolveWarning, Prior, Problem, fit, forward
 from invsolve.api.evidence import outliers
 from tests import surveys
 from tests.surveys import NX, NY, SIGMA, covariance, drawn, problem, readings
@@ -72,3 +72,8 @@ def test_a_fit_that_finds_no_variation_says_so():
     with pytest.warns(InvsolveWarning) as told:
         fit(Problem(grid=Grid(nx=NX, ny=NY), equation=Equation(source="unknown"), data=data), quiet=True)
     assert "no sign that θ varies" in str(told[0].message)
+
+
+def test_more_samples_than_memory_holds_are_refused_before_the_fit():
+    with pytest.raises(InputError, match="samples would not fit"):
+        fit(problem(drawn(0)[1]), samples=10**12, quiet=True)
