@@ -2,13 +2,18 @@
 
 import doctest
 import importlib
+import os
 import re
 import shlex
+import shutil
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import pytest
 
-from invsolve.cli import invsolve
+from invsolve.cli import invsolve, main
+from tests.measured import measured
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -39,3 +44,17 @@ def test_the_commands_shown_are_accepted():
     assert shown
     for name, *arguments in shown:
         invsolve.commands[name].make_context(name, arguments)
+
+
+def test_the_readme_commands_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("problems", "data"):
+        shutil.copytree(ROOT / folder, folder)
+    np.savetxt("u.csv", measured()[1], delimiter=",")
+    lines = [line for block in blocks(ROOT / "README.md", "sh") for line in block.splitlines()]
+    shown = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("invsolve ")]
+    assert len(shown) > 3
+    for arguments in shown:
+        shortened = ["--sizes", "16", "--solver", "jacobi"] if arguments == ["compare"] else []
+        with mock.patch.dict(os.environ):
+            assert main(arguments + shortened) == 0, arguments
