@@ -12,6 +12,7 @@ from invsolve.io.fields import FieldFile, read_field
 from invsolve.io.generated import read_generated
 from invsolve.io.problem_file import USUAL_NAMES, load_problem
 from invsolve.models.poisson import Discretisation, Poisson
+from invsolve.problem.auxiliary import ModelOptions
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.choices import GENERATORS, UNKNOWNS
 from invsolve.problem.data import Data
@@ -35,12 +36,12 @@ class Case:
     recipe: dict[str, Any] = field(default_factory=dict)
 
 
-def input_files(options: Options) -> dict[str, FieldFile]:
-    given: dict[str, Any] = {"data": options.data, "source": options.source}
+def input_files(options: Options | ModelOptions) -> dict[str, FieldFile]:
+    given = {name: getattr(options, name, None) for name in ("data", "source", "factor")}
     return {name: FieldFile.named(value) for name, value in given.items() if is_path(value)}
 
 
-def input_paths(options: Options) -> dict[str, Path]:
+def input_paths(options: Options | ModelOptions) -> dict[str, Path]:
     return {name: file.path for name, file in input_files(options).items()}
 
 

@@ -16,7 +16,7 @@ from invsolve.io.progress import Show
 from invsolve.models.poisson import Poisson
 from invsolve.problem.choices import OPTIMIZERS
 from invsolve.problem.options import FEWEST_POINTS, Options
-from invsolve.problem.tables import Problem, is_plain, observed_field, prior_kind
+from invsolve.problem.tables import Problem, has_field, is_plain, observed_field, prior_kind
 
 
 def suits_field_fit(problem: Problem, options: Options) -> bool:
@@ -24,8 +24,7 @@ def suits_field_fit(problem: Problem, options: Options) -> bool:
     plain_prior = prior_kind(problem) == "smooth" and prior.bounds is None and prior.blocks_x is None
     plain_options = options.optimizer != "gauss-newton" and options.loss == "squared"
     plain_options &= not options.samples and not options.holdout
-    has_field = problem.data is not None and problem.data.field is not None
-    return has_field and plain_prior and plain_options and min(problem.grid.shape) >= FEWEST_POINTS
+    return has_field(problem) and plain_prior and plain_options and min(problem.grid.shape) >= FEWEST_POINTS
 
 
 def fit_field(

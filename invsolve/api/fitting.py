@@ -27,7 +27,7 @@ from invsolve.problem.auxiliary import auxiliary_options
 from invsolve.problem.footprint import require_room_for_samples
 from invsolve.problem.options import Options, PathLike, is_path
 from invsolve.problem.prior import FOREIGN_KEYS
-from invsolve.problem.tables import Problem, is_plain, observed_field, prior_kind, unknown_field
+from invsolve.problem.tables import Problem, has_field, is_plain, prior_kind, unknown_field
 from invsolve.solvers.backends import choose_backend
 from invsolve.solvers.devices import describe_run, running_on
 from invsolve.solvers.sharding import leads
@@ -69,7 +69,7 @@ def fit_and_write(
         problem = None if problem is None else as_problem(problem)
         inputs = input_paths(settings) | ({} if problem is None else problem_inputs(problem))
     elif problem is None:
-        inputs = auxiliary.input_paths(settings)
+        inputs = input_paths(settings)
     else:
         raise InputError(f"a problem describes a Poisson equation, and does not apply to the {settings.model} model")
     if is_path(start):
@@ -99,7 +99,7 @@ def _fit_poisson(
     quiet: bool,
 ) -> Result:
     began = time.perf_counter()
-    if settings.devices != 1 and (problem is None or observed_field(problem) is not None):
+    if settings.devices != 1 and (problem is None or has_field(problem)):
         raise InputError("a whole field is one experiment, and cannot be split across devices: use devices 1")
     with running_on(settings.device, settings.devices) as device, progress_bar(quiet or not leads()) as show:
         hardware = describe_run(device)

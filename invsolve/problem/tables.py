@@ -91,6 +91,10 @@ def points_of(problem: Problem) -> Rows | None:
     return None if problem.data is None else cast(Rows | None, problem.data.points)  # as Data has validated them
 
 
+def has_field(problem: Problem) -> bool:
+    return problem.data is not None and problem.data.field is not None
+
+
 def observed_field(problem: Problem) -> np.ndarray | None:
     """Whole-field data, with NaN in inactive cells too."""
     if problem.data is None or problem.data.field is None:
@@ -170,14 +174,13 @@ def _check_prior(problem: Problem) -> None:
 def _check_flows(problem: Problem) -> None:
     (experiments, layout, readings), unknown = setup(problem), unknown_field(problem)
     refuse_islands(problem.grid, layout, _named(problem, "active"))
-    has_field = problem.data is not None and problem.data.field is not None
-    if has_field and len(experiments) > 1:
+    if has_field(problem) and len(experiments) > 1:
         raise InputError(f"a field is the data of one experiment, but the wells name {len(experiments)}: use points")
     source = None if unknown == "source" else np.nan_to_num(problem.equation.source)
     if is_floating(layout):
         wells, points = table(problem.equation, "wells"), points_of(problem)
         refuse_imbalance(problem.grid, layout, source, experiments, f"{wells.origin}: " if wells else "")
-        if has_field:
+        if has_field(problem):
             raise InputError("nothing fixes the level of u, but a field has one: give a side a value, or fix a cell")
         if points and readings:
             complaint = "nothing fixes the level of u, so readings must be differences"

@@ -11,18 +11,17 @@ import numpy as np
 
 from invsolve.api.assembly import as_json, versions
 from invsolve.api.auxiliary.case import Case
+from invsolve.api.cases import input_files
 from invsolve.api.cautions import stopped_short
 from invsolve.api.checkpoints import Checkpoints
 from invsolve.api.fingerprint import digest, fingerprint
 from invsolve.errors import InputError, InvsolveWarning
 from invsolve.inference.descent import CONVERGED, FAILED, STALLED
 from invsolve.io.checkpoint import Inputs
-from invsolve.io.fields import FieldFile
 from invsolve.io.progress import progress_bar
 from invsolve.io.result import Result
 from invsolve.models.protocol import Parameters
 from invsolve.problem.auxiliary import ModelOptions
-from invsolve.problem.options import is_path
 from invsolve.solvers.devices import running_on
 
 _OWN_REASONS = {STALLED: "no shorter step lowered the loss; try float64, or another optimizer"}
@@ -31,10 +30,6 @@ _OWN_REASONS = {STALLED: "no shorter step lowered the loss; try float64, or anot
 def prepare(options: ModelOptions) -> Case:
     """Read or draw the data, and set the model up on JAX's default device."""
     return import_module(f"{__name__}.{options.model}").prepare(options)
-
-
-def input_paths(options: ModelOptions) -> dict[str, Path]:
-    return {name: file.path for name, file in _input_files(options).items()}
 
 
 def fit_auxiliary(
@@ -79,7 +74,7 @@ def fit_auxiliary(
         "seconds": time.perf_counter() - began,
         "warnings": told,
     }
-    files = _input_files(options)
+    files = input_files(options)
     settings = {"model": options.model, **asdict(options), "grid": found.grid and asdict(found.grid)}
     if "data" in files:
         settings |= {name: None for name in ("n", "noise") if name in settings}
@@ -95,13 +90,5 @@ def fit_auxiliary(
 
 def _fingerprint(case: Case, options: ModelOptions, start: Parameters) -> Inputs:
     """Synthetic data follows from the options."""
-    data = digest(*case.data) if _input_files(options) else None
+    data = digest(*case.data) if input_files(options) else None
     return fingerprint(options, data=data, start=None if start is None else digest(*jax.tree.leaves(start)))
-
-
-def _input_files(options: ModelOptions) -> dict[str, FieldFile]:
-    return {
-        name: FieldFile.named(value)
-        for name, value in vars(options).items()
-        if name in ("data", "factor") and is_path(value)
-    }

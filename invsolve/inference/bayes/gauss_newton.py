@@ -12,6 +12,7 @@ from invsolve.inference.bayes.newton_step import Move, Step, newton_step
 from invsolve.inference.bayes.objective import Objective, Point
 from invsolve.inference.descent import CONVERGED, STALLED, STEP_LIMIT
 from invsolve.inference.journal import INTERRUPTED, Journal
+from invsolve.solvers.implicit import DEFAULT_TOLERANCE
 from invsolve.solvers.sharding import placed, root_mean_square
 
 _SUFFICIENT_DECREASE, _GOOD_DECREASE = 1e-4, 0.4  # of what the linearisation promised
@@ -20,7 +21,6 @@ _SHORTEST_STEP = 1e-6
 _STEP_ACCURACY = 3e-3  # the share of its gain that a step may leave
 _MOST_ITERATIONS = 3000
 _FEWEST_BEFORE_REFRESH, _READINGS_PER_ITERATION = 3, 8  # a new preconditioner costs about that many iterations
-_SOLVE_ERROR = {"float64": 1e-8, "float32": 1e-5}
 
 
 class GaussNewton:
@@ -105,7 +105,8 @@ def cost_noise(objective: Objective, point: Point) -> float:
     """How much the solves' own error can move the cost."""
     precision = np.asarray(objective.precision)
     residuals = (np.asarray(point.response.predicted) - np.asarray(objective.observed)) * precision
-    errors = _SOLVE_ERROR[objective.survey.equation.method.dtype] * root_mean_square(point.response.fields) * precision
+    tolerance = DEFAULT_TOLERANCE[objective.survey.equation.method.dtype]
+    errors = tolerance * root_mean_square(point.response.fields) * precision
     return float(np.linalg.norm(errors * residuals) + np.sum(errors**2))
 
 

@@ -46,11 +46,11 @@ class Family:
         grid = equation.method.grid
         if survey.blocks:
             grid = replace(resized(grid, survey.shape), centering="cell")
-        balance = survey.summed(volumes(layout))
         balanced = equation.method.floating and equation.unknown == "source"
+        balance = survey.summed(volumes(layout)) if balanced else None
         active = survey.summed(interior(layout.kind) != CLOSED) > 0
         logarithmic = equation.unknown == "coefficient"
-        return cls(kind, smoothness or SMOOTHNESS, grid, logarithmic, active, balance if balanced else None)
+        return cls(kind, smoothness or SMOOTHNESS, grid, logarithmic, active, balance)
 
     def covariance(self, choice: Choice) -> Covariance:
         grid = self.grid
