@@ -48,6 +48,8 @@ def join() -> None:
     arguments = _arguments(found)
     # That service swallows SIGTERM, which is how a scheduler ends a job.
     jax.config.update("jax_enable_preemption_service", False)
+    # Only the first process fills that cache. Under JAX 0.12 its cached code and the others' fresh code deadlock.
+    jax.config.update("jax_enable_compilation_cache", False)
     try:
         jax.distributed.initialize(num_processes=found.processes, process_id=found.rank, **arguments)
     except RuntimeError as error:

@@ -27,7 +27,7 @@ def start(folder, *arguments, **variables):
 def finish(*processes):
     """The exit status and output of each."""
     try:
-        outputs = [process.communicate(timeout=300)[0] for process in processes]
+        outputs = [process.communicate(timeout=150)[0] for process in processes]
     finally:
         for process in processes:
             process.kill()
@@ -35,14 +35,15 @@ def finish(*processes):
 
 
 def launch(folder, *commands):
-    """One process a command, each in a folder named for its rank."""
+    """One process a command, each in a folder named for its rank. They have one cache, empty at first."""
     if sys.platform != "linux":
         pytest.skip("several processes on CPUs are supported on Linux only")
     with socket.create_server(("127.0.0.1", 0)) as free:
         cluster = {"JAX_COORDINATOR_ADDRESS": f"127.0.0.1:{free.getsockname()[1]}", "JAX_NUM_PROCESSES": "2"}
+    cluster["XDG_CACHE_HOME"] = str(folder / "cache")
     processes = []
     for rank, command in enumerate(commands):
-        (own := folder / str(rank)).mkdir()
+        (own := folder / str(rank)).mkdir(exist_ok=True)
         processes.append(start(own, "-m", "invsolve", *command, JAX_PROCESS_ID=str(rank), **cluster))
     return finish(*processes)
 
@@ -89,6 +90,12 @@ def test_two_processes_give_the_same_fit_and_the_first_alone_reports_it(problem,
     assert_same_fit(invsolve.load_result(tmp_path / "0/fit.h5"), alone)
     assert "4 × cpu in 2 processes" in outputs[0]
     assert "cost" not in outputs[1] and not list((tmp_path / "1").iterdir())
+
+
+def test_two_processes_can_be_launched_again(problem, tmp_path):
+    for _ in range(2):
+        statuses, outputs = launch(tmp_path, *[["fit", problem]] * 2)
+        assert statuses == [0, 0], outputs
 
 
 def test_processes_with_different_work_both_stop(problem, tmp_path):
