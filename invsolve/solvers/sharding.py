@@ -115,7 +115,18 @@ def by_share(function: Callable[[Any, Any], Any], common: Any, stacks: Any) -> A
 
 def added_up(terms: Array) -> Array:
     """Each device holds one term, as large as a whole stack. This is their sum, split."""
-    return terms if shares() == 1 else by_share(lambda _, term: lax.psum_scatter(term, _AXIS, tiled=True), (), terms)
+    return terms if shares() == 1 else by_share(_share_of_sum, (), terms)
+
+
+def _share_of_sum(_: Any, term: Array) -> Array:
+    def scatter(term: Array) -> Array:
+        return lax.psum_scatter(term, _AXIS, tiled=True)
+
+    def exchange(term: Array) -> Array:
+        return lax.all_to_all(term.reshape(lax.axis_size(_AXIS), -1, *term.shape[1:]), _AXIS, 0, 0).sum(axis=0)
+
+    # Scattering needs less memory, but between CPU processes it gives up on one that is 30 s behind.
+    return lax.platform_dependent(term, cpu=exchange if jax.process_count() > 1 else scatter, default=scatter)
 
 
 def taken(stack: Array, numbers: Array) -> Array:
