@@ -71,14 +71,21 @@ def as_text(values: np.ndarray) -> np.ndarray:
 
 
 @contextmanager
+def unlocked(path: Path) -> Iterator[h5py.File]:
+    """Read through Python's own file: by name, HDF5 refuses one that another program or xarray has open."""
+    check_heaps(path)
+    with path.open("rb") as stream, h5py.File(stream, "r") as file:
+        yield file
+
+
+@contextmanager
 def opened(path: Path) -> Iterator[h5py.File]:
     """The file, for reading. Damage found on opening it or within the block is an InputError."""
     first_bytes(path)
     if not h5py.is_hdf5(path):
         raise InputError(f"{path} is not an HDF5 file: give the .h5 file that invsolve wrote")
     try:
-        check_heaps(path)
-        with h5py.File(path, "r", locking=False) as file:
+        with unlocked(path) as file:
             yield file
     except (InputError, InvsolveWarning, MemoryError):
         raise

@@ -9,6 +9,7 @@ import xarray
 
 from invsolve.cli import main
 from invsolve.errors import InputError
+from invsolve.io.fields import FieldFile, read_raster
 from invsolve.io.result import Result, load_result
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -68,6 +69,12 @@ def test_xarray_and_h5py_read_labels_and_dimensions(tmp_path, rng, shape):
         assert data.experiment.values.tolist() == result.arrays["data/experiment"].tolist()
     with h5py.File(path) as file:
         assert file["u"].dims[0][0].asstr()[:].tolist() == LABELS
+
+
+def test_a_result_is_read_while_xarray_has_it_open(saved):
+    with xarray.open_dataset(saved, engine="h5netcdf") as root:
+        np.testing.assert_array_equal(load_result(saved).theta, root.theta)
+        np.testing.assert_array_equal(read_raster(FieldFile(saved, "theta")).values, root.theta)
 
 
 def test_a_forward_result_says_that_it_has_no_theta(tmp_path, rng):

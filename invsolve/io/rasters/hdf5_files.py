@@ -9,7 +9,6 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.io import hdf5
-from invsolve.io.hdf5_heaps import check_heaps
 from invsolve.io.inputs import require_modest_array
 from invsolve.io.rasters.matlab import NUMERIC_CLASSES
 from invsolve.io.rasters.variables import Variable, text_of, unusable_type, with_netcdf_fill
@@ -23,8 +22,7 @@ _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 
 @contextmanager
 def hdf5_variables(path: Path) -> Iterator[dict[str, Variable]]:
-    check_heaps(path)
-    with h5py.File(path, "r", locking=False) as file:
+    with hdf5.unlocked(path) as file:
         found = hdf5.datasets(file)
         is_netcdf = "_NCProperties" in file.attrs or any("_Netcdf4Dimid" in item.attrs for item in found.values())
         yield {
