@@ -23,6 +23,8 @@ from invsolve.solvers.stencil import Stencil
 
 DEFAULT_TOLERANCE = {"float64": 1e-8, "float32": 1e-5}
 MAX_ITERATIONS = 500
+# Rounding excuses a residual in proportion to κ's contrast. Past this one, u has been seen to be wrong.
+_LARGEST_EXCUSED = 1e4
 
 
 def solve_stencil(
@@ -48,9 +50,11 @@ def solve_stencil(
 
 def _iterate(method: Method, stencil: Stencil, source: Array, stopping: Stopping) -> Outcome:
     if method.backend == "fused":
-        return solve_natively(method, stencil, source, stopping)
-    hierarchy = build_hierarchy(stencil, plan_coarsening(method.grid, method.vertical_ratio), method.smoothing)
-    return conjugate_gradients(stencil, partial(v_cycle, hierarchy, method.smoothing), source, stopping)
+        outcome = solve_natively(method, stencil, source, stopping)
+    else:
+        hierarchy = build_hierarchy(stencil, plan_coarsening(method.grid, method.vertical_ratio), method.smoothing)
+        outcome = conjugate_gradients(stencil, partial(v_cycle, hierarchy, method.smoothing), source, stopping)
+    return outcome._replace(converged=outcome.converged & (outcome.residual <= _LARGEST_EXCUSED))
 
 
 # Under jit, so that the forward and the adjoint solve are traced and lowered once between them.

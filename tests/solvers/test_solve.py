@@ -57,6 +57,15 @@ def test_stretched_cells_converge_quickly(shape, rng):
     assert solution.converged and solution.iterations <= 15
 
 
+@pytest.mark.parametrize(("exponent", "converges"), [(6, True), (24, False)])
+def test_rounding_excuses_only_so_much(backend, exponent, converges):
+    """Within a ring that hardly conducts, u is so large that its differences are lost."""
+    kappa = np.ones((40, 40))
+    kappa[2:-2, 2:-2] = 10.0**-exponent
+    kappa[4:-4, 4:-4] = 1
+    assert solve(np.ones((40, 40)), kappa, backend=backend).converged == converges
+
+
 def test_derivatives_in_both_fields(backend, rng):
     fields, direction = rng.normal(size=(2, 2, 11, 14))
 
