@@ -27,11 +27,11 @@ def plot_design(
             axes.annotate(", ".join(numbers), place, (7, 7), textcoords="offset points", fontsize=8, bbox=box)
 
     now, marks, label = result.arrays["theta_std"], stored_marks(result), f"std of {name_of_theta(result)}"
-    colours = sequential(np.stack([now, std]), "magma")
+    colours, new = sequential(np.stack([now, std]), "magma"), Marks("new sensors", sensors, _NEW)
     maps = [
         Map("Uncertainty now", label, now, colours, marks),
-        Map("With the new sensors", label, std, colours, [*marks, Marks("new sensors", sensors, _NEW)], number),
+        Map("With the new sensors", label, std, colours, [*marks, new], number),
     ]
     added = "One more sensor" if len(sensors["x"]) == 1 else f"{len(sensors['x'])} more sensors"
     headline = f"{added} would remove {reduction:.1%} of the posterior variance"
-    draw_sheet(stored_grid(result), f"{result.settings['title'] or 'Design'}\n{headline}", maps, [], path)
+    draw_sheet(stored_grid(result), f"{result.settings['title'] or 'Design'}\n{headline}", maps, [], path, new)

@@ -61,9 +61,16 @@ def suited(values: np.ndarray) -> dict[str, Any]:
     return about_zero(values) if min(below, above) > 0.2 * max(below, above) else colours
 
 
-def draw_sheet(grid: Grid, headline: str, maps: Sequence[Map], charts: Sequence[Chart], path: Path) -> None:
-    """Sizes are worked out here: Matplotlib's layout engines would double the time that a figure takes."""
+def draw_sheet(
+    grid: Grid, headline: str, maps: Sequence[Map], charts: Sequence[Chart], path: Path, focus: Marks | None = None
+) -> None:
+    """In 3D the slices pass through the first marks of `focus`, if there is one.
+
+    Sizes are worked out here: Matplotlib's layout engines would double the time that a figure takes.
+    """
     cuts = _cuts(maps[0].values)
+    if focus is not None and len(cuts) > 1:
+        cuts = _moved(cuts, grid, focus)
     panels: list[Any] = [(field, cut) for field in maps for cut in cuts] + list(charts)
     columns = min(len(panels), 2 if len(panels) == 4 and len(cuts) == 1 else 3)
     rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
@@ -134,6 +141,15 @@ def _cuts(values: np.ndarray) -> list[_Cut]:
     half = len(plans) // 2
     upper, lower = (liveliest(plans, layers) for layers in (range(half, len(plans)), range(half or 1)))
     return [_Cut(0, upper, (1, 2)), _Cut(0, lower, (1, 2)), _Cut(1, liveliest(sections, range(len(sections))), (0, 2))]
+
+
+def _moved(cuts: list[_Cut], grid: Grid, marks: Marks) -> list[_Cut]:
+    """The plans go to the first two layers with a mark, and the section to the first mark that they then miss."""
+    layers, rows = (np.abs(marks.places[grid.axes[a]][:, None] - grid.coordinates[a]).argmin(axis=1) for a in (0, 1))
+    *plans, section = cuts
+    shown = list(dict.fromkeys([*layers.tolist(), *(plan.layer for plan in plans)]))[: len(plans)]
+    plans = [plans[0]._replace(layer=layer) for layer in sorted(shown, reverse=True)]
+    return [*plans, section._replace(layer=rows[np.isin(layers, shown).argmin()])]
 
 
 def _size(grid: Grid, panel: Any) -> tuple[float, float]:

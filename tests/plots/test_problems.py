@@ -75,3 +75,11 @@ def test_slices_pass_through_what_a_3d_field_holds(drawn):
     assert panels(drawn[0]) == ["f, z = -0.5", "f, z = -7.5", "f, y = 150"]
     assert "stretched" in drawn[0].axes[2].get_ylabel()
     np.testing.assert_array_equal(drawn[0].axes[2].images[0].get_array().filled(np.nan), values[:, 1])
+
+
+def test_slices_pass_through_the_marks_in_focus(drawn):
+    grid = Grid(nx=10, ny=10, nz=10, x=(0, 10), y=(0, 10), z=(0, 10))
+    places = {"x": np.full(4, 5.0), "y": np.array([1.4, 2.4, 3.4, 8.4]), "z": np.array([0.6, 0.7, 2.6, 9.6])}
+    marks = sheet.Marks("new", places, {"marker": "*"})
+    sheet.draw_sheet(grid, "Plan", [sheet.Map("θ", None, np.zeros(grid.shape), {}, [marks])], [], None, marks)
+    assert panels(drawn[0]) == ["θ, z = 2.5", "θ, z = 0.5", "θ, y = 8.5"]
