@@ -3,13 +3,15 @@
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from invsolve.io.problem_file import read_rows
 from invsolve.problem.equation import table
+from invsolve.problem.grid import Grid
 from invsolve.problem.layout import FREE, interior
 from invsolve.problem.options import is_path
-from invsolve.problem.positions import cell_numbers, holding_cells, locate
-from invsolve.problem.readings import Readings
+from invsolve.problem.positions import cell_numbers, coordinates_of, holding_cells, locate
+from invsolve.problem.readings import Readings, point_readings, readings_at
 from invsolve.problem.rows import PLACES, as_rows
 from invsolve.problem.tables import Problem, setup
 
@@ -36,24 +38,43 @@ def lattice(problem: Problem, count: int) -> np.ndarray:
     return points[vacant[*points.T]].astype(float)
 
 
-def given_positions(problem: Problem, candidates: object) -> np.ndarray:
-    """From a table's file, or from columns by name."""
-    places = read_rows(Path(candidates), PLACES, problem.grid)[0] if is_path(candidates) else candidates
-    return np.unique(locate(problem.grid, as_rows("candidates", places, PLACES)), axis=0)
-
-
-def candidate_readings(problem: Problem, positions: np.ndarray, sigma: float) -> tuple[Readings, np.ndarray]:
-    """Each candidate in each experiment, with 1/sigma. Where all are differences, it is from the nearest sensor."""
-    grid, (experiments, _, known) = problem.grid, setup(problem)
+def sites_of(problem: Problem, candidates: object, count: int) -> Readings:
+    """One reading for each candidate: those of a table's file, of columns by name, or else of the lattice."""
+    if candidates is None:
+        sites = readings_at(lattice(problem, count))
+    else:
+        places = read_rows(Path(candidates), PLACES, problem.grid)[0] if is_path(candidates) else candidates
+        sites = point_readings(problem.grid, as_rows("candidates", places, PLACES), ("",))
+        sites = sites.chosen(np.unique([sites.sensor, sites.reference], axis=1, return_index=True)[1])
+    known = setup(problem).readings
     assert known is not None
-    reference = np.full(len(positions), -1)
-    if (known.reference >= 0).all():
-        gaps = np.array([np.linalg.norm((known.positions - position) * grid.spacing, axis=1) for position in positions])
-        reference = len(positions) + np.where(gaps > 0, gaps, np.inf).argmin(axis=1)
-    scale = np.full((len(positions), len(experiments)), 1 / sigma)
+    return _with_references(problem.grid, sites, known.positions) if (known.reference >= 0).all() else sites
+
+
+def _with_references(grid: Grid, sites: Readings, sensors: np.ndarray) -> Readings:
+    """Each site that names no reference is read against the nearest other of these sensors."""
+    gaps = cdist(sites.positions[sites.sensor] * grid.spacing, sensors * grid.spacing)
+    nearest = len(sites.positions) + np.where(gaps > 0, gaps, np.inf).argmin(axis=1)
+    reference = np.where(sites.reference >= 0, sites.reference, nearest)
+    return sites._replace(positions=np.concatenate([sites.positions, sensors]), reference=reference)
+
+
+def candidate_readings(problem: Problem, sites: Readings, sigma: float) -> tuple[Readings, np.ndarray]:
+    """Each site in each experiment, with 1/sigma."""
+    grid, experiments = problem.grid, setup(problem).experiments
+    scale = np.full((len(sites.sensor), len(experiments)), 1 / sigma)
     if wells := table(problem.equation, "wells"):  # a well's own cell gives no reading that the grid resolves
-        cells, pumped = cell_numbers(grid, positions), cell_numbers(grid, locate(grid, wells))
+        cells, pumped = cell_numbers(grid, sites.positions[sites.sensor]), cell_numbers(grid, locate(grid, wells))
         for number, name in enumerate(experiments):
             scale[np.isin(cells, pumped[wells.running_in(name)]), number] = 0
-    sensor, experiment = np.indices(scale.shape).reshape(2, -1)
-    return Readings(np.concatenate([positions, known.positions]), experiment, sensor, reference[sensor]), scale
+    site, experiment = np.indices(scale.shape).reshape(2, -1)
+    return sites.chosen(site)._replace(experiment=experiment), scale
+
+
+def site_columns(grid: Grid, sites: Readings) -> dict[str, np.ndarray]:
+    """Coordinates as a table has them: those of a reference are NaN where there is none."""
+    columns, paired = coordinates_of(grid, sites.positions[sites.sensor]), sites.reference >= 0
+    if paired.any():
+        references = coordinates_of(grid, sites.positions[sites.reference])
+        columns |= {f"{axis}_ref": np.where(paired, values, np.nan) for axis, values in references.items()}
+    return columns

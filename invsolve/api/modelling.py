@@ -14,7 +14,7 @@ from invsolve.problem.grid import active_cells, box
 from invsolve.problem.layout import FREE, interior
 from invsolve.problem.options import Options
 from invsolve.problem.prior import blocks_along
-from invsolve.problem.readings import Readings, field_readings
+from invsolve.problem.readings import Readings, readings_at
 from invsolve.problem.tables import Problem, known_field, observed_field, points_of, setup, unknown_field
 
 
@@ -37,7 +37,7 @@ def equation_of(problem: Problem, options: Options, backend: str) -> Poisson:
 def readings_of(problem: Problem) -> Readings:
     """A field counts as one reading for each point observed."""
     field = observed_field(problem)
-    readings = setup(problem).readings if field is None else field_readings(~np.isnan(field))
+    readings = setup(problem).readings if field is None else readings_at(np.argwhere(~np.isnan(field)))
     assert readings is not None
     return readings
 

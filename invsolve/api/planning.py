@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from invsolve.api.candidates import candidate_readings, given_positions, lattice
+from invsolve.api.candidates import candidate_readings, site_columns, sites_of
 from invsolve.api.modelling import survey_of
 from invsolve.errors import InputError
 from invsolve.inference.bayes.curvature import SolverFailure
@@ -20,7 +20,6 @@ from invsolve.models.survey import Survey
 from invsolve.problem.checks import require_count
 from invsolve.problem.grid import active_cells
 from invsolve.problem.options import Options, PathLike, is_path
-from invsolve.problem.positions import coordinates_of
 from invsolve.problem.prior import blocks_along
 from invsolve.problem.tables import Problem
 from invsolve.solvers.backends import choose_backend
@@ -30,7 +29,7 @@ from invsolve.solvers.sharding import placed
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Design:
-    """`sensors` holds columns x, y (z), best first, and x_ref, y_ref (z_ref) where readings are differences.
+    """`sensors` holds columns x, y (z), best first, and x_ref, y_ref (z_ref) where any is read as a difference.
 
     `reduction` is the share of the mean posterior variance that is gone once each and those before it are read.
     `theta_std` is the posterior standard deviation with them all.
@@ -52,8 +51,8 @@ def design(
 ) -> Design:
     """The next `count` sensors that most reduce the posterior variance, each read in every experiment of a fit.
 
-    `candidates` is a table's file or columns x, y (z); without it they are spread over the active grid.
-    With `out`, the positions are saved there as CSV, and a map beside it.
+    `candidates` is a table's file or columns x, y (z) and perhaps x_ref, y_ref (z_ref). Without it they are spread
+    over the active grid. With `out`, the positions are saved there as CSV, and a map beside it.
     """
     require_count("count", count, 1)
     options = Options(backend=backend, device=device)
@@ -65,10 +64,10 @@ def design(
     problem = stored_problem(result)
     if "theta_std" not in result.arrays:
         raise InputError(f"a design needs the fit's uncertainty, and it has {result.summary['uncertainty']}")
-    positions = lattice(problem, count) if candidates is None else given_positions(problem, candidates)
-    if count > len(positions):
-        raise InputError(f"count is {count}, but there are only {len(positions)} candidates")
-    readings, scale = candidate_readings(problem, positions, float(np.median(result.arrays["data/sigma"])))
+    sites = sites_of(problem, candidates, count)
+    if count > len(sites.sensor):
+        raise InputError(f"count is {count}, but there are only {len(sites.sensor)} candidates")
+    readings, scale = candidate_readings(problem, sites, float(np.median(result.arrays["data/sigma"])))
     with running_on(device) as hardware:
         survey = survey_of(problem, options, choose_backend(backend, hardware))
         trials = Survey.of(survey.equation, readings, blocks_along(problem.prior, problem.grid.axes))
@@ -78,11 +77,7 @@ def design(
         except SolverFailure as error:
             raise InputError("a solve at this fit's estimate did not converge: design needs a sound fit") from error
 
-    sensors = coordinates_of(problem.grid, positions[plan.chosen])
-    references = readings.reference.reshape(scale.shape)[plan.chosen, 0]
-    if references[0] >= 0:
-        places = coordinates_of(problem.grid, readings.positions[references])
-        sensors |= {f"{axis}_ref": values for axis, values in places.items()}
+    sensors = site_columns(problem.grid, sites.chosen(np.array(plan.chosen)))
     totals = np.array([np.vdot(weights, variance) for variance in plan.variances])
     std = np.where(active_cells(problem.grid), survey.theta(np.sqrt(plan.variances[-1])), np.nan)
     chosen = Design(sensors=sensors, reduction=1 - totals[1:] / totals[0], theta_std=std)
@@ -103,7 +98,8 @@ def design_files(result: Result | PathLike, out: PathLike) -> tuple[Path, Path]:
 
 
 def _write(chosen: Design, result: Result, out: Path, figure: Path) -> None:
-    rows = (",".join(f"{value:.12g}" for value in row) for row in zip(*chosen.sensors.values(), strict=True))
+    columns = (["" if np.isnan(value) else f"{value:.12g}" for value in values] for values in chosen.sensors.values())
+    rows = map(",".join, zip(*columns, strict=True))
     write_atomically(out, "\n".join([",".join(chosen.sensors), *rows, ""]).encode())
     from invsolve.plots.design import plot_design  # Matplotlib is slow to import
 

@@ -145,8 +145,8 @@ def _nearest(name: str, headers: Iterable[str], cutoff: float) -> str | None:
 
 
 def _mapping(name: str, header: str) -> str:
-    return f'set columns = {{ {name} = "{" ".join(header.split())}" }}'
+    return f'in a problem file set columns = {{ {name} = "{" ".join(header.split())}" }}'
 
 
 def _remedy(name: str, header: str) -> str:
-    return f"rename it or {_mapping(name, header)}"
+    return f"rename it, or {_mapping(name, header)}"

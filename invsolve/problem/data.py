@@ -62,8 +62,4 @@ def _checked_points(rows: Rows, sigma: float | None) -> Rows:
         rows.refuse(rows["sigma"] <= 0, "sigma must be positive: give the noise's standard deviation")
         if sigma is None:
             rows.refuse(np.isnan(rows["sigma"]), "sigma is blank: fill it in, or give a sigma under [data]")
-    references = [name for name in ("x_ref", "y_ref", "z_ref") if name in rows]
-    if references:
-        blanks = np.isnan([rows[name] for name in references]).sum(axis=0)
-        rows.refuse((blanks > 0) & (blanks < len(references)), f"give all of {', '.join(references)} or none of them")
     return rows

@@ -49,8 +49,10 @@ def _distinct(labels: np.ndarray) -> tuple[str, ...]:
 def point_readings(grid: Grid, points: Rows, experiments: tuple[str, ...]) -> Readings:
     places, count = locate(grid, points), len(points.lines)
     references = [name for name in points if name.endswith("_ref")]
-    paired = ~np.isnan(points[references[0]]) if references else np.zeros(count, bool)
-    if references:
+    given = sum((~np.isnan(points[name]) for name in references), np.zeros(count, int))
+    paired = given > 0
+    points.refuse(paired & (given < len(references)), f"give all of {', '.join(references)} or none of them")
+    if paired.any():
         places = np.concatenate([places, locate(grid, points.chosen(paired), "_ref")])
     positions, sensors = np.unique(places, axis=0, return_inverse=True)
     reference = np.full(count, -1)
@@ -61,7 +63,7 @@ def point_readings(grid: Grid, points: Rows, experiments: tuple[str, ...]) -> Re
     return Readings(positions, experiment, sensors[:count], reference)
 
 
-def field_readings(seen: np.ndarray) -> Readings:
-    """A sensor at each grid point that was observed."""
-    count = np.count_nonzero(seen)
-    return Readings(np.argwhere(seen).astype(float), np.zeros(count, int), np.arange(count), np.full(count, -1))
+def readings_at(positions: np.ndarray) -> Readings:
+    """One experiment, read once at each position."""
+    count = len(positions)
+    return Readings(positions.astype(float), np.zeros(count, int), np.arange(count), np.full(count, -1))

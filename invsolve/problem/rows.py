@@ -23,7 +23,7 @@ WELLS = Columns(("x", "y", "rate"), ("z", "experiment"))
 FIXED = Columns(("x", "y", "value"), ("z",))
 LEAKS = Columns(("x", "y", "conductance", "level"), ("z",))
 READINGS = Columns(("x", "y"), ("z", "value", "experiment", "sigma", "x_ref", "y_ref", "z_ref", "baseline"))
-PLACES = Columns(("x", "y"), ("z",))
+PLACES = Columns(("x", "y"), ("z", "x_ref", "y_ref", "z_ref"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -26,8 +26,9 @@ def slopes():
     return rows[:, : len(SENSORS)].reshape(-1, NX * NY), rows[:, len(SENSORS) :]
 
 
-def variance_left(cells):
-    rows = np.concatenate([slopes()[0], slopes()[1][:, cells].reshape(-1, NX * NY)])
+def variance_left(cells, references=None):
+    new = slopes()[1][:, cells] - (0 if references is None else slopes()[1][:, references])
+    rows = np.concatenate([slopes()[0], new.reshape(-1, NX * NY)])
     spread = rows @ covariance()
     return np.trace(covariance()) - np.sum(spread * np.linalg.solve(np.eye(len(rows)) + spread @ rows.T, spread))
 
@@ -58,6 +59,21 @@ def test_the_command_chooses_the_best_of_a_table(tmp_path, capsys):
     assert main([*arguments, "--count", "7"]) == 2
     assert "only 6 candidates" in capsys.readouterr().err
     assert main([*arguments, "--out", str(tmp_path / "spots.csv")]) == 2
+
+
+def test_a_candidate_is_read_against_the_reference_that_it_names(tmp_path):
+    x, y = (c.ravel() for c in surveys.centres())
+    (tmp_path / "spots.csv").write_text(f"x,y,x_ref,y_ref\n{x[170]},{y[170]},{x[171]},{y[171]}\n")
+    plan = design(fitted(), count=1, candidates=tmp_path / "spots.csv")
+    assert plan.reduction[0] == pytest.approx(1 - variance_left([170], [171]) / variance_left([]), rel=1e-3)
+    assert plan.sensors["x_ref"] == pytest.approx([x[171]])
+
+    mixed = {"x": x[[170, 45]], "y": y[[170, 45]], "x_ref": [x[171], np.nan], "y_ref": [y[171], np.nan]}
+    first = design(fitted(), count=2, candidates=mixed, out=tmp_path / "next.csv")
+    assert np.isnan(first.sensors["x_ref"]).sum() == 1
+    assert design(fitted(), count=2, candidates=tmp_path / "next.csv").reduction == pytest.approx(first.reduction)
+    with pytest.raises(InputError, match="row 1: give all of x_ref, y_ref or none"):
+        design(fitted(), count=1, candidates=mixed | {"x_ref": x[[171, 46]]})
 
 
 def test_a_design_replaces_neither_the_readings_nor_the_figure_of_its_fit(tmp_path):
