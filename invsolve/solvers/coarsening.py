@@ -52,7 +52,7 @@ def coarsen(stencil: Stencil, coarsening: Coarsening) -> Stencil:
         count, shape = stencil.shape[axis], list(coarsening.shape)
         if shape[axis] < count:
             ends = lax.slice_in_dim(face, 0, count, 2, axis), lax.slice_in_dim(face, count, None, axis=axis)
-            others = [other for other in range(face.ndim) if other != axis]
+            others = tuple(other for other in range(face.ndim) if other != axis)
             face = jnp.concatenate(ends, axis) * np.expand_dims(factors, others).astype(face.dtype)
         shape[axis] += 1
         faces.append(restrict(face, tuple(shape)))

@@ -67,7 +67,7 @@ def _find(requested: str) -> jax.Device:
 
 
 def default_device() -> jax.Device:
-    default = jax.config.jax_default_device  # type: ignore[attr-defined]
+    default = jax.config.jax_default_device  # type: ignore[attr-defined, unused-ignore]
     return default if isinstance(default, jax.Device) else jax.local_devices(backend=default)[0]
 
 

@@ -53,7 +53,7 @@ def discretise(grid: Grid, coefficient: Float[Array, "*grid"]) -> Stencil:
         # Each point resists over half a spacing, but over the whole way to a side.
         reach = np.full(grid.shape[axis] + 1, 0.5)
         reach[[0, -1]] = side_distance(grid)
-        reach = np.expand_dims(reach * h**2, [a for a in range(coefficient.ndim) if a != axis])
+        reach = np.expand_dims(reach * h**2, tuple(a for a in range(coefficient.ndim) if a != axis))
         faces.append(1 / (reach.astype(coefficient.dtype) * (lower(padded, axis) + upper(padded, axis))))
     return Stencil(tuple(faces))
 
