@@ -46,6 +46,7 @@ def require_shape(name: str, shape: tuple[int, ...], expected: tuple[int, ...]) 
 
 def frozen_array(name: str, value: Any, kinds: str = "fiu") -> np.ndarray:
     """A read-only copy in float64, with NaN for masked entries."""
+    _refuse_other_order(name, value)
     try:
         array = np.ma.asarray(value)
     except ValueError as error:
@@ -55,6 +56,18 @@ def frozen_array(name: str, value: Any, kinds: str = "fiu") -> np.ndarray:
     values = np.array(np.ma.filled(array.astype(float), np.nan))
     values.flags.writeable = False
     return values
+
+
+def _refuse_other_order(name: str, value: Any) -> None:
+    """Only the values of an xarray field are read, so its labels must not say that they lie otherwise."""
+    dims = getattr(value, "dims", ())
+    if len(dims) < 2:
+        return
+    if (axes := [dim for dim in dims if dim in ("z", "y", "x")]) != sorted(axes, reverse=True):
+        raise InputError(f"{name} has its axes in the order {', '.join(axes)}: transpose it, so that x comes last")
+    for dim, index in getattr(value, "indexes", {}).items():
+        if not index.is_monotonic_increasing:
+            raise InputError(f"the {dim} coordinates of {name} do not ascend: put it in order with .sortby({dim!r})")
 
 
 def suggestion(word: str, known: Collection[str]) -> str:

@@ -94,7 +94,10 @@ def as_rows(name: str, table: Any, columns: Columns) -> Rows:
 
 def _labels(values: Any) -> np.ndarray:
     def label(value: Any) -> str:
-        return "" if value is None or value != value else str(value)  # only NaN differs from itself
+        if isinstance(value, float) and value.is_integer():  # a data frame's whole numbers, beside a blank
+            return str(int(value))
+        is_blank = value is None or str(value == value) != "True"  # NaN, and pandas' NA, do not equal themselves
+        return "" if is_blank else str(value)
 
     return np.vectorize(label, otypes=[str])(np.asarray(values, object))
 
