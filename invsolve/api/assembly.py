@@ -6,17 +6,16 @@ import os
 import platform
 from collections.abc import Mapping
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import invsolve
-from invsolve.io.fields import FieldFile
+from invsolve.io.provenance import with_inputs
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import problem_arrays, problem_settings
 from invsolve.problem.grid import active_cells
-from invsolve.problem.tables import Problem, points_of, setup, unknown_field
+from invsolve.problem.tables import InputFile, Problem, points_of, setup, unknown_field
 
 
 class Findings(NamedTuple):
@@ -27,7 +26,7 @@ class Findings(NamedTuple):
     settings: dict[str, Any]
 
 
-def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, Path]) -> Result:
+def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, InputFile]) -> Result:
     grid, experiments, unknown = problem.grid, setup(problem).experiments, unknown_field(problem)
     arrays = dict(zip(grid.axes, grid.coordinates, strict=True))
     if len(experiments) > 1:
@@ -39,14 +38,13 @@ def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, Path]) -
         arrays["history/step"] = np.arange(1, len(arrays["history/loss"]) + 1)
     dimensions = {name: axes for name in arrays if (axes := _axes(problem, name, arrays[name]))}
     if grid.active is not None:
-        on_grid = (name for name, axes in dimensions.items() if axes[-1] == "x")
+        on_grid = (name for name, axes in dimensions.items() if axes[-1] == "x" and name != "problem/active")
         arrays |= {name: np.where(active_cells(grid), arrays[name], np.nan) for name in on_grid}
 
     given = [name for name in ("data/observed", "coefficient", "source") if name in arrays and name != unknown]
     hashes = {name.removeprefix("data/"): _sha256(arrays[name]) for name in given}
-    hashes |= {f"{name}_file": FieldFile(path, None).sha256() for name, path in inputs.items() if path.is_file()}
     described = {"unknown": unknown, "shape": grid.shape, "experiments": len(experiments)}
-    return Result(
+    result = Result(
         arrays=arrays,
         dimensions=dimensions,
         summary=as_json(findings.summary | described),
@@ -54,6 +52,7 @@ def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, Path]) -
         versions=versions(),
         input_hashes=hashes,
     )
+    return with_inputs(result, inputs)
 
 
 def _equation_fields(problem: Problem, theta: np.ndarray | None) -> dict[str, np.ndarray]:
@@ -65,8 +64,10 @@ def _equation_fields(problem: Problem, theta: np.ndarray | None) -> dict[str, np
 
 def _axes(problem: Problem, name: str, values: np.ndarray) -> tuple[str, ...]:
     axes = problem.grid.axes
-    if name in (*axes, "experiment", "history/step") or name.startswith("problem/"):
+    if name in (*axes, "experiment", "history/step"):
         return ()
+    if name.startswith("problem/"):  # without an axis of its own, a table's x would pass for the grid's
+        return axes if name == "problem/active" else (f"{name.rpartition('/')[0]}_row",)
     if name.startswith("history/"):
         return ("history/step",)
     if name.startswith("data/") and points_of(problem):

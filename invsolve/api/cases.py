@@ -1,5 +1,6 @@
 """The problem that a set of options describes: one given whole, one from a data file, or a synthetic one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from invsolve.inference.memory import device_bytes
 from invsolve.io.fields import FieldFile, read_field
 from invsolve.io.generated import read_generated
 from invsolve.io.problem_file import USUAL_NAMES, load_problem
+from invsolve.io.provenance import just_read
 from invsolve.models.poisson import Discretisation, Poisson
 from invsolve.problem.auxiliary import ModelOptions
 from invsolve.problem.checks import describe_shape
@@ -20,7 +22,7 @@ from invsolve.problem.equation import UNKNOWN, Equation
 from invsolve.problem.footprint import require_room
 from invsolve.problem.grid import Grid, box, unit_grid
 from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, Options, PathLike, is_path
-from invsolve.problem.tables import Problem, files, points_of, setup, unknown_field
+from invsolve.problem.tables import InputFile, Problem, files, points_of, setup, unknown_field
 from invsolve.solvers.sharding import evened, shares
 from invsolve.synthetic.observations import synthesise
 
@@ -46,7 +48,13 @@ def input_paths(options: Options | ModelOptions) -> dict[str, Path]:
 
 
 def problem_inputs(problem: Problem) -> dict[str, Path]:
-    return {key: file.path for key, file in files(problem).items()}
+    return {key: file.place for key, file in files(problem).items()}
+
+
+def files_read(inputs: Mapping[str, Path], problem: Problem | None = None) -> dict[str, InputFile]:
+    """Call it once all the `inputs` are read. A problem knows its own from when it was loaded."""
+    known = {} if problem is None else files(problem)
+    return {name: known.get(name) or just_read(path) for name, path in inputs.items()}
 
 
 def as_problem(given: Problem | PathLike) -> Problem:

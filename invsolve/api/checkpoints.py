@@ -32,7 +32,7 @@ class Checkpoints:
             raise InputError(f"resume must be True or False, not {resume!r}: to begin from a result, give it as start")
         if every is not None and require_finite("checkpoint-every", every) < 0:
             raise InputError(f"checkpoint-every is a number of seconds, and cannot be {every}")
-        self._out, self._resume, self._every, self._quiet = out, resume, every, quiet
+        self._out, self.resume, self._every, self._quiet = out, resume, every, quiet
         self._folder = folder if out is None else Path(out).parent
         self._since, self._write_seconds = time.monotonic(), 0.0
         self._warned = self.resumed = False
@@ -50,9 +50,9 @@ class Checkpoints:
         self._inputs, self.leads = functools.cache(inputs), leads()
         subject = files.get("problem") or files.get("data")
         self._stem = f"fit-{digest(str(subject and subject.resolve()))[-6:]}"
-        if not self._resume and self._exists():
+        if not self.resume and self._exists():
             self._tell(f"starting afresh, in place of the unfinished fit in {self._path()}: resume was not asked for")
-        saved = self._saved(files) if self._resume else None
+        saved = self._saved(files) if self.resume else None
         require_same(saved, "did not all find the same checkpoint: keep it in a folder that they share")
         self._journal = Journal(saved, self._on_pause)
         return self._journal

@@ -9,14 +9,15 @@ import numpy as np
 
 from invsolve.api import auxiliary, cautions
 from invsolve.api.assembly import Findings, assemble
-from invsolve.api.cases import Case, as_problem, check_for_fitting, input_paths, make_case, problem_inputs
+from invsolve.api.cases import Case, as_problem, check_for_fitting, files_read, input_paths, make_case, problem_inputs
 from invsolve.api.checkpoints import Checkpoints
 from invsolve.api.field_fit import fit_field, suits_field_fit
 from invsolve.api.fingerprint import fingerprint
-from invsolve.api.outputs import check_outputs, write_outputs
+from invsolve.api.outputs import check_outputs, holds_converged_result, write_outputs
 from invsolve.api.starting import load_start, poisson_start
 from invsolve.api.survey_fit import fit_survey
 from invsolve.errors import InputError, warn
+from invsolve.inference.journal import INTERRUPTED
 from invsolve.inference.whole_field import Start
 from invsolve.io.checkpoint import Inputs
 from invsolve.io.generated import write_generated
@@ -53,7 +54,7 @@ def fit(
     goes on from it. `start` is an earlier result to begin a new fit from.
     """
     checkpoints = Checkpoints(out, Path(), resume, checkpoint_every, quiet)
-    return fit_and_write(problem, options, start, out, checkpoints, quiet)
+    return fit_and_write(problem, options, start, out, checkpoints, quiet)[0]
 
 
 def fit_and_write(
@@ -63,7 +64,8 @@ def fit_and_write(
     out: PathLike | None,
     checkpoints: Checkpoints,
     quiet: bool,
-) -> Result:
+) -> tuple[Result, bool]:
+    """The result, and whether it was written."""
     settings = auxiliary_options(options) or Options(**options)
     if isinstance(settings, Options):
         problem = None if problem is None else as_problem(problem)
@@ -86,8 +88,13 @@ def fit_and_write(
             summary={**result.summary, "resumed": checkpoints.resumed},
             settings={**result.settings, "start": earlier and str(inputs.get("start", "a result in memory"))},
         )
-        write_outputs(result, out if checkpoints.leads else None)
-    return result
+        out = out if checkpoints.leads else None
+        # A job that is queued again runs its finished fits once more, and may then be cut short.
+        if out is not None and checkpoints.resume and result.status == INTERRUPTED and holds_converged_result(out):
+            warn([f"{out} keeps its earlier, converged result: this run's estimate is in the checkpoint alone"])
+            out = None
+        write_outputs(result, out)
+    return result, out is not None
 
 
 def _fit_poisson(
@@ -106,6 +113,7 @@ def _fit_poisson(
         backend = choose_backend(settings.backend, device)
         show("preparing the data", 0)
         case = _with_prior_options(make_case(problem, settings, backend), settings)
+        read = files_read(inputs, problem)
         check_for_fitting(case.problem, settings.dtype)
         _refuse_unsuited_options(case.problem, settings)
         start = None if earlier is None else poisson_start(earlier, case.problem)
@@ -121,7 +129,7 @@ def _fit_poisson(
         arrays["theta_true"] = case.truth
         summary["relative_error"] = np.linalg.norm(arrays["theta"] - case.truth) / np.linalg.norm(case.truth)
     stored = asdict(settings) | {"optimizer": summary["optimizer"], "synthetic": case.recipe or None} | chosen
-    return assemble(case.problem, Findings(arrays, summary, stored), inputs)
+    return assemble(case.problem, Findings(arrays, summary, stored), read)
 
 
 def _fingerprint(case: Case, options: Options, start: Start | None) -> Inputs:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from invsolve.api.assembly import Findings, assemble
-from invsolve.api.cases import as_problem, problem_inputs
+from invsolve.api.cases import as_problem, files_read, problem_inputs
 from invsolve.api.evidence import residual_summary
 from invsolve.api.modelling import data_arrays, equation_of, observations_of, readings_of, solution_of
 from invsolve.api.outputs import check_outputs, write_outputs
@@ -20,6 +20,7 @@ from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_grid
 from invsolve.models.poisson import Poisson
 from invsolve.models.survey import Survey
+from invsolve.problem.anchoring import is_floating, refuse_imbalance
 from invsolve.problem.cautions import about_the_problem
 from invsolve.problem.checks import frozen_array, require_shape
 from invsolve.problem.grid import active_cells, describe_cell, describe_extent
@@ -54,6 +55,7 @@ def forward(
         inputs["theta"] = Path(theta)
     check_outputs(out, inputs.values())
     theta = load_result(inputs["theta"]) if "theta" in inputs else theta
+    read = files_read(inputs, problem)
     field = _field_to_solve_with(problem, theta)
     told = warn(about_the_problem(problem))
     experiments = len(setup(problem).experiments)
@@ -80,7 +82,7 @@ def forward(
     summary |= {"backend": equation.method.backend} | ran_on
     summary |= {"iterations": outcome.iterations.max(), "residual": outcome.residual.max(), "warnings": told}
     settings = {name: value for name, value in asdict(options).items() if name in summary and name != "steps"}
-    result = assemble(problem, Findings(arrays, summary | {"seconds": time.perf_counter() - began}, settings), inputs)
+    result = assemble(problem, Findings(arrays, summary | {"seconds": time.perf_counter() - began}, settings), read)
     write_outputs(result, out)
     return result
 
@@ -113,6 +115,9 @@ def _field_to_solve_with(problem: Problem, theta: Any) -> np.ndarray:
     if missing.any():
         index = tuple(np.argwhere(missing)[0])
         raise InputError(f"theta has no value at {describe_cell(grid, index)}, which is active in this problem")
+    experiments, layout, _ = setup(problem)
+    if unknown == "source" and is_floating(layout):
+        refuse_imbalance(grid, layout, field, experiments, "with theta as the source, ")
     return np.where(active_cells(grid), field, 0.0)
 
 

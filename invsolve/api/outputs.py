@@ -1,11 +1,13 @@
 """A result file and the figure beside it."""
 
+import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 
 from invsolve.errors import InputError
-from invsolve.io.output import check_writable
-from invsolve.io.result import Result
+from invsolve.inference.descent import CONVERGED
+from invsolve.io.output import check_writable, figure_beside
+from invsolve.io.result import Result, load_result
 from invsolve.problem.options import PathLike
 
 
@@ -15,8 +17,14 @@ def check_outputs(out: PathLike | None, inputs: Iterable[Path]) -> None:
     out, inputs = Path(out), list(inputs)
     check_writable(out, inputs)
     if out.suffix.lower() == ".png":
-        raise InputError(f"{out} would be the name of the figure too: give it another ending, such as .h5")
-    check_writable(out.with_suffix(".png"), inputs)
+        raise InputError(f"{out} is a name for a figure: give the result another ending, such as .h5")
+    check_writable(figure_beside(out), inputs)
+
+
+def holds_converged_result(out: PathLike) -> bool:
+    with contextlib.suppress(InputError):
+        return load_result(out).status == CONVERGED
+    return False
 
 
 def write_outputs(result: Result, out: PathLike | None) -> None:
@@ -24,4 +32,4 @@ def write_outputs(result: Result, out: PathLike | None) -> None:
         result.save(out)
         from invsolve.plots.results import plot_result  # Matplotlib is slow to import
 
-        plot_result(result, Path(out).with_suffix(".png"))
+        plot_result(result, figure_beside(Path(out)))

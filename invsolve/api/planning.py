@@ -7,12 +7,14 @@ import numpy as np
 
 from invsolve.api.candidates import candidate_readings, site_columns, sites_of
 from invsolve.api.modelling import survey_of
-from invsolve.errors import InputError
+from invsolve.errors import InputError, warn
 from invsolve.inference.bayes.curvature import SolverFailure
 from invsolve.inference.bayes.design import choose_sensors
 from invsolve.inference.bayes.posterior import Posterior, laplace
+from invsolve.inference.descent import CONVERGED
 from invsolve.inference.priors.family import Choice, Family
-from invsolve.io.output import check_writable, write_atomically
+from invsolve.io.output import figure_beside, write_atomically
+from invsolve.io.provenance import check_output_of
 from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_problem
 from invsolve.models.jacobian import Jacobian, sensor_fields
@@ -60,10 +62,12 @@ def design(
     files = None if out is None else design_files(result, out)
     result = result if isinstance(result, Result) else load_result(result)
     for path in files or ():
-        check_writable(path, inputs, result.input_hashes.values())
+        check_output_of(result, path, inputs)
     problem = stored_problem(result)
     if "theta_std" not in result.arrays:
         raise InputError(f"a design needs the fit's uncertainty, and it has {result.summary['uncertainty']}")
+    if result.status != CONVERGED:
+        warn([f"the fit did not converge (its status is {result.status}), so the design rests on a poor estimate"])
     sites = sites_of(problem, candidates, count)
     if count > len(sites.sensor):
         raise InputError(f"count is {count}, but there are only {len(sites.sensor)} candidates")
@@ -87,12 +91,13 @@ def design(
 
 
 def design_files(result: Result | PathLike, out: PathLike) -> tuple[Path, Path]:
-    """The table, and the map beside it, which must not replace the fit's own figure."""
+    """The table, and the map beside it, which must not replace the figure of a fit."""
     out = Path(out)
     if out.suffix.lower() != ".csv":
         raise InputError(f"the positions are written as CSV: end the name {out} with .csv")
     figure = out.with_suffix(".png")
-    if is_path(result) and (Path(result).parent / f"{Path(result).stem}.png").resolve() == figure.resolve():
+    is_own = is_path(result) and figure_beside(Path(result)).resolve() == figure.resolve()
+    if is_own or out.with_suffix(".h5").exists():
         figure = figure.with_stem(f"{out.stem}-design")
     return out, figure
 

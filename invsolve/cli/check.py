@@ -11,7 +11,7 @@ from invsolve.io.output import check_writable, fresh_path
 
 @click.command()
 @click.argument("path", type=Path, metavar="PROBLEM.toml")
-@click.option("--out", type=Path, metavar="FILE.png", help="The figure.  [default: a new file under outputs/]")
+@options.out("FILE.png", "The figure.")
 @options.quiet
 def check(path: Path, out: Path | None, quiet: bool) -> None:
     """Read and validate a problem, estimate its memory and draw its layout. Solves nothing."""
@@ -23,7 +23,7 @@ def check(path: Path, out: Path | None, quiet: bool) -> None:
     from invsolve.problem.tables import files
 
     problem, out = load_problem(path), out or fresh_path("outputs", "check", ".png")
-    check_writable(out, [file.path for file in files(problem).values()])
+    check_writable(out, [file.place for file in files(problem).values()])
     warn(about_the_problem(problem))
     plot_layout(problem, out)
     if not quiet:

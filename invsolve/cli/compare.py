@@ -33,7 +33,7 @@ def _sizes(_context: click.Context, _option: click.Parameter, text: str) -> list
 @options.device
 @options.dtype
 @options.seed
-@click.option("--out", type=Path, metavar="STEM", help="Writes STEM.csv and STEM.png.  [default: under outputs/]")
+@options.out("STEM", "Writes STEM.csv and STEM.png.")
 @options.quiet
 def compare(out: Path | None, solver: Sequence[str], quiet: bool, **given: Any) -> None:
     """Time each solver and backend against plain JAX."""

@@ -16,7 +16,7 @@ from invsolve.io.output import fresh_path
 @click.option("--candidates", type=Path, metavar="TABLE", help="Choose among its x, y[, z].  [default: the grid]")
 @options.backend
 @options.device
-@click.option("--out", type=Path, metavar="FILE.csv", help="The positions.  [default: a new file under outputs/]")
+@options.out("FILE.csv", "The positions.")
 @options.quiet
 def design(result: Path, out: Path | None, quiet: bool, **given: Any) -> None:
     """Say where new sensors would most reduce a fit's uncertainty. Writes a table and, beside it, a map."""

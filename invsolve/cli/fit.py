@@ -42,7 +42,7 @@ from invsolve.problem.options import DEFAULT_STEPS, Options
 @click.option("--samples", type=int, default=0, metavar="N", help="Store N draws from the posterior.")
 @options.one_of("--model", choices.MODELS, "The forward model. The auxiliary ones have defaults of their own.")
 @auxiliary.fit_options
-@click.option("--out", type=Path, metavar="FILE.h5", help="The result.  [default: a new file under outputs/]")
+@options.out("FILE.h5", "The result.")
 @click.option("--start", type=Path, metavar="RESULT.h5", help="Begin from an earlier estimate, on any grid.")
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint of this same command, if there is one.")
 @click.option("--checkpoint-every", type=float, metavar="SECONDS", help="[default: 5, or longer for a large state]")
@@ -67,4 +67,5 @@ def fit(
 
         fresh = fresh_path("outputs", "fit", ".h5")
         checkpoints, out = Checkpoints(out, fresh.parent, resume, checkpoint_every, quiet or silent), out or fresh
-        return report(fit_and_write(problem, given, start, out, checkpoints, quiet).summary, out, quiet or silent)
+        result, written = fit_and_write(problem, given, start, out, checkpoints, quiet)
+        return report(result.summary, out, quiet or not written)

@@ -19,7 +19,7 @@ from invsolve.io.output import fresh_path
 @options.device
 @options.devices
 @options.dtype
-@click.option("--out", type=Path, metavar="FILE.h5", help="The result.  [default: a new file under outputs/]")
+@options.out("FILE.h5", "The result.")
 @options.quiet
 def forward(problem: Path, out: Path | None, quiet: bool, **given: Any) -> int:
     """Solve for u with known fields, and predict the readings."""

@@ -14,7 +14,7 @@ from invsolve.problem.options import Options
 @click.command()
 @options.problem
 @options.solver
-@click.option("--out", type=Path, metavar="FILE.h5", help="Where to write.  [default: a new file under data/]")
+@options.out("FILE.h5", "Where to write.", "data")
 @options.quiet
 def generate(out: Path | None, quiet: bool, **given: Any) -> None:
     """Write a synthetic θ and u_obs, for `fit --data`."""

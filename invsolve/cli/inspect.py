@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from invsolve.cli.summary import describe
-from invsolve.io.output import check_writable
 
 
 @click.command()
@@ -17,20 +16,25 @@ from invsolve.io.output import check_writable
 @click.option("--field", metavar="NAME", help="Export only this: theta, u, u:EXPERIMENT, ... or readings.")
 def inspect(path: Path, as_json: bool, plot: Path | None, export: Path | None, field: str | None) -> None:
     """Summarise a result file."""
+    from invsolve.io.provenance import check_output_of
     from invsolve.io.result import load_result
 
     if field is not None and export is None:
         raise click.UsageError("--field chooses what --export writes: add --export FILE")
     result = load_result(path)
+    for output in filter(None, (export, plot)):
+        check_output_of(result, output, [path])
+    if plot is not None:
+        from invsolve.plots.saving import figure_format
+
+        figure_format(plot)  # refused before the export is written
     if export is not None:
         from invsolve.io.export import export_result
 
-        check_writable(export, [path])
         export_result(result, export, field)
     if plot is not None:
         from invsolve.plots.results import plot_result
 
-        check_writable(plot, [path], result.input_hashes.values())
         plot_result(result, plot)
     if as_json:
         click.echo(json.dumps(result.summary, indent=2))

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -22,6 +24,18 @@ def together(*options: Decorator) -> Decorator:
         return command
 
     return apply
+
+
+def out(metavar: str, text: str, folder: str = "outputs") -> Decorator:
+    text = f"{text}  [default: a new name under {folder}/]"
+    return click.option("--out", type=_file_name, metavar=metavar, help=text)
+
+
+def _file_name(value: str) -> Path:
+    """`Path` would drop the slash that says a folder was meant."""
+    if value.endswith(("/", os.sep)):
+        raise click.BadParameter(f"{value} is a folder: add the name of a file")
+    return Path(value)
 
 
 def number_or_file(_context: click.Context, _option: click.Parameter, value: str | None) -> float | str | None:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from invsolve.cli.auxiliary import describe_auxiliary
+from invsolve.io.output import figure_beside
 from invsolve.problem.checks import describe_shape
 
 _EXIT_STATUS, _NOT_CONVERGED = {"converged": 0, "interrupted": 130}, 3
@@ -25,7 +26,7 @@ Lines = Iterator[tuple[str, str]]
 def report(summary: Summary, out: Path, quiet: bool) -> int:
     """Say what a command wrote, and return its exit status."""
     if not quiet:
-        click.echo(f"{describe(summary)}\nwrote {out} and {out.with_suffix('.png')}")
+        click.echo(f"{describe(summary)}\nwrote {out} and {figure_beside(out)}")
     return _EXIT_STATUS.get(summary["status"], _NOT_CONVERGED)
 
 

@@ -1,6 +1,5 @@
 """Reading a 2D or 3D field from a file. The content decides the format, not the suffix."""
 
-import hashlib
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -29,6 +28,7 @@ from invsolve.io.text_grid import read_text_grid
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.grid import Grid, unit_grid
 from invsolve.problem.options import FEWEST_POINTS
+from invsolve.problem.suspects import NO_DATA_CODES
 
 _FORMATS = ".npy, .npz, HDF5, NetCDF, MATLAB (v5 or later), CSV, ESRI ASCII or GeoTIFF"
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -39,7 +39,6 @@ _OF_NAMED_ARRAYS = (  # by how the file begins
     (b"MATLAB 5", "MATLAB v5", matlab_variables),
     (b"MATLAB 7", "MATLAB v7.3", hdf5_variables),
 )
-_NO_DATA_CODES = (-99999.0, -32768.0, -9999.0, -999.0, 9999.0, 1e30, -1e30, float(np.finfo(np.float32).min))
 
 
 class FieldFile(NamedTuple):
@@ -51,10 +50,6 @@ class FieldFile(NamedTuple):
         """`FILE`, or `FILE:NAME` for one variable, band or column of it."""
         path, dataset = split_name(name)
         return cls(path, dataset and dataset.lstrip("/"))
-
-    def sha256(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_raster(file: FieldFile, usual_names: Sequence[str] = ()) -> Raster:
@@ -136,7 +131,7 @@ def _refuse_name(file: FieldFile) -> None:
 
 def _refuse_no_data_codes(path: Path, values: np.ndarray) -> None:
     """A customary code that the file does not declare, far from all its other values."""
-    for code in _NO_DATA_CODES:
+    for code in NO_DATA_CODES:
         coded = equals_code(values, code)
         if coded.any():
             others = np.abs(values[~coded & np.isfinite(values)])

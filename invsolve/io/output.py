@@ -21,10 +21,16 @@ def fresh_path(folder: str, stem: str, suffix: str) -> Path:
     return Path(folder, f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}{suffix}")
 
 
+def figure_beside(result: Path) -> Path:
+    """Only HDF5's own endings are dropped, or run.1 and run.2 would share a figure."""
+    stem = result.stem if result.suffix.lower() in (".h5", ".hdf5") else result.name
+    return result.parent / f"{stem}.png"
+
+
 def check_writable(path: Path, inputs: Iterable[Path] = (), input_hashes: Collection[str] = ()) -> None:
     """Find out before the work, not after it, that its output cannot be written. Leaves nothing behind.
 
-    A result knows its inputs only by their SHA-256: those go in `input_hashes`.
+    It may be none of the `inputs`, nor have the SHA-256 of one.
     """
     try:
         target = path.resolve()
@@ -76,7 +82,8 @@ def _is_among(target: Path, inputs: Iterable[Path], hashes: Collection[str]) -> 
         with target.open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() in hashes:
                 return True
-    return any(source.exists() and target.samefile(source) for source in inputs)
+    # Not `Path.exists`, which fails on another user's folder: a result may come from anyone.
+    return any(os.path.exists(source) and target.samefile(source) for source in inputs)  # noqa: PTH110
 
 
 def _refuse_protected(target: Path) -> None:

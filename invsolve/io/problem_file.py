@@ -14,6 +14,7 @@ from invsolve.errors import InputError
 from invsolve.io.delimited import read_text
 from invsolve.io.fields import FieldFile, read_field_on
 from invsolve.io.headers import check_units
+from invsolve.io.provenance import just_read
 from invsolve.io.table import read_table
 from invsolve.problem import rows
 from invsolve.problem.boundary import Boundary
@@ -56,13 +57,13 @@ def read_rows(
     skip_if_blank = ("value",) if "value" in optional else ()
     table = read_table(path, required, optional, skip_if_blank=skip_if_blank, columns=renamed)
     found = rows.Rows(table.columns, str(path), table.lines, table.skipped)
-    return found, InputFile(table.path, table.description), table.units
+    return found, just_read(table.path, table.description), table.units
 
 
 class _Reader:
     def __init__(self, path: Path, document: dict[str, Any]) -> None:
         self.path, self.document = path, document
-        self.files = {"problem": InputFile(path, "the problem file")}
+        self.files = {"problem": just_read(path, "the problem file")}
         self.units: dict[str, str] = {}
         keys = dict(document["grid"])
         mask = keys.pop("active", None)
@@ -98,7 +99,7 @@ class _Reader:
     def _field(self, section: str, key: str, name: object) -> np.ndarray:
         file = FieldFile.named(self._locate(section, key, name))
         raster = read_field_on(self.grid, file, USUAL_NAMES[key])
-        self.files[key] = InputFile(file.path, raster.description)
+        self.files[key] = just_read(file.path, raster.description)
         return raster.values
 
     def _table(self, section: str, key: str, name: object, renamed: Mapping[str, str]) -> rows.Rows:

@@ -12,11 +12,15 @@ from invsolve.io.output import write_atomically
 _FORMATS = ("png", "pdf", "svg", "jpg")
 
 
-def save_figure(figure: Figure, path: Path) -> None:
+def figure_format(path: Path) -> str:
     kind = path.suffix.lower().lstrip(".")
     if kind not in _FORMATS:
         raise InputError(f"cannot draw {path}: its name must end in one of .{', .'.join(_FORMATS)}")
-    image = io.BytesIO()
+    return kind
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    kind, image = figure_format(path), io.BytesIO()
     quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if kind == "png" else {}
     figure.savefig(image, format=kind, dpi=110, **quick)
     write_atomically(path, image.getbuffer())

@@ -6,7 +6,7 @@ from invsolve.errors import InputError
 from invsolve.problem.grid import Grid, cell_volume, describe_cell
 from invsolve.problem.layout import FIXED, FREE, Layout, interior, volumes
 
-_IMBALANCE = 1e-6  # of all that flows in and out
+_IMBALANCE, _ROUNDING = 1e-6, 1e-12  # of all that flows in and out
 
 
 def is_floating(layout: Layout) -> bool:
@@ -53,7 +53,8 @@ def refuse_imbalance(
 
 def balancing_source(layout: Layout) -> float:
     """The mean that an unknown source must have where nothing fixes the level of u."""
-    return float(-layout.inflow[0].sum() / volumes(layout).sum())
+    outflow, gross = -layout.inflow[0].sum(), np.abs(layout.inflow[0]).sum()
+    return float(outflow / volumes(layout).sum()) if abs(outflow) > _ROUNDING * gross else 0.0
 
 
 def scale_is_arbitrary(layout: Layout, source: np.ndarray) -> bool:

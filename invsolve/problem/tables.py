@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from invsolve.errors import InputError
-from invsolve.problem.anchoring import is_floating, refuse_imbalance, refuse_islands
+from invsolve.problem.anchoring import balancing_source, is_floating, refuse_imbalance, refuse_islands
 from invsolve.problem.boundary import ZERO, Boundary, sides
 from invsolve.problem.checks import require_positive, require_shape
 from invsolve.problem.data import FEWEST_FIELD_VALUES, Data
@@ -22,8 +22,10 @@ from invsolve.problem.rows import Rows
 
 
 class InputFile(NamedTuple):
-    path: Path
+    path: Path  # as it was given
     description: str  # what was read from it
+    place: Path  # absolute
+    sha256: str | None
 
 
 class Setup(NamedTuple):
@@ -180,6 +182,9 @@ def _check_flows(problem: Problem) -> None:
     if is_floating(layout):
         wells, points = table(problem.equation, "wells"), points_of(problem)
         refuse_imbalance(problem.grid, layout, source, experiments, f"{wells.origin}: " if wells else "")
+        low, high = problem.prior.bounds or (-np.inf, np.inf)
+        if unknown == "source" and not low <= (mean := balancing_source(layout)) <= high:
+            raise InputError(f"nothing fixes the level of u, so the source must average {mean:.6g}: widen the bounds")
         if has_field(problem):
             raise InputError("nothing fixes the level of u, but a field has one: give a side a value, or fix a cell")
         if points and readings:

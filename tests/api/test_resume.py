@@ -82,6 +82,16 @@ def test_a_fit_that_is_broken_at_every_step_takes_the_same_path(name, interrupte
     assert not files()
 
 
+def test_a_finished_job_that_is_queued_again_and_cut_short_keeps_its_result(interrupted):
+    fit(**GAMMA, out="job.h5", resume=True)
+    with pytest.warns(InvsolveWarning, match="keeps its earlier, converged result"):
+        assert interrupted(**GAMMA, out="job.h5", resume=True).status == "interrupted"
+    assert load_result("job.h5").status == "converged"
+    assert fit(**GAMMA, out="job.h5", resume=True).summary["resumed"]
+    interrupted(**GAMMA, out="job.h5")
+    assert load_result("job.h5").status == "interrupted"
+
+
 def test_a_short_fit_neither_hashes_nor_writes(monkeypatch):
     monkeypatch.setattr(checkpoints, "_SECONDS_APART", 600)  # however busy the machine is
     monkeypatch.setattr("invsolve.api.auxiliary.fingerprint", None)

@@ -88,6 +88,14 @@ def test_a_design_replaces_neither_the_readings_nor_the_figure_of_its_fit(tmp_pa
     assert (tmp_path / "fit-design.png").exists()
 
 
+def test_a_design_from_a_result_in_memory_spares_its_figure_and_doubts_an_unfinished_fit(tmp_path):
+    fitted().save(tmp_path / "fit.h5")
+    unfinished = replace(fitted(), summary={**fitted().summary, "status": "step-limit"})
+    with pytest.warns(InvsolveWarning, match="did not converge"):
+        design(unfinished, count=1, out=tmp_path / "fit.csv")
+    assert [path.name for path in tmp_path.glob("*.png")] == ["fit-design.png"]
+
+
 def test_a_design_starts_from_the_uncertainty_of_a_huber_fit():
     with pytest.warns(InvsolveWarning, match="outliers"):
         result = fit(problem(drawn(0)[1] + 0.1 * (np.arange(144) % 29 == 0)), loss="huber", quiet=True)

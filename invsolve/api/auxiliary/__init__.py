@@ -11,7 +11,7 @@ import numpy as np
 
 from invsolve.api.assembly import as_json, versions
 from invsolve.api.auxiliary.case import Case
-from invsolve.api.cases import input_files
+from invsolve.api.cases import files_read, input_files
 from invsolve.api.cautions import stopped_short
 from invsolve.api.checkpoints import Checkpoints
 from invsolve.api.fingerprint import digest, fingerprint
@@ -19,6 +19,7 @@ from invsolve.errors import InputError, InvsolveWarning
 from invsolve.inference.descent import CONVERGED, FAILED, STALLED
 from invsolve.io.checkpoint import Inputs
 from invsolve.io.progress import progress_bar
+from invsolve.io.provenance import with_inputs
 from invsolve.io.result import Result
 from invsolve.models.protocol import Parameters
 from invsolve.problem.auxiliary import ModelOptions
@@ -38,7 +39,7 @@ def fit_auxiliary(
     began = time.perf_counter()
     with running_on(options.device) as device, progress_bar(quiet) as show:
         show("preparing the data", 0)
-        case = prepare(options)
+        case, read = prepare(options), files_read(inputs)
         start = earlier and case.start_from(earlier.parameters)
         journal = checkpoints.journal(lambda: _fingerprint(case, options, start), inputs)
         show("compiling", 0)
@@ -74,18 +75,18 @@ def fit_auxiliary(
         "seconds": time.perf_counter() - began,
         "warnings": told,
     }
-    files = input_files(options)
     settings = {"model": options.model, **asdict(options), "grid": found.grid and asdict(found.grid)}
-    if "data" in files:
+    if "data" in inputs:
         settings |= {name: None for name in ("n", "noise") if name in settings}
-    return Result(
+    result = Result(
         arrays={**found.arrays, "history/step": np.arange(len(losses)), **history},
         dimensions={**found.dimensions, **dict.fromkeys(history, ("history/step",))},
         summary=as_json(summary),
         settings=as_json(settings),
         versions=versions(),
-        input_hashes={f"{name}_file": file.sha256() for name, file in files.items()},
+        input_hashes={},
     )
+    return with_inputs(result, read)
 
 
 def _fingerprint(case: Case, options: ModelOptions, start: Parameters) -> Inputs:

@@ -9,7 +9,8 @@ from invsolve.io.export.esri import as_esri
 from invsolve.io.export.netcdf import as_netcdf
 from invsolve.io.export.spreadsheet import as_csv
 from invsolve.io.export.vtk import as_vti, as_vtk
-from invsolve.io.output import check_writable, write_atomically
+from invsolve.io.output import write_atomically
+from invsolve.io.provenance import check_output_of
 from invsolve.io.result import Result
 
 _WRITERS = {".csv": as_csv, ".nc": as_netcdf, ".asc": as_esri, ".vtk": as_vtk, ".vti": as_vti}
@@ -24,5 +25,5 @@ def export_result(result: Result, path: str | os.PathLike[str], field: str | Non
     writer = _WRITERS.get(path.suffix.lower())
     if writer is None:
         raise InputError(f"cannot export to {path}: end its name with one of {', '.join(_WRITERS)}")
-    check_writable(path, input_hashes=result.input_hashes.values())
+    check_output_of(result, path)
     write_atomically(path, writer(select(result, field)))

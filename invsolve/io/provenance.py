@@ -1,0 +1,31 @@
+"""Which files a result was computed from, so that it can name them and no later output replaces one."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from invsolve.io.output import check_writable
+from invsolve.io.result import Result
+from invsolve.problem.tables import InputFile
+
+
+def just_read(path: Path, description: str = "") -> InputFile:
+    """Call it at once: later the file may have been edited, or the current folder changed."""
+    digest = None
+    if path.is_file():  # a pipe cannot be read twice
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return InputFile(path, description, path.absolute(), digest)
+
+
+def with_inputs(result: Result, inputs: Mapping[str, InputFile]) -> Result:
+    hashes = {f"{name}_file": file.sha256 for name, file in inputs.items() if file.sha256}
+    settings = {**result.settings, "inputs": {name: str(file.place) for name, file in inputs.items()}}
+    return replace(result, input_hashes={**result.input_hashes, **hashes}, settings=settings)
+
+
+def check_output_of(result: Result, path: Path, also_read: Iterable[Path] = ()) -> None:
+    """An input is known by its place if it has been edited since, and by its content if it has been moved."""
+    places = map(Path, result.settings.get("inputs", {}).values())
+    check_writable(path, [*also_read, *places], result.input_hashes.values())
