@@ -11,6 +11,7 @@ from invsolve.problem.checks import frozen_array, require_positive
 from invsolve.problem.rows import READINGS, Rows, as_rows
 
 FEWEST_FIELD_VALUES = 16
+_HUGE, _RESOLVED = 1e19, 1e12  # beside a value past both, the second in medians, all others are lost to rounding
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -58,6 +59,10 @@ def _checked_points(rows: Rows, sigma: float | None) -> Rows:
             rows = rows.without(np.isnan(rows[name]))
     if not len(rows.lines):
         raise InputError(f"{rows.origin}: no row has both a value and a baseline")
+    for name in (name for name in ("value", "baseline") if name in rows):
+        sizes = np.abs(rows[name])
+        beyond = sizes > max(_HUGE, _RESOLVED * np.median(sizes))
+        rows.refuse(beyond, f"the {name} is so huge that it must be a code for no data: leave it blank")
     if "sigma" in rows:
         rows.refuse(rows["sigma"] <= 0, "sigma must be positive: give the noise's standard deviation")
         if sigma is None:

@@ -17,6 +17,7 @@ from invsolve.solvers.sharding import placed, root_mean_square
 
 _SUFFICIENT_DECREASE, _GOOD_DECREASE = 1e-4, 0.4  # of what the linearisation promised
 _NEGLIGIBLE = 1e-5  # of the cost
+_ROUNDING = 1e-15
 _SHORTEST_STEP = 1e-6
 _STEP_ACCURACY = 3e-3  # the share of its gain that a step may leave
 _MOST_ITERATIONS = 3000
@@ -52,7 +53,7 @@ class GaussNewton:
             if self._journal.pause():
                 return point, INTERRUPTED
             noise = cost_noise(objective, point)
-            enough = max(tolerance, _NEGLIGIBLE * abs(cost), noise)
+            enough = max(tolerance, _NEGLIGIBLE * abs(cost - _in_the_tails(objective, point)), noise)
             step = self._step(objective, point, enough)
             settled = float(step.gain) + float(step.remaining) < enough
             found = _line_search(objective, point, cost, step, noise, patient=not settled)
@@ -103,11 +104,17 @@ class GaussNewton:
 
 def cost_noise(objective: Objective, point: Point) -> float:
     """How much the solves' own error can move the cost."""
-    precision = np.asarray(objective.precision)
-    residuals = (np.asarray(point.response.predicted) - np.asarray(objective.observed)) * precision
+    influence = np.minimum(objective.misses(point), np.asarray(objective.threshold))
     tolerance = DEFAULT_TOLERANCE[objective.survey.equation.method.dtype]
-    errors = tolerance * root_mean_square(point.response.fields) * precision
-    return float(np.linalg.norm(errors * residuals) + np.sum(errors**2))
+    errors = tolerance * root_mean_square(point.response.fields) * np.asarray(objective.precision)
+    return float(np.linalg.norm(errors * influence) + np.sum(errors**2) + _ROUNDING * _in_the_tails(objective, point))
+
+
+def _in_the_tails(objective: Objective, point: Point) -> float:
+    """The part of Huber's cost that only says how gross the outliers are, which has no bearing on the minimiser."""
+    misses = objective.misses(point)
+    influence = np.minimum(misses, np.asarray(objective.threshold))
+    return float(influence @ (misses - influence))
 
 
 def _line_search(

@@ -71,9 +71,11 @@ class Objective:
 
     def weighted(self, point: Point) -> np.ndarray:
         """Each reading's precision, lowered where the misfit discounts it."""
-        precision = np.asarray(self.precision)
-        size = np.abs((np.asarray(point.response.predicted) - np.asarray(self.observed)) * precision)
-        return precision / np.sqrt(np.maximum(size / np.asarray(self.threshold), 1))
+        return np.asarray(self.precision) / np.sqrt(np.maximum(self.misses(point) / np.asarray(self.threshold), 1))
+
+    def misses(self, point: Point) -> np.ndarray:
+        """The size of each residual in sigmas, on the host."""
+        return np.abs((np.asarray(point.response.predicted) - np.asarray(self.observed)) * np.asarray(self.precision))
 
     def at_the_mean(self) -> Point:
         parameters, dual = placed((np.full(self.survey.shape, self.mean), np.zeros(self.survey.shape)))

@@ -14,8 +14,10 @@ from invsolve.inference.uniform import uniform_theta
 from invsolve.models.survey import Survey
 from invsolve.problem.anchoring import balancing_source, scale_is_arbitrary
 from invsolve.problem.prior import Prior
+from invsolve.problem.suspects import repeats, wildness
 
 _NOISE_FLOOR = {"float64": 1e-5, "float32": 1e-3}  # of the readings' size: cleaner data is beyond the solver
+_GROSS = 20  # in wildness
 
 
 class Outset(NamedTuple):
@@ -24,6 +26,7 @@ class Outset(NamedTuple):
     nominal: Objective  # before any choice
     sigma: np.ndarray  # as given, or else the RMS misfit of the uniform θ
     noise_floor: float  # in those sigmas
+    repeated: np.ndarray  # the readings that are copies of earlier ones
 
 
 def theta_bounds(family: Family, prior: Prior) -> tuple[float, float]:
@@ -35,11 +38,17 @@ def set_out(survey: Survey, on_devices: Survey, data: Observations, family: Fami
     """`survey` is for the host to read, and `on_devices` is the same one, shared out for solving."""
     equation, layout, bounds = survey.equation, survey.equation.laid_out, theta_bounds(family, prior)
 
+    # Huber's loss is not there yet to keep a gross error from deciding the start and the scale of the noise.
+    sound = data.used
+    for values in (data.value, data.baseline):
+        if loss == "huber" and values is not None:
+            sound = sound & (wildness(values, survey.reference >= 0) < _GROSS)
+
     def predict(theta: float) -> np.ndarray:
         return np.asarray(on_devices.respond(np.full(survey.shape, theta)).predicted)
 
     def best_uniform(readings: np.ndarray) -> float:
-        weights = data.used / (1.0 if data.sigma is None else data.sigma)
+        weights = sound / (1.0 if data.sigma is None else data.sigma)
         theta = uniform_theta(lambda theta: (predict(theta) - readings) * weights, family.logarithmic)
         return float(np.clip(theta, *bounds))
 
@@ -59,13 +68,14 @@ def set_out(survey: Survey, on_devices: Survey, data: Observations, family: Fami
     uniform = predict(mean)
     observed = data.value if data.baseline is None else data.value - data.baseline + uniform
     level = (survey.reference < 0) * layout.level
-    floor = _NOISE_FLOOR[equation.method.dtype] * (_rms((observed - level)[data.used]) or 1.0)
-    unit = max(floor, np.nan_to_num(_rms((observed - uniform)[data.used])))
+    floor = _NOISE_FLOOR[equation.method.dtype] * (_rms((observed - level)[sound]) or 1.0)
+    unit = max(floor, np.nan_to_num(_rms((observed - uniform)[sound])))
     sigma = np.full(len(observed), unit) if data.sigma is None else data.sigma
     threshold = np.full(len(observed), HUBER if loss == "huber" else math.inf)
     covariance = Independent(np.float64(1), survey.shape)
     nominal = Objective(on_devices, observed, data.used / sigma, threshold, np.float64(mean), covariance)
-    return Outset(choice, free, nominal, sigma, floor / unit)
+    repeated = repeats(survey.experiment, survey.sensor, survey.reference, data.value)
+    return Outset(choice, free, nominal, sigma, floor / unit, repeated)
 
 
 def _rms(values: np.ndarray) -> float:

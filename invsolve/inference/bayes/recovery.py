@@ -26,6 +26,7 @@ from invsolve.problem.prior import Prior
 from invsolve.solvers.sharding import gathered, placed
 
 _PILOT_STEPS = 100
+_BISECTIONS = 55  # to the last digit
 
 
 def recover(
@@ -56,8 +57,8 @@ class _Fit:
         self.family = Family.of(survey, "matern" if self.sharp else prior.kind, prior.smoothness)
         self.search = Search(Lineariser(survey, data.used), method.steps, on_progress, journal)
         self.survey, self.journal, self.bounds = survey, journal, theta_bounds(self.family, prior)
-        outset = set_out(survey, self.search.lineariser.survey, data, self.family, prior, method.loss)
-        self.choice, self.free, self.nominal, self.sigma, self.noise_floor = outset
+        self.outset = set_out(survey, self.search.lineariser.survey, data, self.family, prior, method.loss)
+        self.choice, self.free, self.nominal, self.sigma, self.noise_floor, _ = self.outset
 
     def run(self, start: np.ndarray | None) -> Estimate:
         self.tuned = Tuned(self.choice, self._first_point(start), 0, True)
@@ -74,13 +75,23 @@ class _Fit:
 
     def _first_point(self, start: np.ndarray | None) -> Point:
         """Its dual is right only at the mean: `Search.enter` finds it once the prior is known."""
-        point, balance = self.nominal.at_the_mean(), self.family.balance
+        point = self.nominal.at_the_mean()
         if start is None:
             return point
-        parameters = np.clip(self.survey.summed(start) / self.survey.summed(np.ones(start.shape)), *self.bounds)
-        if balance is not None:
-            parameters += self.choice.mean - np.average(parameters, weights=balance)
+        parameters = self._allowed(self.survey.summed(start) / self.survey.summed(np.ones(start.shape)))
         return Point(placed(parameters), point.dual, self.search.lineariser.survey.respond(parameters))
+
+    def _allowed(self, parameters: np.ndarray) -> np.ndarray:
+        """The nearest that keep the bounds and, for a source that must balance, its mean."""
+        mean, balance = self.outset.choice.mean, self.family.balance
+        if balance is None:
+            return np.clip(parameters, *self.bounds)
+        low, high = mean - parameters.max(), mean - parameters.min()
+        for _ in range(_BISECTIONS):
+            shift = (low + high) / 2
+            shifted = np.clip(parameters + shift, *self.bounds)
+            low, high = (shift, high) if np.average(shifted, weights=balance) < mean else (low, shift)
+        return shifted
 
     def _prepared(self) -> tuple[Objective, Point]:
         """The objective with every choice made, and the point that those choices ended on."""
@@ -88,7 +99,7 @@ class _Fit:
         search.stage, search.limit = "choosing the prior", self.method.steps if by_newton else _PILOT_STEPS
         needed = self.free - ({"mean", "length"} if self.sharp and self.weight else set())
         if needed or (self.sharp and not self.weight):
-            tuning = partial(tune, search, self.nominal, self.family, self.tuned, self.free, self.noise_floor)
+            tuning = partial(tune, search, self.outset, self.family, self.tuned)
             self.tuned = self.journal.once("prior", self.tuned, tuning)
         choice, point = self.tuned.choice, self.tuned.point
         if self.prior.bounds:
@@ -142,7 +153,7 @@ class _Fit:
     def _estimate(self, objective: Objective, point: Point, status: str, uncertainty: Uncertainty | str) -> Estimate:
         parameters, response = np.asarray(point.parameters), point.response
         if self.prior.bounds:  # the walls leave θ a hair outside them
-            parameters = np.clip(parameters, *self.bounds)
+            parameters = self._allowed(parameters)
             response = objective.survey.respond(parameters)
         prior = self.family.filled_in(self.prior, self.choice)
         if self.sharp:  # once the weight is chosen, only std still matters of the pilot

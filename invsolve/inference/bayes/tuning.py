@@ -1,7 +1,6 @@
 """Rounds of choosing the prior and the noise at the current estimate, and moving the estimate to suit."""
 
 import math
-from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 from invsolve.inference.bayes.gram import RowBlocks
 from invsolve.inference.bayes.likelihood import Likelihood, Linear
 from invsolve.inference.bayes.objective import Objective, Point
+from invsolve.inference.bayes.outset import Outset
 from invsolve.inference.bayes.search import Search
 from invsolve.inference.descent import CONVERGED
 from invsolve.inference.journal import INTERRUPTED
@@ -37,21 +37,20 @@ def under(objective: Objective, family: Family, choice: Choice) -> Objective:
     return replace(objective, precision=precision, mean=mean, covariance=family.covariance(choice))
 
 
-def tune(
-    search: Search, nominal: Objective, family: Family, first: Tuned, free: Collection[str], noise_floor: float
-) -> Tuned:
+def tune(search: Search, outset: Outset, family: Family, first: Tuned) -> Tuned:
     """A given sigma only bounds the noise from below while the prior is chosen.
 
     Otherwise a wild prior would be chosen to explain the first linearisations' error, or too small a sigma.
     """
+    nominal, free = outset.nominal, outset.free
     linear = not family.logarithmic and not nominal.robust
-    floor, settled = noise_floor if "noise" in free else 1.0, False
+    floor, settled = outset.noise_floor if "noise" in free else 1.0, False
     standing = search.journal.enter("tuning", (first.choice, first.point, 0, _FIRST_STRIDE, ""))
     choice, point, rounds, stride, status = standing
     while rounds < _MOST_ROUNDS and not search.journal.pause():
         rounds += 1
         least = max(floor, 0 if linear or rounds == 1 else choice.noise / _FASTEST_FALL)
-        linearised = _linearised(search, nominal, point, choice.noise if rounds > 1 else math.inf)
+        linearised = _linearised(search, outset, point, choice.noise if rounds > 1 else math.inf)
         likelihood = Likelihood(family, linearised, {*free, "noise"}, least)
         best, surprise = likelihood.best(choice, stride)
         if settled := linear or (status == CONVERGED and likelihood.judge(choice).surprise < surprise + _SETTLED):
@@ -71,13 +70,14 @@ def tune(
     return Tuned(choice if "noise" in free else choice._replace(noise=1.0), point, rounds, settled)
 
 
-def _linearised(search: Search, nominal: Objective, point: Point, noise: float) -> Linear:
+def _linearised(search: Search, outset: Outset, point: Point, noise: float) -> Linear:
+    nominal = outset.nominal
     jacobian, numbers = search.lineariser.with_rows(point, nominal.precision)
     residuals = (np.asarray(point.response.predicted) - nominal.observed) * nominal.precision
     residuals = residuals[search.lineariser.sample]
     own, uniform = (np.asarray(jacobian.apply(p))[numbers] for p in (point.parameters, np.ones(nominal.survey.shape)))
-    kept = np.ones(len(numbers), bool)
+    kept = ~outset.repeated[search.lineariser.sample]  # a copy that agrees exactly would say that there is no noise
     if nominal.robust:  # the likelihood is Gaussian, so what Huber discounts must stay out of it
         spread = robust_std(residuals)
-        kept = np.abs(residuals) <= _GROSS * max(spread, min(noise, 2 * spread))
+        kept &= np.abs(residuals) <= _GROSS * max(spread, min(noise, 2 * spread))
     return Linear(RowBlocks(jacobian, numbers), own - residuals, uniform, kept)

@@ -76,7 +76,8 @@ class Family:
 
     def filled_in(self, prior: Prior, choice: Choice) -> Prior:
         """The prior that states this choice in full."""
-        median = prior.median or (math.exp(choice.mean) if self.logarithmic else choice.mean)
+        stated = prior.median if self.balance is None else None
+        median = stated or (math.exp(choice.mean) if self.logarithmic else choice.mean)
         if prior.bounds is not None:
             median = float(np.clip(median, prior.bounds[0], prior.bounds[1]))  # against rounding
         prior = replace(prior, kind=self.kind, median=median)
