@@ -16,7 +16,7 @@ from invsolve.kernels.native import advanced, as_float, compile_kernel, inlined,
 
 _SOURCE, _U, _WORKSPACE, _NY, _NX, _PITCH, _REVERSE, _GAIN, _Y_FACE, _X_FACE, _TILE = range(11)
 _STRIPS = 4
-_BLOCK_ROWS, _BLOCK_LEVELS = 24, 5  # the levels' four words each must fit in `stack_words`
+_BLOCK_ROWS, _BLOCK_LEVELS = 20, 4  # the levels' four words each must fit in `stack_words`
 
 
 def pitch(nx: int, dtype: np.dtype) -> int:
