@@ -3,13 +3,14 @@
 import ctypes
 import functools
 import os
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 
 import jax
 from jax import Array
 
-from invsolve.kernels import handlers, plan
+from invsolve.kernels import cores, handlers, plan
 from invsolve.kernels.native import compile_function
 
 _HANDLER = "int64(int64)"
@@ -34,8 +35,11 @@ def run(
 def _register(platform: str) -> None:
     if platform == "cpu":
         handler = compile_function(_HANDLER, handlers.run_on_cpu)
-        plan.functions[plan.HELPER] = compile_function(_HANDLER, handlers.work_on_job).address
+        plan.functions[plan.HELPER] = compile_function(_HANDLER, handlers.help_with_job).address
         plan.functions[plan.YIELD] = _system_function(("kernel32", "SwitchToThread"), (None, "sched_yield"))
+        if sys.platform == "linux":
+            for slot, name in cores.SYSTEM_FUNCTIONS.items():
+                plan.functions[slot] = _system_function(("", ""), (None, name))
     else:
         handler = compile_function(_HANDLER, handlers.run_on_cuda)
         plan.functions[plan.LAUNCH] = _system_function(

@@ -9,6 +9,7 @@ import numpy as np
 
 from invsolve.kernels import plan
 from invsolve.kernels import xla_abi as abi
+from invsolve.kernels.cores import current_core, leave_core
 from invsolve.kernels.native import (
     address_of,
     advanced,
@@ -26,7 +27,7 @@ from invsolve.kernels.native import (
 )
 
 # The words of a CPU job. It lives on the heap because a helper may wake after the call has returned.
-_FRAME, _TASKS, _CLAIMED, _DONE, _HOLDERS, _JOB_WORDS = range(6)
+_FRAME, _TASKS, _CLAIMED, _DONE, _HOLDERS, _CALLERS_CORE, _JOB_WORDS = range(7)
 
 _LAUNCH_FAILED = tuple(b"an invsolve CUDA kernel could not be launched; try backend='jax'. CUDA error ")
 
@@ -85,13 +86,21 @@ def _release(job: Any) -> None:
         free(job)
 
 
-def work_on_job(address: int) -> int:
+def help_with_job(address: int) -> int:
+    job = pointer(address, np.int64)
+    if peek(job, _CLAIMED) < job[_TASKS]:
+        leave_core(job[_CALLERS_CORE])
+    _work_on_job(job)
+    return 0
+
+
+@inlined
+def _work_on_job(job: Any) -> None:
     """Claim tasks in order until none is left, then let go of the job.
 
     A task waits only for earlier ones, which running threads have claimed. So the job finishes
     however few of the pool's threads come to help.
     """
-    job = pointer(address, np.int64)
     arguments = stack_words()
     row_number = 0
     while True:
@@ -107,7 +116,6 @@ def work_on_job(address: int) -> int:
         call(published(row[plan.KERNEL]), (task - row[plan.FIRST_TASK], arguments))
         fetch_add(job, _DONE, 1)
     _release(job)
-    return 0
 
 
 def run_on_cpu(address: int) -> int:
@@ -124,13 +132,16 @@ def run_on_cpu(address: int) -> int:
     job = malloc(8 * _JOB_WORDS)
     # Each worker holds the job, and so does this function until the last task is done.
     job[_FRAME], job[_TASKS], job[_CLAIMED], job[_DONE], job[_HOLDERS] = address, tasks, 0, 0, threads + 1
+    job[_CALLERS_CORE] = current_core() if threads > 1 else -1
     api, request = struct_at(frame.api, abi.API), stack_words()
     for _ in range(threads - 1):
         error = _ask_xla(api.schedule, request, frame.context, published(plan.HELPER), address_of(job))
         if error != 0:  # this XLA client has no pool, so the calling thread does it all
             _ask_xla(api.destroy_error, request, error, 0, 0)
             _release(job)
-    call(published(plan.HELPER), (job,))
+    if threads > 1:  # a helper that woke on this core must get to run, so that it can leave
+        call(published(plan.YIELD), (0,))
+    _work_on_job(job)
     _wait_for(job, tasks)
     _release(job)
     return 0

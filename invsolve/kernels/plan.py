@@ -17,7 +17,7 @@ WIDTH = 32
 
 # Addresses of native functions in this process. The handlers own the first few slots.
 functions = np.zeros(4096, np.int64)
-HELPER, YIELD, LAUNCH = range(3)
+HELPER, YIELD, GET_CORE, GET_AFFINITY, SET_AFFINITY, LAUNCH = range(6)
 _free_slots = iter(range(LAUNCH + 1, len(functions)))
 _lock = threading.Lock()
 
