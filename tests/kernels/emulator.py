@@ -13,6 +13,10 @@ from invsolve.kernels.cuda import compiler
 SOURCES = Path(compiler.__file__).parent
 
 
+def source_names():
+    return [str(path.relative_to(SOURCES).with_suffix("")) for path in SOURCES.rglob("*.cu")]
+
+
 def functions_in(name):
     text = (SOURCES / f"{name}.cu").read_text()
     return re.findall(r"__global__ void (?:__launch_bounds__\(.*?\) )?(\w+)\(", text)

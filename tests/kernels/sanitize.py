@@ -1,7 +1,7 @@
 """Runs every CUDA kernel at awkward sizes, for compute-sanitizer: see `make sanitize`.
 
 Plans run here straight on the driver, with an allocation for each buffer. XLA packs its buffers
-together, which would hide an overrun. Arguments, if any, choose the orders to run.
+together, which would hide an overrun. Arguments, if any, choose among the workloads.
 """
 
 import ctypes
@@ -15,16 +15,7 @@ from cuda.bindings import driver
 
 from invsolve.kernels import bridge, plan
 from invsolve.kernels.cuda import compiler
-from invsolve.kernels.cuda.multigrid.solve import solve
-from invsolve.kernels.cuda.relax import relax
-from invsolve.kernels.multigrid import Stopping
-from invsolve.kernels.sweeps import Sweeps, Weights
-from invsolve.problem.choices import SOLVERS
-from invsolve.problem.grid import unit_grid
-from invsolve.solvers.coarsening import plan_coarsening
-from invsolve.solvers.multigrid import smoother
-from invsolve.solvers.stencil import unit_weights
-from tests.stencils import AWKWARD_SHAPES, all_sides, assemble, build, square_cells
+from tests.kernels.workloads import WORKLOADS
 
 checked = compiler._checked
 
@@ -60,17 +51,6 @@ def run_on_driver(_platform, calls, inputs, outputs, in_place=None):
     return [jnp.asarray(array) for array in arrays[len(inputs) :]]
 
 
-def exercise(order, shape):
-    rng, grid = np.random.default_rng(0), square_cells(shape)
-    sources, leak = rng.normal(size=(2, *shape)), rng.random(shape) * (shape[0] % 4 == 1)
-    stencil = build(grid, np.exp(rng.normal(size=shape)), open_sides=all_sides(len(shape)), leak=leak)
-    varying = Weights(1 / assemble(stencil).diagonal().reshape(shape), stencil.faces)
-    for weights, reverse in ((unit_weights(unit_grid(shape)), True), (varying, False)):
-        assert np.isfinite(relax(Sweeps(order, 11, reverse), weights, sources, None)).all()
-    method, one_step = (smoother(order, len(shape)), plan_coarsening(grid, 1.0)), Stopping(1e-8, 1)
-    assert np.isfinite(solve(*method, *stencil, sources, one_step)[0]).all()
-
-
 if __name__ == "__main__":
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_enable_x64", True)
@@ -79,7 +59,6 @@ if __name__ == "__main__":
     LAUNCH = ctypes.CDLL("libcuda.so.1").cuLaunchKernel
     bridge.run, compiler._load_library = run_on_driver, load_library
     with jax.disable_jit():
-        for order in sys.argv[1:] or SOLVERS:
-            for shape in AWKWARD_SHAPES:
-                exercise(order, shape)
-                print(order, shape, flush=True)
+        for name in sys.argv[1:] or WORKLOADS:
+            for case in WORKLOADS[name]():
+                print(name, *case, flush=True)

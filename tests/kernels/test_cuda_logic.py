@@ -20,6 +20,7 @@ from invsolve.solvers.implicit import solve_stencil
 from invsolve.solvers.multigrid import smoother
 from invsolve.solvers.stencil import discretise, unit_weights
 from tests.kernels import emulator
+from tests.kernels.workloads import WORKLOADS
 from tests.reference import relative_error
 from tests.stencils import all_sides, build, factorised_solve, square_cells, unknowns
 
@@ -98,9 +99,25 @@ def test_nvrtc_compiles_every_kernel(dtype, architecture, monkeypatch):
 
     for shape in [(12, 12), (5, 5, 5)]:
         jax.eval_shape(plan_all, jax.ShapeDtypeStruct(shape, dtype))
-    names = [str(path.relative_to(emulator.SOURCES).with_suffix("")) for path in emulator.SOURCES.rglob("*.cu")]
+    names = emulator.source_names()
     names.remove("cubic")  # compiled with its model's tests
     assert {kernel[:2] for kernel in wanted} == {(name, f) for name in names for f in emulator.functions_in(name)}
     for name, definitions in {(name, definitions) for name, _, definitions in wanted}:
         code = compiler.compile_source(name, definitions, architecture)
         assert all(function.encode() in code for function in emulator.functions_in(name))
+
+
+def test_the_sanitizer_is_given_every_kernel(monkeypatch):
+    launched = set()
+
+    def run(_platform, _calls, _inputs, outputs, in_place=None):
+        return [np.ones(kind.shape, kind.dtype) for kind in outputs]
+
+    monkeypatch.setattr(compiler, "_load_kernel", lambda name, function, _: launched.add((name, function)) or 0)
+    monkeypatch.setattr("invsolve.kernels.bridge.run", run)
+    with jax.disable_jit():
+        for name in ("float32", "cubic"):  # the others repeat these kernels at more sizes
+            list(WORKLOADS[name]())
+    assert launched == {
+        (name, function) for name in emulator.source_names() for function in emulator.functions_in(name)
+    }
