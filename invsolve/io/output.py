@@ -77,11 +77,14 @@ def remove(path: Path) -> None:
             _discard(leftover)
 
 
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _is_among(target: Path, inputs: Iterable[Path], hashes: Collection[str]) -> bool:
-    if hashes:
-        with target.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() in hashes:
-                return True
+    if hashes and file_sha256(target) in hashes:
+        return True
     # Not `Path.exists`, which fails on another user's folder: a result may come from anyone.
     return any(os.path.exists(source) and target.samefile(source) for source in inputs)  # noqa: PTH110
 

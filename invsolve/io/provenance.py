@@ -1,21 +1,17 @@
 """Which files a result was computed from, so that it can name them and no later output replaces one."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from invsolve.io.output import check_writable
+from invsolve.io.output import check_writable, file_sha256
 from invsolve.io.result import Result
 from invsolve.problem.tables import InputFile
 
 
 def just_read(path: Path, description: str = "") -> InputFile:
     """Call it at once: later the file may have been edited, or the current folder changed."""
-    digest = None
-    if path.is_file():  # a pipe cannot be read twice
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    digest = file_sha256(path) if path.is_file() else None  # a pipe cannot be read twice
     return InputFile(path, description, path.absolute(), digest)
 
 

@@ -58,11 +58,11 @@ class _Fit:
         self.search = Search(Lineariser(survey, data.used), method.steps, on_progress, journal)
         self.survey, self.journal, self.bounds = survey, journal, theta_bounds(self.family, prior)
         self.outset = set_out(survey, self.search.lineariser.survey, data, self.family, prior, method.loss)
-        self.choice, self.free, self.nominal, self.sigma, self.noise_floor, _ = self.outset
+        self.choice = self.outset.choice
 
     def run(self, start: np.ndarray | None) -> Estimate:
         self.tuned = Tuned(self.choice, self._first_point(start), 0, True)
-        objective, self.weight = self.nominal, self.prior.weight
+        objective, self.weight = self.outset.nominal, self.prior.weight
         try:
             objective, point = self._prepared()
             minimising = partial(self._minimum, objective, point, has_start=start is not None)
@@ -75,7 +75,7 @@ class _Fit:
 
     def _first_point(self, start: np.ndarray | None) -> Point:
         """Its dual is right only at the mean: `Search.enter` finds it once the prior is known."""
-        point = self.nominal.at_the_mean()
+        point = self.outset.nominal.at_the_mean()
         if start is None:
             return point
         parameters = self._allowed(self.survey.summed(start) / self.survey.summed(np.ones(start.shape)))
@@ -97,14 +97,14 @@ class _Fit:
         """The objective with every choice made, and the point that those choices ended on."""
         search, by_newton = self.search, self.method.optimizer == "gauss-newton"
         search.stage, search.limit = "choosing the prior", self.method.steps if by_newton else _PILOT_STEPS
-        needed = self.free - ({"mean", "length"} if self.sharp and self.weight else set())
+        needed = self.outset.free - ({"mean", "length"} if self.sharp and self.weight else set())
         if needed or (self.sharp and not self.weight):
             tuning = partial(tune, search, self.outset, self.family, self.tuned)
             self.tuned = self.journal.once("prior", self.tuned, tuning)
         choice, point = self.tuned.choice, self.tuned.point
         if self.prior.bounds:
             choice = choice._replace(mean=float(np.clip(choice.mean, *self.bounds)))
-        self.choice, objective = choice, search.standardised(under(self.nominal, self.family, choice), point)
+        self.choice, objective = choice, search.standardised(under(self.outset.nominal, self.family, choice), point)
         std = math.sqrt(objective.covariance.variance().mean())
         if self.sharp and not self.weight and not self.journal.stopped:
             point, self.weight = self.journal.once("pilot", (point, 0.0), partial(self._pilot, objective, point))
@@ -144,7 +144,7 @@ class _Fit:
             samples = self.survey.theta(np.clip(samples, *self.bounds))
         std = self.survey.theta(np.sqrt(posterior.variance))
         held = ~self.used
-        doubt = posterior.doubt(held / (self.sigma * self.choice.noise)) if held.any() else None
+        doubt = posterior.doubt(held / (self.outset.sigma * self.choice.noise)) if held.any() else None
         return Uncertainty(std, samples, 1 - posterior.curvature.unexplained(), doubt)
 
     def _on_bounds(self, objective: Objective, parameters: np.ndarray) -> int:
@@ -162,16 +162,16 @@ class _Fit:
         return Estimate(
             theta=self.survey.theta(parameters),
             fields=gathered(response.fields)[: len(self.survey.equation.laid_out.inflow)],
-            observed=self.nominal.observed,
+            observed=self.outset.nominal.observed,
             predicted=np.asarray(response.predicted),
-            sigma=self.sigma * self.choice.noise,
+            sigma=self.outset.sigma * self.choice.noise,
             weight=(objective.weighted(point) / np.where(self.used, objective.precision, 1)) ** 2,
             status=status,
             cost=float(replace(objective, walls=None).cost(point._replace(response=response))),
             prior=prior,
             rounds=self.tuned.rounds,
             settled=self.tuned.settled,
-            at_noise_floor="noise" in self.free and self.choice.noise < 1.01 * self.noise_floor,
+            at_noise_floor="noise" in self.outset.free and self.choice.noise < 1.01 * self.outset.noise_floor,
             on_bounds=self._on_bounds(objective, parameters),
             matrix_free=not self.search.lineariser.exact,
             uncertainty=uncertainty,
