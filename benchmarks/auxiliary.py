@@ -21,9 +21,9 @@ from invsolve.api.auxiliary import prepare
 from invsolve.compare.timing import median_seconds, timed
 from invsolve.compare.workloads import WORKLOADS
 from invsolve.kernels.cpu.schedule import available_cores
+from invsolve.parallel.devices import running_on
 from invsolve.problem.auxiliary import SAMPLERS, WEIGHTINGS, EpidemicOptions
 from invsolve.problem.choices import DTYPES
-from invsolve.solvers.devices import running_on
 
 VARIANTS: dict[str, list[dict[str, str]]] = {
     "cubic": [{}],

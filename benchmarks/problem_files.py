@@ -10,7 +10,7 @@ import click
 import numpy as np
 
 from invsolve import forward, load_problem, load_result
-from invsolve.api.checking import needed_bytes
+from invsolve.report.description import needed_bytes
 
 ROOT = Path(__file__).parents[1]
 SIZES = [  # the data (none is a forward solve), the grid, experiments

@@ -20,7 +20,7 @@ def fit(problem: str, devices: int) -> None:
     """Prints the estimate, and the bytes on this process's fullest device when the uncertainty is worked out."""
     import invsolve
     from invsolve.inference.bayes import gram, recovery
-    from invsolve.models.jacobian import Jacobian
+    from invsolve.physics.steady.jacobian import Jacobian
 
     held, laplace = {}, recovery.laplace
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from invsolve.api.fitting import fit
+    from invsolve.api.design import Design, design
+    from invsolve.api.fit import fit
     from invsolve.api.forward import forward
-    from invsolve.api.planning import Design, design
     from invsolve.errors import InputError, InvsolveWarning
     from invsolve.io.problem_file import load_problem
     from invsolve.io.result import Result, load_result
@@ -24,26 +24,26 @@ if TYPE_CHECKING:
     from invsolve.problem.equation import Equation
     from invsolve.problem.grid import Grid
     from invsolve.problem.prior import Prior
-    from invsolve.problem.tables import Problem
+    from invsolve.problem.problem import Problem
     from invsolve.solvers.arrays import Solution, solve, sweep
 
 _HOMES = {
     "Boundary": "problem.boundary",
     "Data": "problem.data",
-    "Design": "api.planning",
+    "Design": "api.design",
     "Equation": "problem.equation",
     "Grid": "problem.grid",
     "InputError": "errors",
     "InvsolveWarning": "errors",
     "Prior": "problem.prior",
-    "Problem": "problem.tables",
+    "Problem": "problem.problem",
     "Result": "io.result",
     "Side": "problem.boundary",
     "Solution": "solvers.arrays",
     "cubic": "models.cubic",
-    "design": "api.planning",
+    "design": "api.design",
     "epidemic_residuals": "models.epidemic",
-    "fit": "api.fitting",
+    "fit": "api.fit",
     "flow_residuals": "models.flow",
     "forward": "api.forward",
     "gamma_logpdf": "models.gamma",

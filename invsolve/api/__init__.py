@@ -1,1 +1,1 @@
-"""Ties inference to files: from options to a problem, and from an estimate to a result."""
+"""One file for each public function that runs a problem."""

@@ -5,18 +5,18 @@ from dataclasses import asdict, replace
 import jax
 import numpy as np
 
-from invsolve.api import cautions
-from invsolve.api.assembly import Findings
-from invsolve.api.cases import make_model
-from invsolve.api.modelling import equation_of
-from invsolve.api.prior_summary import prior_summary
 from invsolve.inference.journal import Journal
 from invsolve.inference.whole_field import Progress, Start, recover
 from invsolve.io.progress import Show
-from invsolve.models.poisson import Poisson
+from invsolve.physics.steady.from_problem import equation_of
+from invsolve.physics.steady.poisson import Poisson
 from invsolve.problem.choices import OPTIMIZERS
 from invsolve.problem.options import FEWEST_POINTS, Options
-from invsolve.problem.tables import Problem, has_field, is_plain, observed_field, prior_kind
+from invsolve.problem.problem import Problem, has_field, is_plain, observed_field, prior_kind
+from invsolve.report import warnings as cautions
+from invsolve.report.assembly import Findings
+from invsolve.report.prior import prior_summary
+from invsolve.workflow.inputs import make_model
 
 
 def suits_field_fit(problem: Problem, options: Options) -> bool:

@@ -9,27 +9,27 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from invsolve.api.assembly import Findings, assemble
-from invsolve.api.cases import as_problem, files_read, problem_inputs
-from invsolve.api.evidence import residual_summary
-from invsolve.api.modelling import data_arrays, equation_of, observations_of, readings_of, solution_of
-from invsolve.api.outputs import check_outputs, write_outputs
 from invsolve.errors import InputError, warn
 from invsolve.inference.descent import CONVERGED, FAILED
 from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_grid
-from invsolve.models.poisson import Poisson
-from invsolve.models.survey import Survey
+from invsolve.parallel.devices import describe_run, running_on
+from invsolve.parallel.sharding import gathered, leads, require_same
+from invsolve.physics.steady.from_problem import data_arrays, equation_of, observations_of, readings_of, solution_of
+from invsolve.physics.steady.poisson import Poisson
+from invsolve.physics.steady.survey import Survey
 from invsolve.problem.anchoring import is_floating, refuse_imbalance
-from invsolve.problem.cautions import about_the_problem
 from invsolve.problem.checks import frozen_array, require_shape
 from invsolve.problem.grid import active_cells, describe_cell, describe_extent
 from invsolve.problem.options import Options, PathLike, is_path
-from invsolve.problem.tables import Problem, setup, unknown_field
+from invsolve.problem.problem import Problem, setup, unknown_field
+from invsolve.problem.warnings import about_the_problem
+from invsolve.report.assembly import Findings, assemble
+from invsolve.report.residuals import residual_summary
 from invsolve.solvers.backends import choose_backend
 from invsolve.solvers.conjugate_gradients import Outcome
-from invsolve.solvers.devices import describe_run, running_on
-from invsolve.solvers.sharding import gathered, leads, require_same
+from invsolve.workflow.inputs import as_problem, files_read, problem_inputs
+from invsolve.workflow.outputs import check_outputs, write_outputs
 
 
 def forward(

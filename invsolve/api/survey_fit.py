@@ -5,11 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from invsolve.api import cautions
-from invsolve.api.assembly import Findings
-from invsolve.api.evidence import outliers, residual_summary
-from invsolve.api.modelling import data_arrays, observations_of, solution_of, survey_of
-from invsolve.api.prior_summary import prior_summary
 from invsolve.inference.bayes.estimate import Estimate, Method
 from invsolve.inference.bayes.recovery import recover
 from invsolve.inference.bayes.search import Progress
@@ -17,9 +12,14 @@ from invsolve.inference.journal import Journal
 from invsolve.inference.noise import robust_std
 from invsolve.inference.whole_field import Start
 from invsolve.io.progress import Show
+from invsolve.parallel.sharding import require_same
+from invsolve.physics.steady.from_problem import data_arrays, observations_of, solution_of, survey_of
 from invsolve.problem.options import Options
-from invsolve.problem.tables import Problem, prior_kind
-from invsolve.solvers.sharding import require_same
+from invsolve.problem.problem import Problem, prior_kind
+from invsolve.report import warnings as cautions
+from invsolve.report.assembly import Findings
+from invsolve.report.prior import prior_summary
+from invsolve.report.residuals import outliers, residual_summary
 
 
 def fit_survey(

@@ -23,7 +23,7 @@ _OUT_OF_MEMORY = (
         fit.fit,
         forward.forward,
         check.check,
-        design.design,
+        design.command,
         generate.generate,
         compare.compare,
         inspect.inspect,

@@ -15,12 +15,12 @@ from invsolve.io.output import check_writable, fresh_path
 @options.quiet
 def check(path: Path, out: Path | None, quiet: bool) -> None:
     """Read and validate a problem, estimate its memory and draw its layout. Solves nothing."""
-    from invsolve.api.checking import describe_problem
     from invsolve.errors import warn
     from invsolve.io.problem_file import load_problem
     from invsolve.plots.layout import plot_layout
-    from invsolve.problem.cautions import about_the_problem
-    from invsolve.problem.tables import files
+    from invsolve.problem.problem import files
+    from invsolve.problem.warnings import about_the_problem
+    from invsolve.report.description import describe_problem
 
     problem, out = load_problem(path), out or fresh_path("outputs", "check", ".png")
     check_writable(out, [file.place for file in files(problem).values()])

@@ -10,7 +10,7 @@ from invsolve.cli.runtime import prepare_jax
 from invsolve.io.output import fresh_path
 
 
-@click.command()
+@click.command("design")
 @click.argument("result", type=Path, metavar="RESULT.h5")
 @click.option("--count", type=click.IntRange(1), default=3, metavar="N", help="How many sensors to place.")
 @click.option("--candidates", type=Path, metavar="TABLE", help="Choose among its x, y[, z].  [default: the grid]")
@@ -18,16 +18,16 @@ from invsolve.io.output import fresh_path
 @options.device
 @options.out("FILE.csv", "The positions.")
 @options.quiet
-def design(result: Path, out: Path | None, quiet: bool, **given: Any) -> None:
+def command(result: Path, out: Path | None, quiet: bool, **given: Any) -> None:
     """Say where new sensors would most reduce a fit's uncertainty. Writes a table and, beside it, a map."""
     prepare_jax(given["device"])
-    from invsolve.api import planning
+    from invsolve.api.design import design, design_files
 
     out = out or fresh_path("outputs", "design", ".csv")
-    plan = planning.design(result, out=out, **given)
+    plan = design(result, out=out, **given)
     if not quiet:
         click.echo("sensor" + "".join(f"{name:>14}" for name in plan.sensors) + "   variance removed so far")
         for number, reduction in enumerate(plan.reduction):
             place = "".join(f"{values[number]:>14.9g}" for values in plan.sensors.values())
             click.echo(f"{number + 1:>6}{place}   {reduction:.1%}")
-        click.echo(f"wrote {out} and {planning.design_files(result, out)[1]}")
+        click.echo(f"wrote {out} and {design_files(result, out)[1]}")

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from invsolve.api.signals import handled_by
 from invsolve.cli import auxiliary, options
 from invsolve.cli.runtime import prepare_devices, prepare_jax
 from invsolve.cli.summary import report
@@ -14,6 +13,7 @@ from invsolve.io.output import fresh_path
 from invsolve.problem import choices
 from invsolve.problem.auxiliary import auxiliary_options
 from invsolve.problem.options import DEFAULT_STEPS, Options
+from invsolve.workflow.signals import handled_by
 
 
 @click.command()
@@ -62,8 +62,8 @@ def fit(
     prepare_jax((auxiliary_options(given) or Options(**given)).device)
     # Both mean Ctrl-C to the command, even in the background of a script, where the shell has SIGINT ignored.
     with handled_by(signal.default_int_handler, [signal.SIGINT, signal.SIGTERM]):
-        from invsolve.api.checkpoints import Checkpoints
-        from invsolve.api.fitting import fit_and_write
+        from invsolve.api.fit import fit_and_write
+        from invsolve.workflow.checkpoints import Checkpoints
 
         fresh = fresh_path("outputs", "fit", ".h5")
         checkpoints, out = Checkpoints(out, fresh.parent, resume, checkpoint_every, quiet or silent), out or fresh

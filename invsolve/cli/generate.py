@@ -7,7 +7,7 @@ import click
 
 from invsolve.cli import options
 from invsolve.cli.runtime import prepare_jax
-from invsolve.io.output import fresh_path
+from invsolve.io.output import check_writable, fresh_path
 from invsolve.problem.options import Options
 
 
@@ -20,9 +20,16 @@ def generate(out: Path | None, quiet: bool, **given: Any) -> None:
     """Write a synthetic θ and u_obs, for `fit --data`."""
     settings = Options(**given)
     prepare_jax(settings.device)
-    from invsolve.api import fitting
+    from invsolve.io.generated import write_generated
+    from invsolve.parallel.devices import running_on
+    from invsolve.solvers.backends import choose_backend
+    from invsolve.workflow.inputs import input_paths, make_case
 
     out = out or fresh_path("data", "synthetic", ".h5")
-    fitting.generate(out, settings)
+    check_writable(out, input_paths(settings).values())
+    with running_on(settings.device) as device:
+        case = make_case(None, settings, choose_backend(settings.backend, device))
+    assert case.truth is not None
+    write_generated(out, case.problem, case.truth, case.recipe)
     if not quiet:
         click.echo(f"wrote {out}")

@@ -10,7 +10,7 @@ from platformdirs import user_cache_dir
 
 from invsolve.errors import InputError, InvsolveWarning
 from invsolve.io.output import check_writable
-from invsolve.solvers.cluster import launch
+from invsolve.parallel.cluster import launch
 
 
 def prepare_devices(given: int | str | None) -> tuple[int | str, bool]:

@@ -11,7 +11,7 @@ def _show(context: click.Context, _option: click.Parameter, asked: bool) -> None
     if not asked or context.resilient_parsing:
         return
     prepare_jax("auto")
-    from invsolve.api.assembly import versions
+    from invsolve.report.assembly import versions
 
     ours, *others = (f"{name} {number}" for name, number in versions().items())
     click.echo(f"{ours}\n{', '.join(others)}")
@@ -24,8 +24,8 @@ def _devices() -> list[str]:
     import jax
     from jax.extend.backend import backends
 
+    from invsolve.parallel.devices import running_on
     from invsolve.solvers.backends import fused_obstacle
-    from invsolve.solvers.devices import running_on
 
     with running_on("auto"):  # warns of a GPU that JAX cannot use
         found = [device for platform in backends() for device in jax.local_devices(backend=platform)]

@@ -17,10 +17,10 @@ from invsolve.compare.timing import median_seconds, timed
 from invsolve.compare.workloads import WORKLOADS, Programs
 from invsolve.errors import is_out_of_memory
 from invsolve.io.progress import progress_bar
+from invsolve.parallel.devices import running_on
 from invsolve.plots.auxiliary.scaling import plot_model_scaling
 from invsolve.problem.auxiliary import ModelOptions
 from invsolve.solvers.backends import choose_backend
-from invsolve.solvers.devices import running_on
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from invsolve.compare.convergence import Curve, measure_convergence
 from invsolve.compare.report import describe_hardware, write_csv
 from invsolve.compare.scaling import Measurement, measure_scaling
 from invsolve.io.progress import progress_bar
+from invsolve.parallel.devices import running_on
 from invsolve.plots.scaling import plot_scaling
 from invsolve.solvers.backends import choose_backend
-from invsolve.solvers.devices import running_on
 
 _GRADIENT_TOLERANCE = {"float64": 1e-7, "float32": 1e-2}
 _CONVERGENCE_SIZE = 512

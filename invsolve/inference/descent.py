@@ -17,8 +17,8 @@ import optax
 from jax import Array, lax
 
 from invsolve.inference.journal import INTERRUPTED, Journal
-from invsolve.models.protocol import AdaptiveModel, Model, Parameters, Report
-from invsolve.solvers.sharding import placed, polled
+from invsolve.inference.model import AdaptiveModel, Model, Parameters, Report
+from invsolve.parallel.sharding import from_every_host, placed
 
 CONVERGED, STEP_LIMIT, STALLED, FAILED = "converged", "step-limit", "stalled", "solver-failed"
 
@@ -98,7 +98,9 @@ class Descent:
                 return STALLED
             if len(self.losses) > limit:
                 return STEP_LIMIT
-            pace = polled(pace).min()  # processes that share a fit must take the same steps, whatever their clocks
+            pace = from_every_host(
+                pace
+            ).min()  # processes that share a fit must take the same steps, whatever their clocks
             self._run_length = int(np.clip(pace * _SECONDS_BETWEEN_LOOKS, 1, _LONGEST_RUN))
 
 

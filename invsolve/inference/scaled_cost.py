@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from invsolve.inference.smooth_prior import SmoothPrior
+from invsolve.inference.model import Report
 from invsolve.inference.spectrum import Directions, Spectrum
-from invsolve.models.poisson import FieldMisfit
-from invsolve.models.protocol import Report
+from invsolve.physics.steady.poisson import FieldMisfit
+from invsolve.priors.smooth import SmoothPrior
 
 
 @jax.tree_util.register_dataclass

@@ -12,11 +12,11 @@ import scipy.linalg
 from jax import Array
 
 from invsolve.inference.modes import Modes, grid_modes
-from invsolve.inference.priors.covariance import along_axes
-from invsolve.inference.smooth_prior import SmoothPrior
-from invsolve.models.coarse import held_ends
-from invsolve.models.poisson import FieldMisfit
-from invsolve.models.sketch import Sketch, response
+from invsolve.physics.steady.coarse import held_ends
+from invsolve.physics.steady.poisson import FieldMisfit
+from invsolve.physics.steady.sketch import Sketch, response
+from invsolve.priors.covariance import along_axes
+from invsolve.priors.smooth import SmoothPrior
 
 _POINTS_PER_HALF_WAVE = 2.5
 _FEWEST_SKETCH_POINTS = 16

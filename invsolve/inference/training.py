@@ -9,7 +9,7 @@ from jax import Array
 
 from invsolve.inference.descent import CONVERGED, FAILED, STEP_LIMIT, Descent
 from invsolve.inference.journal import INTERRUPTED, Journal
-from invsolve.models.protocol import Model, Parameters
+from invsolve.inference.model import Model, Parameters
 
 _STEPS_BETWEEN_TESTS = 100
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.inference.uniform import uniform_theta
-from invsolve.models.poisson import Poisson
-from invsolve.models.sketch import Sketch
+from invsolve.physics.steady.poisson import Poisson
+from invsolve.physics.steady.sketch import Sketch
 from invsolve.problem.anchoring import scale_is_arbitrary
 
 _SKETCH_POINTS = 64  # along an axis

@@ -13,11 +13,11 @@ from invsolve.inference.journal import Journal
 from invsolve.inference.noise import Noise
 from invsolve.inference.optimizers import make_optimizer
 from invsolve.inference.scaled_cost import ScaledCost, scaled_cost
-from invsolve.inference.smooth_prior import SmoothPrior
 from invsolve.inference.spectrum import Spectrum, analyse
 from invsolve.inference.uniform_field import uniform_fit
 from invsolve.inference.weight import cross_validated_weight, weight_for_freedom
-from invsolve.models.poisson import FieldMisfit, Poisson
+from invsolve.physics.steady.poisson import FieldMisfit, Poisson
+from invsolve.priors.smooth import SmoothPrior
 from invsolve.problem.data import Data
 from invsolve.problem.grid import lengths
 from invsolve.problem.prior import Prior

@@ -28,7 +28,7 @@ from invsolve.io.text_grid import read_text_grid
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.grid import Grid, unit_grid
 from invsolve.problem.options import FEWEST_POINTS
-from invsolve.problem.suspects import NO_DATA_CODES
+from invsolve.problem.outliers import NODATA_CODES
 
 _FORMATS = ".npy, .npz, HDF5, NetCDF, MATLAB (v5 or later), CSV, ESRI ASCII or GeoTIFF"
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -131,7 +131,7 @@ def _refuse_name(file: FieldFile) -> None:
 
 def _refuse_no_data_codes(path: Path, values: np.ndarray) -> None:
     """A customary code that the file does not declare, far from all its other values."""
-    for code in NO_DATA_CODES:
+    for code in NODATA_CODES:
         coded = equals_code(values, code)
         if coded.any():
             others = np.abs(values[~coded & np.isfinite(values)])

@@ -9,7 +9,7 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.io import hdf5
-from invsolve.problem.tables import Problem, known_field, observed_field, unknown_field
+from invsolve.problem.problem import Problem, known_field, observed_field, unknown_field
 
 _RECIPE = "invsolve_recipe"
 

@@ -23,7 +23,7 @@ from invsolve.problem.data import Data
 from invsolve.problem.equation import UNKNOWN, Equation
 from invsolve.problem.grid import Grid
 from invsolve.problem.prior import Prior
-from invsolve.problem.tables import InputFile, Problem
+from invsolve.problem.problem import InputFile, Problem
 
 _SECTIONS = {"grid": Grid, "equation": Equation, "boundary": Boundary, "data": Data, "prior": Prior}
 _TABLES = {"wells": rows.WELLS, "fixed": rows.FIXED, "leaks": rows.LEAKS, "points": rows.READINGS}

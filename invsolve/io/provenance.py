@@ -6,7 +6,7 @@ from pathlib import Path
 
 from invsolve.io.output import check_writable, file_sha256
 from invsolve.io.result import Result
-from invsolve.problem.tables import InputFile
+from invsolve.problem.problem import InputFile
 
 
 def just_read(path: Path, description: str = "") -> InputFile:

@@ -14,9 +14,9 @@ from invsolve.io.headers import Wanted
 from invsolve.io.inputs import first_bytes, listed, quoted, refusing_damage, split_name, zip_members
 from invsolve.io.numerals import Cell, is_gap, is_number, is_text, read_numbers
 from invsolve.io.rasters.variables import Variable, unpacked
-from invsolve.io.sheet import label
 from invsolve.io.table import read_table
 from invsolve.io.workbook import Workbook
+from invsolve.io.worksheet import label
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.options import PathLike
 

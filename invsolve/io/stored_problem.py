@@ -12,8 +12,8 @@ from invsolve.problem.data import Data
 from invsolve.problem.equation import UNKNOWN, Equation, table
 from invsolve.problem.grid import Grid
 from invsolve.problem.prior import Prior
+from invsolve.problem.problem import Problem, points_of
 from invsolve.problem.rows import READINGS
-from invsolve.problem.tables import Problem, points_of
 
 _TABLES = ("wells", "fixed", "leaks")
 

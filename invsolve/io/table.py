@@ -14,8 +14,8 @@ from invsolve.io.delimited import Row
 from invsolve.io.headers import Wanted, check_units, unit_of
 from invsolve.io.inputs import listed, quoted, split_name
 from invsolve.io.numerals import read_numbers
-from invsolve.io.sheet import Sheet, label, open_sheet
 from invsolve.io.table_rows import data_rows, refuse_summary, row_of_units, warn_of_sums, without_gaps
+from invsolve.io.worksheet import Worksheet, label, open_worksheet
 
 _LONGEST_LABEL = 200  # every label of a column takes the memory of its longest
 
@@ -49,7 +49,7 @@ def read_table(
     """
     file, sheet_name = split_name(path)
     wanted = _wanted(file, required, optional, columns or {})
-    sheet = open_sheet(file, sheet_name, wanted)
+    sheet = open_worksheet(file, sheet_name, wanted)
     positions = wanted.locate(sheet.place(sheet.header_line), sheet.headers)
     numeric = [name for name in positions if name not in text]
     rows = data_rows(sheet, positions, numeric)
@@ -107,7 +107,7 @@ def _wanted(path: Path, required: Sequence[str], optional: Sequence[str], rename
     return wanted
 
 
-def _numbers(sheet: Sheet, rows: Sequence[Row], positions: Mapping[str, int]) -> tuple[dict[str, np.ndarray], str]:
+def _numbers(sheet: Worksheet, rows: Sequence[Row], positions: Mapping[str, int]) -> tuple[dict[str, np.ndarray], str]:
     indices = list(positions.values())
 
     def place(index: int) -> str:
@@ -120,7 +120,7 @@ def _numbers(sheet: Sheet, rows: Sequence[Row], positions: Mapping[str, int]) ->
     return dict(zip(positions, values.reshape(len(rows), -1).T.copy(), strict=True)), decimal
 
 
-def _labels(sheet: Sheet, rows: Sequence[Row], index: int) -> np.ndarray:
+def _labels(sheet: Worksheet, rows: Sequence[Row], index: int) -> np.ndarray:
     labels = [label(row.cells[index]) for row in rows]
     longest = max(labels, key=len)
     if len(longest) > _LONGEST_LABEL:

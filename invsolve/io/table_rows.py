@@ -11,14 +11,14 @@ from invsolve.io.delimited import Row, is_comment
 from invsolve.io.headers import is_unit
 from invsolve.io.inputs import quoted
 from invsolve.io.numerals import Cell, is_gap, is_number
-from invsolve.io.sheet import Sheet, label
+from invsolve.io.worksheet import Worksheet, label
 
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|totale|summ?e?|suma|gesamt|mean|average|mittelwert|moyenne):?", re.IGNORECASE
 )
 
 
-def data_rows(sheet: Sheet, positions: Mapping[str, int], numeric: Sequence[str]) -> list[Row]:
+def data_rows(sheet: Worksheet, positions: Mapping[str, int], numeric: Sequence[str]) -> list[Row]:
     """Each as wide as the header. Empty rows, comments, repeats of the header and closing notes are left out."""
     width, last = len(sheet.headers), max(positions.values())
     of_numbers = [positions[name] for name in numeric]
@@ -75,7 +75,7 @@ def _is_rule(cells: Sequence[Cell]) -> bool:
     return not any(label(cell).strip("-–—=") for cell in cells)
 
 
-def _check_hashes(sheet: Sheet, unusual: Sequence[Row], count: int) -> None:
+def _check_hashes(sheet: Worksheet, unusual: Sequence[Row], count: int) -> None:
     marked = [row for row in unusual if is_comment(row.cells[0])]
     if marked and len(marked) < count:
         line, cells = marked[0]
@@ -89,7 +89,7 @@ def _is_note(row: Row) -> bool:
     return len(filled) == 1 and len(filled[0].split()) > 1 and not any(map(is_number, filled[0].split()[:1]))
 
 
-def _fitted(sheet: Sheet, row: Row) -> Row:
+def _fitted(sheet: Worksheet, row: Row) -> Row:
     width, (line, cells) = len(sheet.headers), row
     # Where only spaces part the cells, nothing shows which one is missing.
     if (sheet.delimiter and any(map(label, cells[width:]))) or (sheet.delimiter == " " and len(cells) < width):
@@ -107,7 +107,7 @@ def row_of_units(row: Row, positions: Mapping[str, int]) -> dict[str, str]:
     return {name: cell.strip("()[]") for name, cell in cells.items() if not is_gap(cell.strip("()[]"))}
 
 
-def refuse_summary(sheet: Sheet, rows: Sequence[Row]) -> None:
+def refuse_summary(sheet: Worksheet, rows: Sequence[Row]) -> None:
     """A last row of totals would pass for a point. A label that the row above has too is an experiment's."""
     if len(rows) <= 2:
         return
@@ -116,7 +116,7 @@ def refuse_summary(sheet: Sheet, rows: Sequence[Row]) -> None:
             raise InputError(f"{sheet.place(rows[-1].line)}: {quoted(cell)} marks a summary of the rows; remove it")
 
 
-def warn_of_sums(sheet: Sheet, rows: Sequence[Row], numbers: Mapping[str, np.ndarray]) -> None:
+def warn_of_sums(sheet: Worksheet, rows: Sequence[Row], numbers: Mapping[str, np.ndarray]) -> None:
     with np.errstate(all="ignore"):
         sums = [line[-1] != 0 and np.isclose(line[:-1].sum(), line[-1], 1e-6, 0) for line in numbers.values()]
     if len(rows) > 3 and len(sums) > 1 and all(sums):

@@ -10,9 +10,9 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from invsolve.errors import InputError
+from invsolve.inference.model import Report
 from invsolve.models.cubic_primitive import INTERIOR, fused, plain
 from invsolve.models.precision import in_one_precision
-from invsolve.models.protocol import Report
 from invsolve.problem.checks import describe_shape
 from invsolve.solvers.arrays import device_of
 from invsolve.solvers.backends import choose_backend

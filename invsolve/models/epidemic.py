@@ -11,9 +11,9 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from invsolve.errors import InputError
+from invsolve.inference.model import Report
 from invsolve.models.networks import Networks, evaluate
 from invsolve.models.precision import in_one_precision
-from invsolve.models.protocol import Report
 from invsolve.problem.auxiliary import FORMS
 from invsolve.problem.checks import describe_shape, require_choice
 

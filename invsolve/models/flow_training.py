@@ -11,9 +11,9 @@ import optax
 from jax import lax
 from jaxtyping import Array, Float
 
+from invsolve.inference.model import Report
 from invsolve.models.flow import EQUATIONS, FIELDS, MEAN_FLOW, OBSERVED, flow_residuals
 from invsolve.models.networks import Networks, evaluate
-from invsolve.models.protocol import Report
 
 _ASCENT = optax.adam(1e-3)
 _INERTIA = 0.99

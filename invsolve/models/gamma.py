@@ -11,8 +11,8 @@ from jaxtyping import Array, Float
 from scipy import special
 
 from invsolve.errors import InputError
+from invsolve.inference.model import Report
 from invsolve.models.precision import in_one_precision
-from invsolve.models.protocol import Report
 from invsolve.models.special import digamma, log_gamma
 from invsolve.problem.checks import describe_shape
 

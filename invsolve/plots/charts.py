@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from invsolve.io.result import Result
-from invsolve.plots.sheet import about_zero, colour_bar
+from invsolve.plots.figure import about_zero, colour_bar
 
 _MOST_LABELS = 12
 _FLAT = 1e-3  # of the cost: an axis of a smaller range would need too many digits

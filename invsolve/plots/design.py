@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
+from invsolve.plots.figure import Map, Marks, draw_figure, sequential
 from invsolve.plots.marks import stored_marks
 from invsolve.plots.recovery import name_of_theta
-from invsolve.plots.sheet import Map, Marks, draw_sheet, sequential
 
 _NEW = {"marker": "*", "markersize": 13, "color": "lime", "markeredgecolor": "black", "markeredgewidth": 0.6}
 
@@ -34,4 +34,4 @@ def plot_design(
     ]
     added = "One more sensor" if len(sensors["x"]) == 1 else f"{len(sensors['x'])} more sensors"
     headline = f"{added} would remove {reduction:.1%} of the posterior variance"
-    draw_sheet(stored_grid(result), f"{result.settings['title'] or 'Design'}\n{headline}", maps, [], path, new)
+    draw_figure(stored_grid(result), f"{result.settings['title'] or 'Design'}\n{headline}", maps, [], path, new)

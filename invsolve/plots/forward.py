@@ -8,8 +8,8 @@ import numpy as np
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
 from invsolve.plots.charts import draw_agreement
+from invsolve.plots.figure import Map, about_zero, draw_figure, sequential, suited
 from invsolve.plots.recovery import solution_map
-from invsolve.plots.sheet import Map, about_zero, draw_sheet, sequential, suited
 
 _MOST_EXPERIMENTS = 2
 
@@ -27,4 +27,4 @@ def plot_forward(result: Result, path: Path) -> None:
         maps.append(Map("Data residual", "predicted − observed", error, about_zero(error)))
     title = result.settings["title"] or "Forward solve"
     headline = f"{title}\n{result.status} after {result.summary['iterations']} iterations"
-    draw_sheet(stored_grid(result), headline, maps, charts, path)
+    draw_figure(stored_grid(result), headline, maps, charts, path)

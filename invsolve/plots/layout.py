@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
+from invsolve.plots.figure import OUTSIDE, Map, Marks, draw_figure, sequential, suited
 from invsolve.plots.marks import marks_of
-from invsolve.plots.sheet import OUTSIDE, Map, Marks, draw_sheet, sequential, suited
 from invsolve.problem.boundary import Side, sides
 from invsolve.problem.equation import table
 from invsolve.problem.grid import active_cells
-from invsolve.problem.tables import Problem, observed_field, points_of
+from invsolve.problem.problem import Problem, observed_field, points_of
 
 _SPINES = ("bottom", "top"), ("left", "right")
 _INKS, _NO_FLOW = ("C0", "C1", "C2", "C4", "C6", "C9"), "no flow"
@@ -44,7 +44,7 @@ def plot_layout(problem: Problem, path: Path) -> None:
             values = np.where(active, given, np.nan)
             title = f"{name} (grey: none)" if np.isnan(values[active]).any() else name
             maps.append(Map(title, name[-1], values, suited(values)))
-    draw_sheet(grid, problem.title or "Layout", maps, [], path)
+    draw_figure(grid, problem.title or "Layout", maps, [], path)
 
 
 def _condition(side: Side) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_table
-from invsolve.plots.sheet import Marks
+from invsolve.plots.figure import Marks
 
 _STYLES = {
     "fixed cells": {"marker": "s", "markersize": 2.5, "color": "black", "markeredgewidth": 0},

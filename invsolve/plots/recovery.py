@@ -8,8 +8,8 @@ import numpy as np
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
 from invsolve.plots.charts import draw_agreement, draw_history, draw_residuals
+from invsolve.plots.figure import Map, about_zero, draw_figure, sequential, suited
 from invsolve.plots.marks import stored_marks
-from invsolve.plots.sheet import Map, about_zero, draw_sheet, sequential, suited
 from invsolve.problem.checks import describe_shape
 
 
@@ -39,7 +39,7 @@ def plot_recovery(result: Result, path: Path) -> None:
         title = "Observed u (grey: none)" if np.isnan(observed).any() else "Observed u"
         maps.append(Map(title, "u", observed, suited(observed)))
         maps.append(Map("Data residual", "(predicted − observed) / σ", residual, about_zero(residual)))
-    draw_sheet(stored_grid(result), _headline(result), maps, [partial(chart, result) for chart in charts], path)
+    draw_figure(stored_grid(result), _headline(result), maps, [partial(chart, result) for chart in charts], path)
 
 
 def name_of_theta(result: Result) -> str:

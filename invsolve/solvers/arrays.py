@@ -12,11 +12,11 @@ from jaxtyping import Array, Bool, Float, Int
 
 from invsolve.errors import InputError
 from invsolve.kernels.sweeps import Sweeps
+from invsolve.parallel.devices import default_device
 from invsolve.problem.checks import describe_shape, require_choice, require_count, require_positive
 from invsolve.problem.choices import DTYPES, SOLVERS
 from invsolve.problem.grid import Grid, unit_grid
 from invsolve.solvers.backends import choose_backend
-from invsolve.solvers.devices import default_device
 from invsolve.solvers.implicit import MAX_ITERATIONS, solve_stencil
 from invsolve.solvers.stencil import discretise, unit_weights
 from invsolve.solvers.sweep_primitive import relax

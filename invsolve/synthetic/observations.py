@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from invsolve.models.poisson import Poisson
+from invsolve.physics.steady.poisson import Poisson
 from invsolve.problem.grid import resized
 from invsolve.synthetic.fields import draw_field
 

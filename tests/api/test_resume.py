@@ -14,14 +14,14 @@ import optax
 import pytest
 
 from invsolve import Data, Grid, InputError, InvsolveWarning, Prior, fit, load_result
-from invsolve.api import checkpoints, signals
 from invsolve.api.auxiliary.case import network_arrays, stored_networks
-from invsolve.api.starting import poisson_start
 from invsolve.inference import descent
 from invsolve.inference.journal import Journal
 from invsolve.inference.training import Training
 from invsolve.models.gamma import GammaLikelihood
 from invsolve.models.networks import initial_networks
+from invsolve.workflow import checkpoints, signals
+from invsolve.workflow.start import poisson_start
 from tests import surveys
 from tests.measured import field_problem, measured
 

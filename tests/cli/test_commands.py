@@ -94,7 +94,7 @@ def test_an_interruption_exits_with_130(command, monkeypatch):
     def interrupted(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("invsolve.api.fitting.fit_and_write", interrupted)
+    monkeypatch.setattr("invsolve.api.fit.fit_and_write", interrupted)
     assert command("fit").status == 130
 
 

@@ -9,7 +9,7 @@ from jax.errors import JaxRuntimeError
 
 import invsolve
 
-FIT = "invsolve.api.fitting.fit_and_write"
+FIT = "invsolve.api.fit.fit_and_write"
 ALLOCATION = "RESOURCE_EXHAUSTED: Out of memory while trying to allocate 17179869184 bytes."
 
 

@@ -11,7 +11,7 @@ import scipy.io
 from click.testing import CliRunner
 
 from invsolve import forward, load_problem, load_result
-from invsolve.problem.cautions import about_the_problem
+from invsolve.problem.warnings import about_the_problem
 from tests.test_docs import ROOT, blocks
 
 NOISE = {"heat": 0.05, "layers": 0.003, "pumping": 0.02, "tank": 0.0007}

@@ -8,7 +8,7 @@ import pytest
 from invsolve import InvsolveWarning, load_problem
 from invsolve.errors import warn
 from invsolve.plots import layout
-from invsolve.problem.cautions import about_the_problem
+from invsolve.problem.warnings import about_the_problem
 
 FILES = {
     "p.toml": """\

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from invsolve import Data, Equation, Grid, InputError, InvsolveWarning, Problem, design, fit
-from invsolve.api.candidates import lattice
 from invsolve.cli import main
+from invsolve.workflow.candidates import lattice
 from tests import surveys
 from tests.measured import field_problem, measured
 from tests.surveys import HEIGHT, NX, NY, SENSORS, SIGMA, WIDTH, covariance, drawn, problem, readings

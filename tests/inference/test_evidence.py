@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from invsolve import Data, Equation, Grid, InputError, InvsolveWarning, Prior, Problem, fit, forward
-from invsolve.api.evidence import outliers
+from invsolve.report.residuals import outliers
 from tests import surveys
 from tests.surveys import NX, NY, SIGMA, covariance, drawn, problem, readings
 

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 from invsolve import Grid
-from invsolve.inference.priors.covariance import Balanced, Independent
-from invsolve.inference.priors.family import Choice, Family
-from invsolve.inference.priors.matern import Matern
-from invsolve.inference.priors.penalties import TotalVariation
-from invsolve.inference.smooth_prior import SmoothPrior
+from invsolve.priors.covariance import Balanced, Independent
+from invsolve.priors.family import Choice, Family
+from invsolve.priors.matern import Matern
+from invsolve.priors.penalties import TotalVariation
+from invsolve.priors.smooth import SmoothPrior
 from tests.surveys import matern
 
 

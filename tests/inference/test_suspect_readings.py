@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from invsolve import Data, InputError, InvsolveWarning, Prior, fit
-from invsolve.problem.cautions import about_the_problem
+from invsolve.problem.warnings import about_the_problem
 from tests.surveys import SIGMA, drawn, problem, rms
 
 

@@ -6,7 +6,8 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from invsolve import fit
-from invsolve.plots import recovery, sheet
+from invsolve.plots import figure as drawing
+from invsolve.plots import recovery
 from tests.measured import field_problem, measured
 
 
@@ -18,7 +19,7 @@ def test_panels_stay_apart_and_on_the_page(synthetic, spread, monkeypatch):
     arrays |= {"theta_true": truth} if synthetic else {}
     result = replace(result, arrays=result.arrays | arrays, summary=result.summary | {"relative_error": 0.01})
     drawn = []
-    monkeypatch.setattr(sheet, "save_figure", lambda figure, _: drawn.append(figure))
+    monkeypatch.setattr(drawing, "save_figure", lambda figure, _: drawn.append(figure))
     recovery.plot_recovery(result, None)
 
     renderer = FigureCanvasAgg(drawn[0]).get_renderer()

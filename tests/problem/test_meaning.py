@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from invsolve import InputError, fit, forward, load_problem, load_result
-from invsolve.api.modelling import survey_of
 from invsolve.cli import main
+from invsolve.physics.steady.from_problem import survey_of
 from invsolve.problem.options import Options
 from tests.problem.looped import Looped
 from tests.problem.surveys import EXPERIMENTS, everything, in_other_units, inverse, write

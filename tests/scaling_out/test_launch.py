@@ -9,7 +9,7 @@ import pytest
 
 import invsolve
 from invsolve.cli import main
-from invsolve.solvers import cluster
+from invsolve.parallel import cluster
 
 ADDRESS = {"JAX_COORDINATOR_ADDRESS": "127.0.0.1:7000"}
 AT_THE_ADDRESS = {"coordinator_address": "127.0.0.1:7000", "coordinator_bind_address": "127.0.0.1:7000"}

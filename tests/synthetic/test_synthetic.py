@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from invsolve.models.poisson import Discretisation, Poisson
+from invsolve.physics.steady.poisson import Discretisation, Poisson
 from invsolve.problem.choices import GENERATORS
 from invsolve.problem.grid import unit_grid
 from invsolve.synthetic.fields import draw_field

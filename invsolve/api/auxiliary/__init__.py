@@ -9,21 +9,21 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from invsolve.api.assembly import as_json, versions
 from invsolve.api.auxiliary.case import Case
-from invsolve.api.cases import files_read, input_files
-from invsolve.api.cautions import stopped_short
-from invsolve.api.checkpoints import Checkpoints
-from invsolve.api.fingerprint import digest, fingerprint
 from invsolve.errors import InputError, InvsolveWarning
 from invsolve.inference.descent import CONVERGED, FAILED, STALLED
+from invsolve.inference.model import Parameters
 from invsolve.io.checkpoint import Inputs
 from invsolve.io.progress import progress_bar
 from invsolve.io.provenance import with_inputs
 from invsolve.io.result import Result
-from invsolve.models.protocol import Parameters
+from invsolve.parallel.devices import running_on
 from invsolve.problem.auxiliary import SYNTHETIC_ONLY, ModelOptions
-from invsolve.solvers.devices import running_on
+from invsolve.report.assembly import as_json, versions
+from invsolve.report.warnings import stopped_short
+from invsolve.workflow.checkpoints import Checkpoints
+from invsolve.workflow.fingerprint import digest, fingerprint
+from invsolve.workflow.inputs import files_read, input_files
 
 _OWN_REASONS = {STALLED: "no shorter step lowered the loss; try float64, or another optimizer"}
 

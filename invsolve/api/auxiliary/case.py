@@ -8,10 +8,10 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.inference.descent import Point
+from invsolve.inference.model import Parameters
 from invsolve.inference.training import Training
 from invsolve.io.hdf5 import Dimensions
 from invsolve.models.networks import Layer, Networks
-from invsolve.models.protocol import Parameters
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.grid import Grid
 

@@ -6,17 +6,17 @@ import numpy as np
 
 from invsolve.api.auxiliary.case import Case, Findings, relative_error, stored
 from invsolve.inference.descent import Point
-from invsolve.inference.memory import device_bytes
 from invsolve.inference.optimizers import make_optimizer
 from invsolve.inference.training import Training
 from invsolve.io.cubic import read_cubic
 from invsolve.models.cubic import CubicMisfit
 from invsolve.models.cubic_primitive import INTERIOR
+from invsolve.parallel.devices import default_device
+from invsolve.parallel.memory import device_bytes
 from invsolve.problem.auxiliary import CubicOptions
 from invsolve.problem.footprint import require_room_for_model
 from invsolve.problem.grid import Grid
 from invsolve.solvers.backends import choose_backend
-from invsolve.solvers.devices import default_device
 from invsolve.synthetic.cubic import draw_cubic
 
 _RMS_GRADIENT = {"float64": 1e-11, "float32": 1e-6}

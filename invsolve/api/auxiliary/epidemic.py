@@ -11,11 +11,11 @@ from jax import Array
 
 from invsolve.api.auxiliary.case import Case, Findings, network_arrays, network_axes, stored_networks
 from invsolve.inference.descent import Point
-from invsolve.inference.memory import device_bytes
 from invsolve.inference.optimizers import network_optimizer
 from invsolve.inference.training import Training
 from invsolve.models.epidemic import Epidemic
 from invsolve.models.networks import Networks
+from invsolve.parallel.memory import device_bytes
 from invsolve.problem.auxiliary import EpidemicOptions
 from invsolve.problem.footprint import require_room_for_model
 from invsolve.synthetic.epidemic import draw_epidemic, draw_states, grid_policy

@@ -11,11 +11,11 @@ from jax import Array
 
 from invsolve.api.auxiliary.case import Case, Findings, network_arrays, network_axes, relative_error, stored_networks
 from invsolve.inference.descent import Point
-from invsolve.inference.memory import device_bytes
 from invsolve.inference.optimizers import network_optimizer
 from invsolve.inference.training import Training
 from invsolve.models.flow import EQUATIONS, FIELDS, OBSERVED
 from invsolve.models.flow_training import AdaptiveFlow, Flow, Terms
+from invsolve.parallel.memory import device_bytes
 from invsolve.problem.auxiliary import FlowOptions
 from invsolve.problem.footprint import require_room_for_model
 from invsolve.problem.grid import Grid

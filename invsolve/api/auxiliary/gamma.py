@@ -7,11 +7,11 @@ import numpy as np
 from invsolve.api.auxiliary.case import Case, Findings, relative_error, stored
 from invsolve.errors import InputError
 from invsolve.inference.descent import Point
-from invsolve.inference.memory import device_bytes
 from invsolve.inference.optimizers import make_optimizer
 from invsolve.inference.training import Training
 from invsolve.io.samples import read_samples
 from invsolve.models.gamma import GammaLikelihood, information, rough_shape
+from invsolve.parallel.memory import device_bytes
 from invsolve.problem.auxiliary import GammaOptions
 from invsolve.problem.footprint import require_room_for_model
 from invsolve.synthetic.gamma import draw_samples

@@ -8,9 +8,9 @@ from jax import Array
 from scipy.linalg import lapack
 
 from invsolve.inference.bayes.gram import RowBlocks
-from invsolve.inference.priors.covariance import Covariance
-from invsolve.models.jacobian import Jacobian
-from invsolve.solvers.sharding import placed
+from invsolve.parallel.sharding import placed
+from invsolve.physics.steady.jacobian import Jacobian
+from invsolve.priors.covariance import Covariance
 
 _ROUNDING = 1e-14  # of the Gram matrix's trace
 

@@ -14,9 +14,9 @@ from jax import Array
 
 from invsolve.inference.bayes.curvature import Curvature, SolverFailure
 from invsolve.inference.bayes.posterior import Posterior
-from invsolve.inference.memory import working_bytes
-from invsolve.models.jacobian import Jacobian, sensor_fields
-from invsolve.models.survey import Survey
+from invsolve.parallel.memory import working_bytes
+from invsolve.physics.steady.jacobian import Jacobian, sensor_fields
+from invsolve.physics.steady.survey import Survey
 
 _DIRECTIONS = 160  # of the posterior, by which candidates are ranked
 _FINALISTS = 5  # candidates worked out exactly, for each sensor placed

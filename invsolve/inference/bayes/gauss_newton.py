@@ -12,8 +12,8 @@ from invsolve.inference.bayes.newton_step import Move, Step, newton_step
 from invsolve.inference.bayes.objective import Objective, Point
 from invsolve.inference.descent import CONVERGED, STALLED, STEP_LIMIT
 from invsolve.inference.journal import INTERRUPTED, Journal
+from invsolve.parallel.sharding import placed, root_mean_square
 from invsolve.solvers.implicit import DEFAULT_TOLERANCE
-from invsolve.solvers.sharding import placed, root_mean_square
 
 _SUFFICIENT_DECREASE, _GOOD_DECREASE = 1e-4, 0.4  # of what the linearisation promised
 _NEGLIGIBLE = 1e-5  # of the cost

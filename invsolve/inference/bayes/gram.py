@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from invsolve.inference.memory import working_bytes
-from invsolve.inference.priors.covariance import Covariance
-from invsolve.models.jacobian import Jacobian
-from invsolve.solvers.sharding import added_up, by_share, evened, placed, shares, whole
+from invsolve.parallel.memory import working_bytes
+from invsolve.parallel.sharding import added_up, by_share, padded_count, placed, shares, whole
+from invsolve.physics.steady.jacobian import Jacobian
+from invsolve.priors.covariance import Covariance
 
 _MOST_ROWS = 256
 _BLOCKS_AT_ONCE = 8  # temporaries included
@@ -25,7 +25,7 @@ class RowBlocks:
         self._jacobian, self._count = jacobian, len(numbers)
         room = working_bytes() // (8 * jacobian.fields[0].size)
         blocks = math.ceil(self._count / np.clip(room // _BLOCKS_AT_ONCE, 1, _MOST_ROWS))
-        self._numbers = np.resize(numbers, (blocks, evened(math.ceil(self._count / blocks))))
+        self._numbers = np.resize(numbers, (blocks, padded_count(math.ceil(self._count / blocks))))
         self._kept = [jacobian.rows(block) for block in self._numbers] if self._count <= room * shares() else None
 
     def __getitem__(self, block: int) -> Array:

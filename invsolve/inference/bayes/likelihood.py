@@ -12,7 +12,7 @@ import numpy as np
 
 from invsolve.inference.bayes.curvature import finite_gram
 from invsolve.inference.bayes.gram import RowBlocks
-from invsolve.inference.priors.family import Choice, Family
+from invsolve.priors.family import Choice, Family
 from invsolve.problem.grid import lengths
 
 # Weak beliefs, as standard deviations of logarithms. They decide only where the data says nothing.

@@ -7,11 +7,11 @@ import jax
 import numpy as np
 
 from invsolve.inference.bayes.objective import Point
-from invsolve.inference.memory import working_bytes
-from invsolve.models.jacobian import Jacobian, sensor_fields
-from invsolve.models.survey import Survey
+from invsolve.parallel.memory import working_bytes
+from invsolve.parallel.sharding import placed, shares
+from invsolve.physics.steady.jacobian import Jacobian, sensor_fields
+from invsolve.physics.steady.survey import Survey
 from invsolve.problem.footprint import MOST_EXACT
-from invsolve.solvers.sharding import placed, shares
 
 _FEW_SENSORS = 500
 _SAMPLE_RANGE, _SAMPLE_ENTRIES = (64, 1500), 5e7

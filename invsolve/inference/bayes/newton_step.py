@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from invsolve.inference.bayes.curvature import Curvature
 from invsolve.inference.bayes.objective import Objective, Point
-from invsolve.models.jacobian import Jacobian
+from invsolve.physics.steady.jacobian import Jacobian
 
 _FLAT_ENOUGH = 1e-3  # of the first slope along a line
 _MOST_TRIALS = 30

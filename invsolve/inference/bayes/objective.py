@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from invsolve.inference.priors.covariance import Covariance
-from invsolve.inference.priors.penalties import TotalVariation, Walls
-from invsolve.models.survey import Response, Survey
-from invsolve.solvers.sharding import placed
+from invsolve.parallel.sharding import placed
+from invsolve.physics.steady.survey import Response, Survey
+from invsolve.priors.covariance import Covariance
+from invsolve.priors.penalties import BoundPenalty, TotalVariation
 
 HUBER = 1.345  # sigmas: 95% as efficient as least squares on clean data
 
@@ -36,7 +36,7 @@ class Objective:
     mean: np.float64
     covariance: Covariance
     variation: TotalVariation | None = None
-    walls: Walls | None = None
+    walls: BoundPenalty | None = None
 
     @property
     def gaussian(self) -> bool:

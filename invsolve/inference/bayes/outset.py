@@ -8,16 +8,16 @@ import numpy as np
 from invsolve.inference.bayes.estimate import Observations
 from invsolve.inference.bayes.likelihood import usual_length
 from invsolve.inference.bayes.objective import HUBER, Objective
-from invsolve.inference.priors.covariance import Independent
-from invsolve.inference.priors.family import Choice, Family
 from invsolve.inference.uniform import uniform_theta
-from invsolve.models.survey import Survey
+from invsolve.physics.steady.survey import Survey
+from invsolve.priors.covariance import Independent
+from invsolve.priors.family import Choice, Family
 from invsolve.problem.anchoring import balancing_source, scale_is_arbitrary
+from invsolve.problem.outliers import outlier_scores, repeats
 from invsolve.problem.prior import Prior
-from invsolve.problem.suspects import repeats, wildness
 
 _NOISE_FLOOR = {"float64": 1e-5, "float32": 1e-3}  # of the readings' size: cleaner data is beyond the solver
-_GROSS = 20  # in wildness
+_GROSS = 20  # in outlier_scores
 
 
 class Outset(NamedTuple):
@@ -42,7 +42,7 @@ def set_out(survey: Survey, on_devices: Survey, data: Observations, family: Fami
     sound = data.used
     for values in (data.value, data.baseline):
         if loss == "huber" and values is not None:
-            sound = sound & (wildness(values, survey.reference >= 0) < _GROSS)
+            sound = sound & (outlier_scores(values, survey.reference >= 0) < _GROSS)
 
     def predict(theta: float) -> np.ndarray:
         return np.asarray(on_devices.respond(np.full(survey.shape, theta)).predicted)

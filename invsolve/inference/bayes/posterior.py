@@ -9,9 +9,9 @@ from jax import Array
 
 from invsolve.inference.bayes.curvature import Curvature, curvature_of, finite_gram
 from invsolve.inference.bayes.gram import RowBlocks
-from invsolve.inference.priors.covariance import Covariance, Root
-from invsolve.models.jacobian import Jacobian
-from invsolve.solvers.sharding import placed
+from invsolve.parallel.sharding import placed
+from invsolve.physics.steady.jacobian import Jacobian
+from invsolve.priors.covariance import Covariance, Root
 
 
 class Posterior(NamedTuple):

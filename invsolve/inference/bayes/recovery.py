@@ -18,12 +18,12 @@ from invsolve.inference.bayes.sharp import weight_from_pilot, with_variation
 from invsolve.inference.bayes.tuning import Tuned, tune, under
 from invsolve.inference.descent import FAILED
 from invsolve.inference.journal import INTERRUPTED, Journal
-from invsolve.inference.priors.family import Family
-from invsolve.inference.priors.penalties import Walls
-from invsolve.models.survey import Survey
+from invsolve.parallel.sharding import gathered, placed
+from invsolve.physics.steady.survey import Survey
+from invsolve.priors.family import Family
+from invsolve.priors.penalties import BoundPenalty
 from invsolve.problem.footprint import MOST_EXACT
 from invsolve.problem.prior import Prior
-from invsolve.solvers.sharding import gathered, placed
 
 _PILOT_STEPS = 100
 _BISECTIONS = 55  # to the last digit
@@ -111,7 +111,7 @@ class _Fit:
         if self.sharp and self.weight:
             objective = with_variation(objective, self.family, choice.scale, self.weight)
         if self.prior.bounds:
-            objective = replace(objective, walls=Walls.of(self.bounds, self.family.active, std))
+            objective = replace(objective, walls=BoundPenalty.of(self.bounds, self.family.active, std))
         return objective, point
 
     def _pilot(self, objective: Objective, near: Point) -> tuple[Point, float]:

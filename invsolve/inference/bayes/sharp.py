@@ -6,8 +6,8 @@ import numpy as np
 
 from invsolve.inference.bayes.objective import Objective, Point
 from invsolve.inference.bayes.search import Search
-from invsolve.inference.priors.family import Family
-from invsolve.inference.priors.penalties import TotalVariation
+from invsolve.priors.family import Family
+from invsolve.priors.penalties import TotalVariation
 from invsolve.problem.grid import lengths
 
 _ROUNDING = 0.3  # of the slope of one standard deviation across the domain

@@ -14,7 +14,7 @@ from invsolve.inference.bayes.search import Search
 from invsolve.inference.descent import CONVERGED
 from invsolve.inference.journal import INTERRUPTED
 from invsolve.inference.noise import robust_std
-from invsolve.inference.priors.family import Choice, Family
+from invsolve.priors.family import Choice, Family
 
 _MOST_ROUNDS = 12
 _ROUGH_TOLERANCE = 5.0

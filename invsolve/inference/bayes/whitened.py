@@ -20,11 +20,11 @@ from invsolve.inference.bayes.linearise import Lineariser
 from invsolve.inference.bayes.objective import Objective, Point
 from invsolve.inference.descent import FAILED, STEP_LIMIT, Descent
 from invsolve.inference.journal import INTERRUPTED, Journal
+from invsolve.inference.model import Report
 from invsolve.inference.optimizers import make_optimizer
-from invsolve.inference.priors.covariance import Root
-from invsolve.models.jacobian import Jacobian
-from invsolve.models.protocol import Report
-from invsolve.solvers.sharding import placed
+from invsolve.parallel.sharding import placed
+from invsolve.physics.steady.jacobian import Jacobian
+from invsolve.priors.covariance import Root
 
 _FIRST_ROUND, _LONGEST_ROUND = 4, 256  # steps
 

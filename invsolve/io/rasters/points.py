@@ -11,8 +11,8 @@ from invsolve.io.delimited import Text
 from invsolve.io.headers import Wanted
 from invsolve.io.inputs import listed
 from invsolve.io.rasters.raster import Axis, Raster, arrange
-from invsolve.io.sheet import find_delimiter, label
 from invsolve.io.table import read_table
+from invsolve.io.worksheet import find_delimiter, label
 
 _POSITION = Wanted(("x", "y"), ("z",), {})
 

@@ -1,0 +1,125 @@
+"""`design`: where to measure next."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from invsolve.errors import InputError, warn
+from invsolve.inference.bayes.curvature import SolverFailure
+from invsolve.inference.bayes.design import choose_sensors
+from invsolve.inference.bayes.posterior import Posterior, laplace
+from invsolve.inference.descent import CONVERGED
+from invsolve.io.output import figure_beside, write_atomically
+from invsolve.io.provenance import check_output_of
+from invsolve.io.result import Result, load_result
+from invsolve.io.stored_problem import stored_problem
+from invsolve.parallel.devices import running_on
+from invsolve.parallel.sharding import placed
+from invsolve.physics.steady.from_problem import survey_of
+from invsolve.physics.steady.jacobian import Jacobian, sensor_fields
+from invsolve.physics.steady.survey import Survey
+from invsolve.priors.family import Choice, Family
+from invsolve.problem.checks import require_count
+from invsolve.problem.grid import active_cells
+from invsolve.problem.options import Options, PathLike, is_path
+from invsolve.problem.prior import blocks_along
+from invsolve.problem.problem import Problem
+from invsolve.solvers.backends import choose_backend
+from invsolve.workflow.candidates import candidate_readings, site_columns, sites_of
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Design:
+    """`sensors` holds columns x, y (z), best first, and x_ref, y_ref (z_ref) where any is read as a difference.
+
+    `reduction` is the share of the mean posterior variance that is gone once each and those before it are read.
+    `theta_std` is the posterior standard deviation with them all.
+    """
+
+    sensors: dict[str, np.ndarray]
+    reduction: np.ndarray
+    theta_std: np.ndarray
+
+
+def design(
+    result: Result | PathLike,
+    *,
+    count: int = 3,
+    candidates: object = None,
+    backend: str = "auto",
+    device: str = "auto",
+    out: PathLike | None = None,
+) -> Design:
+    """The next `count` sensors that most reduce the posterior variance, each read in every experiment of a fit.
+
+    `candidates` is a table's file or columns x, y (z) and perhaps x_ref, y_ref (z_ref). Without it they are spread
+    over the active grid. With `out`, the positions are saved there as CSV, and a map beside it.
+    """
+    require_count("count", count, 1)
+    options = Options(backend=backend, device=device)
+    inputs = [Path(given) for given in (result, candidates) if is_path(given)]
+    files = None if out is None else design_files(result, out)
+    result = result if isinstance(result, Result) else load_result(result)
+    for path in files or ():
+        check_output_of(result, path, inputs)
+    problem = stored_problem(result)
+    if "theta_std" not in result.arrays:
+        raise InputError(f"a design needs the fit's uncertainty, and it has {result.summary['uncertainty']}")
+    if result.status != CONVERGED:
+        warn([f"the fit did not converge (its status is {result.status}), so the design rests on a poor estimate"])
+    sites = sites_of(problem, candidates, count)
+    if count > len(sites.sensor):
+        raise InputError(f"count is {count}, but there are only {len(sites.sensor)} candidates")
+    readings, scale = candidate_readings(problem, sites, float(np.median(result.arrays["data/sigma"])))
+    with running_on(device) as hardware:
+        survey = survey_of(problem, options, choose_backend(backend, hardware))
+        trials = Survey.of(survey.equation, readings, blocks_along(problem.prior, problem.grid.axes))
+        weights = survey.summed(active_cells(problem.grid))
+        try:
+            plan = choose_sensors(_posterior(problem, result, survey), trials, scale, weights, count)
+        except SolverFailure as error:
+            raise InputError("a solve at this fit's estimate did not converge: design needs a sound fit") from error
+
+    sensors = site_columns(problem.grid, sites.chosen(np.array(plan.chosen)))
+    totals = np.array([np.vdot(weights, variance) for variance in plan.variances])
+    std = np.where(active_cells(problem.grid), survey.theta(np.sqrt(plan.variances[-1])), np.nan)
+    chosen = Design(sensors=sensors, reduction=1 - totals[1:] / totals[0], theta_std=std)
+    if files is not None:
+        _write(chosen, result, *files)
+    return chosen
+
+
+def design_files(result: Result | PathLike, out: PathLike) -> tuple[Path, Path]:
+    """The table, and the map beside it, which must not replace the figure of a fit."""
+    out = Path(out)
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"the positions are written as CSV: end the name {out} with .csv")
+    figure = out.with_suffix(".png")
+    is_own = is_path(result) and figure_beside(Path(result)).resolve() == figure.resolve()
+    if is_own or out.with_suffix(".h5").exists():
+        figure = figure.with_stem(f"{out.stem}-design")
+    return out, figure
+
+
+def _write(chosen: Design, result: Result, out: Path, figure: Path) -> None:
+    columns = (["" if np.isnan(value) else f"{value:.12g}" for value in values] for values in chosen.sensors.values())
+    rows = map(",".join, zip(*columns, strict=True))
+    write_atomically(out, "\n".join([",".join(chosen.sensors), *rows, ""]).encode())
+    from invsolve.plots.design import plot_design  # Matplotlib is slow to import
+
+    plot_design(result, chosen.sensors, chosen.reduction[-1], chosen.theta_std, figure)
+
+
+def _posterior(problem: Problem, result: Result, survey: Survey) -> Posterior:
+    prior, active = problem.prior, active_cells(problem.grid)
+    family = Family.of(survey, prior.kind or "", prior.smoothness)
+    choice = Choice(**family.stated(prior), noise=1.0)
+    cells = survey.summed(active)
+    totals = survey.summed(np.where(active, result.theta, 0))
+    parameters = np.where(cells > 0, totals / np.maximum(cells, 1), choice.mean)
+    counted = (1 - result.arrays.get("data/held_out", 0)) * result.arrays.get("data/weight", 1)
+    scale = np.sqrt(counted) / result.arrays["data/sigma"]
+    fields, sensors = survey.respond(parameters).fields, sensor_fields(survey, parameters)
+    jacobian = Jacobian(survey, placed(parameters), fields, sensors, placed(scale))
+    return laplace(jacobian, family.covariance(choice))

@@ -1,0 +1,167 @@
+"""`fit`: recovering θ."""
+
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from invsolve.api import auxiliary
+from invsolve.api.field_fit import fit_field, suits_field_fit
+from invsolve.api.survey_fit import fit_survey
+from invsolve.errors import InputError, warn
+from invsolve.inference.journal import INTERRUPTED
+from invsolve.inference.whole_field import Start
+from invsolve.io.checkpoint import Inputs
+from invsolve.io.progress import progress_bar
+from invsolve.io.result import Result
+from invsolve.parallel.devices import describe_run, running_on
+from invsolve.parallel.sharding import leads
+from invsolve.problem.auxiliary import auxiliary_options
+from invsolve.problem.footprint import require_room_for_samples
+from invsolve.problem.options import Options, PathLike, is_path
+from invsolve.problem.prior import FOREIGN_KEYS
+from invsolve.problem.problem import Problem, has_field, is_plain, prior_kind, unknown_field
+from invsolve.report import warnings as cautions
+from invsolve.report.assembly import Findings, assemble
+from invsolve.solvers.backends import choose_backend
+from invsolve.workflow.checkpoints import Checkpoints
+from invsolve.workflow.fingerprint import fingerprint
+from invsolve.workflow.inputs import (
+    Case,
+    as_problem,
+    check_for_fitting,
+    files_read,
+    input_paths,
+    make_case,
+    problem_inputs,
+)
+from invsolve.workflow.outputs import check_outputs, holds_converged_result, write_outputs
+from invsolve.workflow.start import load_start, poisson_start
+
+
+def fit(
+    problem: Problem | PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    quiet: bool = False,
+    start: Result | PathLike | None = None,
+    resume: bool = False,
+    checkpoint_every: float | None = None,
+    **options: Any,
+) -> Result:
+    """Recover θ in a problem, or in a problem file. The options are those of `invsolve fit`, by the same names.
+
+    Without a `problem`, the data comes from the file `data` or is synthetic, as in the command.
+    With `out`, the result is saved there and its figure beside it. A fit that stops short, also by
+    Ctrl-C, still returns, with a warning and a `status` that says why.
+
+    A long fit keeps a checkpoint beside `out`, or else in the current folder, and the same call with `resume`
+    goes on from it. `start` is an earlier result to begin a new fit from.
+    """
+    checkpoints = Checkpoints(out, Path(), resume, checkpoint_every, quiet)
+    return fit_and_write(problem, options, start, out, checkpoints, quiet)[0]
+
+
+def fit_and_write(
+    problem: Problem | PathLike | None,
+    options: dict[str, Any],
+    start: Result | PathLike | None,
+    out: PathLike | None,
+    checkpoints: Checkpoints,
+    quiet: bool,
+) -> tuple[Result, bool]:
+    """The result, and whether it was written."""
+    settings = auxiliary_options(options) or Options(**options)
+    if isinstance(settings, Options):
+        problem = None if problem is None else as_problem(problem)
+        inputs = input_paths(settings) | ({} if problem is None else problem_inputs(problem))
+    elif problem is None:
+        inputs = input_paths(settings)
+    else:
+        raise InputError(f"a problem describes a Poisson equation, and does not apply to the {settings.model} model")
+    if is_path(start):
+        inputs["start"] = Path(start)
+    check_outputs(out, inputs.values())
+    earlier = None if start is None else load_start(start, settings.model)
+    with checkpoints.guarding():
+        if isinstance(settings, Options):
+            result = _fit_poisson(problem, settings, earlier, inputs, checkpoints, quiet)
+        else:
+            result = auxiliary.fit_auxiliary(settings, earlier, inputs, checkpoints, quiet)
+        result = replace(
+            result,
+            summary={**result.summary, "resumed": checkpoints.resumed},
+            settings={**result.settings, "start": earlier and str(inputs.get("start", "a result in memory"))},
+        )
+        out = out if checkpoints.leads else None
+        # A job that is queued again runs its finished fits once more, and may then be cut short.
+        if out is not None and checkpoints.resume and result.status == INTERRUPTED and holds_converged_result(out):
+            warn([f"{out} keeps its earlier, converged result: this run's estimate is in the checkpoint alone"])
+            out = None
+        write_outputs(result, out)
+    return result, out is not None
+
+
+def _fit_poisson(
+    problem: Problem | None,
+    settings: Options,
+    earlier: Result | None,
+    inputs: dict[str, Path],
+    checkpoints: Checkpoints,
+    quiet: bool,
+) -> Result:
+    began = time.perf_counter()
+    if settings.devices != 1 and (problem is None or has_field(problem)):
+        raise InputError("a whole field is one experiment, and cannot be split across devices: use devices 1")
+    with running_on(settings.device, settings.devices) as device, progress_bar(quiet or not leads()) as show:
+        hardware = describe_run(device)
+        backend = choose_backend(settings.backend, device)
+        show("preparing the data", 0)
+        case = _with_prior_options(make_case(problem, settings, backend), settings)
+        read = files_read(inputs, problem)
+        check_for_fitting(case.problem, settings.dtype)
+        _refuse_unsuited_options(case.problem, settings)
+        start = None if earlier is None else poisson_start(earlier, case.problem)
+        journal = checkpoints.journal(lambda: _fingerprint(case, settings, start), inputs)
+        told = warn(cautions.before_fitting(case, settings))
+        show("compiling", 0)
+        method = fit_field if suits_field_fit(case.problem, settings) else fit_survey
+        arrays, summary, chosen = method(case.problem, settings, backend, show, journal, start)
+    summary |= {name: getattr(settings, name) for name in ("model", "solver", "sweeps", "dtype")}
+    summary |= hardware | {"seconds": time.perf_counter() - began}
+    summary["warnings"] = told + warn(summary["warnings"])
+    if case.truth is not None:
+        arrays["theta_true"] = case.truth
+        summary["relative_error"] = np.linalg.norm(arrays["theta"] - case.truth) / np.linalg.norm(case.truth)
+    stored = asdict(settings) | {"optimizer": summary["optimizer"], "synthetic": case.recipe or None} | chosen
+    return assemble(case.problem, Findings(arrays, summary, stored), read)
+
+
+def _fingerprint(case: Case, options: Options, start: Start | None) -> Inputs:
+    """Synthetic data follows from the options, and its last digits depend on the machine."""
+    drawn = {"data": None} if case.recipe and options.data is None else {}
+    # The problem's prior has taken these two options in.
+    options = replace(options, prior=None, weight=None)
+    return fingerprint(options, **vars(case.problem) | drawn, start=start and start.theta)
+
+
+def _with_prior_options(case: Case, options: Options) -> Case:
+    """Another kind of prior drops the keys that mean nothing, or something else, to it."""
+    prior, changes = case.problem.prior, dict[str, Any]()
+    if options.prior is not None and options.prior != prior.kind:
+        changes |= dict.fromkeys((*FOREIGN_KEYS[options.prior], "weight")) | {"kind": options.prior}
+    if options.weight is not None:
+        changes["weight"] = options.weight
+    return replace(case, problem=replace(case.problem, prior=replace(prior, **changes))) if changes else case
+
+
+def _refuse_unsuited_options(problem: Problem, options: Options) -> None:
+    if not (suits_field_fit(problem, options) and is_plain(problem)):
+        options.refuse(("sweeps",), "serves only an Optax fit to a field, under the smooth prior, with u = 0 all round")
+    if options.sweeps is not None and options.backend == "fused" and unknown_field(problem) == "coefficient":
+        raise InputError("the fused backend cannot differentiate plain sweeps in κ: use backend auto or jax")
+    if options.samples and prior_kind(problem) == "tv":
+        raise InputError("samples need a Gaussian prior, and total variation is none: leave samples out")
+    require_room_for_samples(problem.grid.shape, options.samples)

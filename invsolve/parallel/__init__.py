@@ -1,0 +1,1 @@
+"""Devices, processes, their memory, and work that is split across them."""

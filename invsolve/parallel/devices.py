@@ -1,0 +1,76 @@
+"""Finding the devices that a run was asked to use."""
+
+import importlib.util
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+import jax
+
+from invsolve.errors import InputError, InvsolveWarning
+from invsolve.parallel import cluster
+from invsolve.parallel.sharding import shares, sharing
+
+_INSTALL_HINT = (
+    "this machine has an NVIDIA GPU, but JAX cannot use it: pip install 'invsolve[cuda13]' "
+    "(or 'invsolve[cuda12]' with a driver older than 580)"
+)
+
+
+@contextmanager
+def running_on(requested: str, count: int | str = 1) -> Iterator[jax.Device]:
+    """Within the block JAX has float64, and works on "cpu", "gpu" or, for "auto", its default device.
+
+    With another `count` than 1, that many devices of the kind, or "all", share the work, over all the processes.
+    """
+    if count != 1:
+        cluster.join()
+    device = _find(requested)
+    team = [device] if count == 1 else _team(device.platform, count)
+    with jax.enable_x64(True), jax.default_device(device), sharing(team) if len(team) > 1 else nullcontext():
+        yield device
+
+
+def describe_run(device: jax.Device) -> dict[str, int | str]:
+    """For a result's summary. Call it within `running_on`."""
+    processes = jax.process_count(device.platform) if shares() > 1 else 1
+    return {"device": device.platform, "hardware": device.device_kind, "devices": shares(), "processes": processes}
+
+
+def _team(platform: str, count: int | str) -> list[jax.Device]:
+    """As many from each process as from any other."""
+    processes = jax.process_count(platform)
+    owned = [[device for device in jax.devices(platform) if device.process_index == rank] for rank in range(processes)]
+    most = min(map(len, owned))
+    each, rest = divmod(most * processes if count == "all" else int(count), processes)
+    if rest:
+        raise InputError(f"{processes} processes cannot share {count} devices equally: use a multiple, or all")
+    if each > most:
+        remedy = f"set JAX_NUM_CPU_DEVICES={each} before JAX starts" if platform == "cpu" else "use fewer, or all"
+        raise InputError(f"{count} devices were asked for, but JAX sees {most * processes}: {remedy}")
+    return [device for own in owned for device in own[:each]]
+
+
+def _find(requested: str) -> jax.Device:
+    if requested == "auto":
+        device = default_device()
+        if device.platform == "cpu" and _gpu_lacks_its_plugin():
+            warnings.warn(_INSTALL_HINT, InvsolveWarning, stacklevel=2)
+        return device
+    try:
+        return jax.local_devices(backend=requested)[0]
+    except RuntimeError as error:
+        absent = f"JAX sees no {requested.upper()} here: use device auto"
+        raise InputError(_INSTALL_HINT if _gpu_lacks_its_plugin() else absent) from error
+
+
+def default_device() -> jax.Device:
+    default = jax.config.jax_default_device  # type: ignore[attr-defined, unused-ignore]
+    return default if isinstance(default, jax.Device) else jax.local_devices(backend=default)[0]
+
+
+def _gpu_lacks_its_plugin() -> bool:
+    has_gpu = shutil.which("nvidia-smi") is not None or Path("/dev/nvidia0").exists()
+    return has_gpu and not any(importlib.util.find_spec(f"jax_cuda{version}_plugin") for version in (12, 13))

@@ -1,0 +1,1 @@
+"""The equations, each as a forward model: from unknowns to readings."""

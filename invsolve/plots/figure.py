@@ -1,0 +1,207 @@
+"""A page of panels: maps of fields at their true shape, slices of them in 3D, and charts."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
+
+from invsolve.plots.saving import save_figure
+from invsolve.problem.grid import Grid, lengths
+
+OUTSIDE = "0.75"
+_PANEL, _LEFT, _BAR, _ABOVE, _BELOW, _HEADLINE, _LEGEND = 3.4, 0.95, 1.15, 0.5, 0.62, 0.55, 0.35  # inches
+_THINNEST = 0.5  # the short side over the long one, for a section or a sliver that is stretched
+_NEAR = 0.15  # of the grid's length: marks farther than this from a slice are faint
+_LEGEND_ENTRY = 1.25  # inches
+_TICK_STEPS = 1, 2, 2.5, 5, 10
+_HEADLINE_POINTS, _LETTER = (9, 12), 0.0085  # a letter takes about that many inches for each point of its size
+
+
+class Marks(NamedTuple):
+    label: str
+    places: Mapping[str, np.ndarray]
+    style: Mapping[str, Any]
+
+
+class Map(NamedTuple):
+    """`colours` goes to imshow. `label` is that of the colour bar, and without one there is none."""
+
+    title: str
+    label: str | None
+    values: np.ndarray
+    colours: Mapping[str, Any]
+    marks: Sequence[Marks] = ()
+    finish: Callable[[Axes, tuple[str, str]], None] | None = None  # gets the names of the upright and the level axis
+
+
+Chart = Callable[[Axes], None]
+
+
+def about_zero(values: np.ndarray) -> dict[str, Any]:
+    limit = np.max(np.abs(values[np.isfinite(values)]), initial=0.0) or 1.0
+    return {"cmap": colormaps["RdBu_r"].with_extremes(bad=OUTSIDE), "vmin": -limit, "vmax": limit}
+
+
+def sequential(values: np.ndarray, name: str = "viridis") -> dict[str, Any]:
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if finite.size else (0.0, 1.0)
+    return {"cmap": colormaps[name].with_extremes(bad=OUTSIDE), "vmin": low, "vmax": high}
+
+
+def suited(values: np.ndarray) -> dict[str, Any]:
+    """Diverging colours for a field that has both signs in earnest, and sequential ones otherwise."""
+    colours = sequential(values)
+    below, above = -colours["vmin"], colours["vmax"]
+    return about_zero(values) if min(below, above) > 0.2 * max(below, above) else colours
+
+
+def draw_figure(
+    grid: Grid, headline: str, maps: Sequence[Map], charts: Sequence[Chart], path: Path, focus: Marks | None = None
+) -> None:
+    """In 3D the slices pass through the first marks of `focus`, if there is one.
+
+    Sizes are worked out here: Matplotlib's layout engines would double the time that a figure takes.
+    """
+    cuts = _cuts(maps[0].values)
+    if focus is not None and len(cuts) > 1:
+        cuts = _moved(cuts, grid, focus)
+    panels: list[Any] = [(field, cut) for field in maps for cut in cuts] + list(charts)
+    columns = min(len(panels), 2 if len(panels) == 4 and len(cuts) == 1 else 3)
+    rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
+    heights = [max(_size(grid, panel)[1] for panel in row) for row in rows]
+    legend = {marks.label: marks for field in maps for marks in field.marks if marks.label}
+    pitch = _LEFT + _PANEL + _BAR
+    across = int(columns * pitch / _LEGEND_ENTRY)
+    tall = _HEADLINE + sum(heights) + len(rows) * (_ABOVE + _BELOW) + _LEGEND * math.ceil(len(legend) / across)
+    page = np.array([columns * pitch, tall])
+    figure, top = Figure(figsize=tuple(page)), page[1] - _HEADLINE
+    for row, height in zip(rows, heights, strict=True):
+        for column, panel in enumerate(row):
+            size = np.array(_size(grid, panel))
+            corner = np.array([column * pitch + _LEFT + (_PANEL - size[0]) / 2, top - _ABOVE - size[1]])
+            axes = figure.add_axes((*corner / page, *size / page))
+            if callable(panel):
+                panel(axes)
+            else:
+                field, cut = panel
+                _draw_map(axes, grid, field, cut, size)
+        top -= _ABOVE + height + _BELOW
+    if legend:
+        handles = [figure.axes[0].plot([], [], linestyle="", **marks.style)[0] for marks in legend.values()]
+        if len(cuts) > 1:
+            figure.text(0.99, 0.15 / page[1], "faint marks lie off the slice", ha="right", fontsize=9, color="0.4")
+        figure.legend(
+            handles, legend, loc="lower center", ncols=across, frameon=False, columnspacing=1, handletextpad=0.2
+        )
+    _draw_headline(figure, headline)
+    save_figure(figure, path)
+
+
+def _draw_headline(figure: Figure, headline: str) -> None:
+    """A long one is set smaller, and then cut short."""
+    (wide, tall), (smallest, largest) = figure.get_size_inches(), _HEADLINE_POINTS
+    most = int(wide / (_LETTER * smallest))
+    lines = [line if len(line) <= most else f"{line[: most - 1]}…" for line in headline.split("\n")]
+    size = min(largest, wide / (_LETTER * max(1, *map(len, lines))))
+    figure.suptitle("\n".join(lines), y=1 - 0.1 / tall, fontsize=size, parse_math=False)
+
+
+def colour_bar(axes: Axes, image: Any, label: str, width: float = _PANEL) -> None:
+    bar = axes.figure.colorbar(image, cax=axes.inset_axes((1 + 0.12 / width, 0, 0.15 / width, 1)), label=label)
+    formatter = cast(ScalarFormatter, bar.formatter)
+    formatter.set_powerlimits((-2, 4))
+    formatter.set_useOffset(False)
+    bar.ax.yaxis.set_offset_position("left")
+
+
+class _Cut(NamedTuple):
+    axis: int | None  # the one that is held
+    layer: int
+    shown: tuple[int, int]  # upright, level
+
+
+def _cuts(values: np.ndarray) -> list[_Cut]:
+    """In 3D, a plan from each half of the depth and one section: those in which the field varies most."""
+    if values.ndim == 2:
+        return [_Cut(None, 0, (0, 1))]
+    field = np.ma.masked_invalid(values.astype(float))
+    # A section is chosen for what the layers, which are alike in all sections, do not already show.
+    unlayered = field - field.mean(axis=(1, 2), keepdims=True)
+    plans, sections = (np.ma.filled((unlayered**2).sum(axis=others), 0) for others in ((1, 2), (0, 2)))
+
+    def liveliest(spread: np.ndarray, layers: range) -> int:
+        return max(layers, key=lambda layer: (spread[layer], -abs(layer - layers[len(layers) // 2])))
+
+    half = len(plans) // 2
+    upper, lower = (liveliest(plans, layers) for layers in (range(half, len(plans)), range(half or 1)))
+    return [_Cut(0, upper, (1, 2)), _Cut(0, lower, (1, 2)), _Cut(1, liveliest(sections, range(len(sections))), (0, 2))]
+
+
+def _moved(cuts: list[_Cut], grid: Grid, marks: Marks) -> list[_Cut]:
+    """The plans go to the first two layers with a mark, and the section to the first mark that they then miss."""
+    layers, rows = (np.abs(marks.places[grid.axes[a]][:, None] - grid.coordinates[a]).argmin(axis=1) for a in (0, 1))
+    *plans, section = cuts
+    shown = list(dict.fromkeys([*layers.tolist(), *(plan.layer for plan in plans)]))[: len(plans)]
+    plans = [plans[0]._replace(layer=layer) for layer in sorted(shown, reverse=True)]
+    return [*plans, section._replace(layer=rows[np.isin(layers, shown).argmin()])]
+
+
+def _size(grid: Grid, panel: Any) -> tuple[float, float]:
+    if callable(panel):
+        return _PANEL, 0.8 * _PANEL
+    _, cut = panel
+    tall, wide = (lengths(grid)[axis] for axis in cut.shown)
+    shape = tall / wide
+    if cut.axis == 1 or not 0.1 < shape < 10:
+        shape = np.clip(shape, _THINNEST, 1 / _THINNEST)
+    width = min(_PANEL, 1.4 * _PANEL / shape)
+    return width, width * shape
+
+
+def _draw_marks(axes: Axes, grid: Grid, marks: Marks, cut: _Cut) -> None:
+    places = np.array([marks.places[axis] for axis in grid.axes])
+    near = np.ones(places.shape[1], bool)
+    if cut.axis is not None:
+        reach = max(_NEAR * lengths(grid)[cut.axis], grid.spacing[cut.axis] / 2)
+        near = np.abs(places[cut.axis] - grid.coordinates[cut.axis][cut.layer]) <= reach
+    for chosen, alpha in ((~near, 0.3), (near, None)):
+        if chosen.any():
+            upright, level = np.unique(places[list(cut.shown)][:, chosen], axis=1)
+            axes.plot(level, upright, linestyle="", clip_on=False, alpha=alpha, zorder=3, **marks.style)
+
+
+def _outer_edges(grid: Grid, axis: int) -> tuple[float, float]:
+    centres, half = grid.coordinates[axis], grid.spacing[axis] / 2
+    return centres[0] - half, centres[-1] + half
+
+
+def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -> None:
+    upright, level = (grid.axes[axis] for axis in cut.shown)
+    values, title = field.values, field.title
+    if cut.axis is not None:
+        values = values.take(cut.layer, cut.axis)
+        title += f", {grid.axes[cut.axis]} = {grid.coordinates[cut.axis][cut.layer]:.8g}"
+    (bottom, top), (left, right) = (_outer_edges(grid, axis) for axis in cut.shown)
+    extent = left, right, bottom, top
+    image = axes.imshow(values, origin="lower", extent=extent, aspect="auto", interpolation="nearest", **field.colours)
+    for marks in field.marks:
+        _draw_marks(axes, grid, marks, cut)
+    stretch = size[1] / size[0] * lengths(grid)[cut.shown[1]] / lengths(grid)[cut.shown[0]]
+    note = "" if abs(stretch - 1) < 0.01 else f" (stretched {stretch:.3g}×)"
+    axes.set(xlim=getattr(grid, level), ylim=getattr(grid, upright), xlabel=level, ylabel=upright + note)
+    axes.set_title(title, y=1.0, pad=14, fontsize=11, parse_math=False)
+    axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))
+    digits = len(f"{max(map(abs, getattr(grid, level))):.0f}")
+    label_inches = 0.1 * max(digits, 4) + 0.2
+    axes.xaxis.set_major_locator(MaxNLocator(max(int(size[0] / label_inches), 1), steps=_TICK_STEPS))
+    axes.yaxis.set_major_locator(MaxNLocator(max(int(2 * size[1]), 2), steps=_TICK_STEPS))
+    if field.label is not None:
+        colour_bar(axes, image, field.label, size[0])
+    if field.finish is not None:
+        field.finish(axes, (upright, level))

@@ -1,0 +1,80 @@
+"""The convex penalties that are not quadratic: total variation, and the walls that enforce bounds."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from invsolve.problem.grid import Grid, cell_volume
+
+_FIRST_STIFFNESS, _STIFFENING, _MOST_STIFFNESS = 3.0, 4.0, 3e3  # over θ's variance
+_ON_THE_BOUND = 2e-3  # of θ's standard deviation
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class TotalVariation:
+    """`weight` · ∫ (√(|∇θ|² + rounding²) − rounding), over the faces between active cells."""
+
+    weight: np.float64
+    rounding: np.float64
+    volume: np.float64
+    reach: tuple[np.ndarray, ...]  # 1/h on each axis's open faces
+
+    @classmethod
+    def of(cls, grid: Grid, active: np.ndarray, weight: float, rounding: float) -> Self:
+        reach = tuple(
+            (np.delete(active, 0, axis) & np.delete(active, -1, axis)) / h for axis, h in enumerate(grid.spacing)
+        )
+        return cls(np.float64(weight), np.float64(rounding), np.float64(cell_volume(grid)), reach)
+
+    def slopes(self, theta: Array) -> Array:
+        """The rounded |∇θ| in each cell, by forward differences."""
+        total = jnp.full(theta.shape, self.rounding**2)
+        for axis, reach in enumerate(self.reach):
+            total += jnp.pad((jnp.diff(theta, axis=axis) * reach) ** 2, [(0, a == axis) for a in range(theta.ndim)])
+        return jnp.sqrt(total)
+
+    def __call__(self, theta: Array) -> Array:
+        return self.weight * self.volume * jnp.sum(self.slopes(theta) - self.rounding)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class BoundPenalty:
+    """The augmented Lagrangian of low ≤ θ ≤ high. Each `tightened` brings the minimiser nearer to the bounded one."""
+
+    low: np.ndarray
+    high: np.ndarray
+    std: np.float64
+    stiffness: np.float64
+    multipliers: np.ndarray
+
+    @classmethod
+    def of(cls, bounds: tuple[float, float], active: np.ndarray, std: float) -> Self:
+        low, high = np.where(active, bounds[0], -np.inf), np.where(active, bounds[1], np.inf)
+        std = min(std, bounds[1] - bounds[0])
+        return cls(low, high, np.float64(std), np.float64(_FIRST_STIFFNESS / std**2), np.zeros(active.shape))
+
+    def __call__(self, theta: Array) -> Array:
+        shifted = theta + self.multipliers / self.stiffness
+        beyond = jnp.maximum(shifted - self.high, 0) + jnp.maximum(self.low - shifted, 0)
+        return (self.stiffness * jnp.sum(beyond**2) - jnp.sum(self.multipliers**2) / self.stiffness) / 2
+
+    def hold(self, theta: np.ndarray) -> bool:
+        """Whether θ is within the bounds, and on them wherever they push."""
+        return bool(np.abs(self._pushes(theta) - self.multipliers).max() < _ON_THE_BOUND * self.std * self.stiffness)
+
+    def touched(self, theta: np.ndarray) -> np.ndarray:
+        return np.minimum(theta - self.low, self.high - theta) < _ON_THE_BOUND * self.std
+
+    def tightened(self, theta: np.ndarray) -> Self:
+        stiffness = min(_STIFFENING * self.stiffness, _MOST_STIFFNESS / self.std**2)
+        return replace(self, multipliers=self._pushes(theta), stiffness=stiffness)
+
+    def _pushes(self, theta: np.ndarray) -> np.ndarray:
+        shifted = theta + self.multipliers / self.stiffness
+        return self.stiffness * (shifted - np.clip(shifted, self.low, self.high))

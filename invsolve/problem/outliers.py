@@ -1,0 +1,24 @@
+"""Readings that look wrong before any model is consulted."""
+
+import numpy as np
+
+NODATA_CODES = (-99999.0, -32768.0, -9999.0, -999.0, 9999.0, 1e30, -1e30, float(np.finfo(np.float32).min))
+_USUAL_SHARE = 0.9
+
+
+def outlier_scores(values: np.ndarray, is_difference: np.ndarray) -> np.ndarray:
+    """How far each lies from the median, over the distance that holds most. Differences are judged apart."""
+    ratios = np.zeros(len(values))
+    for group in (is_difference, ~is_difference):
+        if group.any():
+            distances = np.abs(values[group] - np.median(values[group]))
+            if usual := np.quantile(distances, _USUAL_SHARE, method="lower"):
+                ratios[group] = distances / usual
+    return ratios
+
+
+def repeats(*columns: np.ndarray) -> np.ndarray:
+    """The rows that equal an earlier one in all these columns."""
+    repeated = np.ones(len(columns[0]), bool)
+    repeated[np.unique(np.column_stack(columns), axis=0, return_index=True)[1]] = False
+    return repeated

@@ -1,0 +1,87 @@
+"""What is allowed in a problem, but is probably not what was meant."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from invsolve.problem.anchoring import balancing_source, is_floating, scale_is_arbitrary
+from invsolve.problem.boundary import Boundary
+from invsolve.problem.checks import abridged
+from invsolve.problem.equation import table
+from invsolve.problem.layout import probe
+from invsolve.problem.outliers import NODATA_CODES, outlier_scores, repeats
+from invsolve.problem.positions import cell_numbers, locate
+from invsolve.problem.problem import Problem, points_of, setup, unknown_field
+from invsolve.problem.readings import Readings
+from invsolve.problem.rows import Rows
+
+_WILD, _WILD_FOR_A_CODE = 1000, 5
+_ODD_SHARE_OF_REPEATS = 0.1  # fewer may be true repeats that rounded alike
+
+
+def about_the_problem(problem: Problem) -> Iterator[str]:
+    if (points := points_of(problem)) and (readings := setup(problem).readings):
+        yield from _about_the_readings(points, readings)
+    boundary, names = problem.boundary, [f"{axis}{end}" for axis in problem.grid.axes[::-1] for end in ("min", "max")]
+    unnamed = [name for name in names if getattr(boundary, name) is None]
+    if boundary != Boundary() and boundary.default is None and unnamed:
+        yield f"the boundary has no default, so u is held at 0 on {', '.join(unnamed)}; for no flow, give a flux of 0"
+    yield from _about_the_wells(problem)
+    median, layout = problem.prior.median, setup(problem).layout
+    if unknown_field(problem) == "source" and is_floating(layout) and median is not None:
+        mean = balancing_source(layout)
+        if not math.isclose(median, mean, rel_tol=1e-4):
+            yield f"the prior's median is not used: nothing fixes the level of u, so the source must average {mean:.6g}"
+    source = np.nan_to_num(problem.equation.source) if unknown_field(problem) == "coefficient" else None
+    if source is not None and scale_is_arbitrary(setup(problem).layout, source):
+        default = " (1, as none is given)" if problem.prior.median is None else ""
+        yield (
+            "with no source, well, flux or leak, every multiple of κ gives the same u: "
+            f"only the prior's median sets the scale of κ{default}"
+        )
+
+
+def _about_the_readings(points: Rows, readings: Readings) -> Iterator[str]:
+    if points.skipped:
+        rows = abridged(points.skipped, 5)
+        what = "value or baseline" if "baseline" in points else "value"
+        yield f"{points.origin}: skipped {len(points.skipped)} row(s) with a blank or NA {what} ({rows})"
+    for name in (name for name in ("value", "baseline") if name in points):
+        limit = np.where(np.isin(points[name], NODATA_CODES), _WILD_FOR_A_CODE, _WILD)
+        if (wild := outlier_scores(points[name], readings.reference >= 0) > limit).any():
+            remedy = "if it stands for no data, leave it blank"
+            yield f"{points.place(wild)}: the {name} {points[name][wild][0]:g} lies far from the others; {remedy}"
+    if "value" in points:
+        again = repeats(readings.experiment, readings.sensor, readings.reference, points["value"])
+        if again.mean() > _ODD_SHARE_OF_REPEATS:
+            yield (
+                f"{points.place(again)}: each repeats an earlier reading exactly, and counts as a new one, "
+                "which narrows the error bars; if they are copies, remove them"
+            )
+
+
+def _about_the_wells(problem: Problem) -> Iterator[str]:
+    grid, (experiments, layout, readings) = problem.grid, setup(problem)
+    wells, points = table(problem.equation, "wells"), points_of(problem)
+    if len(experiments) > 1 and (wells is None or not (wells.labels() != "").any()):
+        yield f"the readings name {len(experiments)} experiments but no well does, so they are all the same experiment"
+    if wells is None:
+        return
+    positions = locate(grid, wells)
+    lost = (probe(grid, layout, positions).weights.sum(axis=1) < 1e-9) & (wells["rate"] != 0)
+    if lost.any():
+        yield f"{wells.place(lost)}: the well lies on a fixed cell or side, which takes all its flow"
+    if readings is None or points is None:
+        return
+    pumped, read = cell_numbers(grid, positions), cell_numbers(grid, readings.positions)
+    own = np.zeros(len(points.lines), bool)
+    for number, name in enumerate(experiments):
+        in_a_well = np.isin(read, pumped[wells.running_in(name) & (wells["rate"] != 0)])
+        paired = (readings.reference >= 0) & in_a_well[readings.reference]
+        own |= (readings.experiment == number) & (in_a_well[readings.sensor] | paired)
+    if own.any():
+        yield (
+            f"{points.place(own)}: a pumped well is read in its own cell, where u depends on the size of the cell; "
+            "leave these readings out, or give them a large sigma"
+        )

@@ -1,0 +1,69 @@
+"""How well readings were fitted: in all, by experiment and by sensor, and which look wrong."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from invsolve.inference.noise import robust_std
+from invsolve.problem.positions import coordinates_of
+from invsolve.problem.problem import Problem, points_of, setup
+
+_FALSE_ALARMS = 0.05  # how many sound readings of a survey are called outliers, on average
+_MOST_LISTED = 1000
+
+
+def residual_summary(problem: Problem, errors: np.ndarray, sigma: np.ndarray, used: np.ndarray) -> dict[str, Any]:
+    """`errors` are predicted − observed. `sigma` is NaN where it is not known."""
+    experiments, _, readings = setup(problem)
+    summary = {"readings": int(used.sum()), "chi2": _statistics(errors[used], sigma[used])["chi2"]}
+    summary["sigma"] = float(sigma[0]) if (sigma == sigma[0]).all() else None
+    if readings is None:
+        return summary
+    summary["by_experiment"] = [
+        {"experiment": experiments[number], "held_out": not used[rows[0]], **_statistics(errors[rows], sigma[rows])}
+        for number, rows in _groups(readings.experiment)
+    ]
+    places = coordinates_of(problem.grid, readings.positions)
+    errors_used, sigma_used = errors[used], sigma[used]
+    sensors = [
+        {axis: values[number] for axis, values in places.items()} | _statistics(errors_used[rows], sigma_used[rows])
+        for number, rows in _groups(readings.sensor[used])
+    ]
+    summary["by_sensor"] = sorted(sensors, key=lambda sensor: -np.nan_to_num(sensor["chi2"]))[:_MOST_LISTED]
+    if not used.all():
+        held = [entry["experiment"] for entry in summary["by_experiment"] if entry["held_out"]]
+        summary["holdout"] = {"experiments": held, **_statistics(errors[~used], sigma[~used])}
+    return summary
+
+
+def outliers(problem: Problem, residuals: np.ndarray, leverage: np.ndarray | None, weight: np.ndarray) -> list[dict]:
+    """The readings that the others predict worst, in standard deviations of that prediction, the worst first.
+
+    `weight` is how much each counted in the fit, and zero if it was held out.
+    """
+    points = points_of(problem)
+    if points is None:
+        return []
+    used = weight > 0
+    surprise = used * residuals
+    if leverage is not None:
+        # Left out, a reading is missed by residual / rest, with variance 1 + leverage / (weight · rest).
+        rest = np.maximum(1 - leverage, 1e-12)
+        surprise /= np.sqrt(rest * (rest + np.maximum(leverage, 0) / np.where(used, weight, 1)))
+    # Where the whole fit is poor, only what stands out from it is an outlier.
+    spread = max(1.0, robust_std(surprise[used]))
+    limit = spread * math.sqrt(2 * math.log(used.sum() / _FALSE_ALARMS))
+    worst = [row for row in np.argsort(-np.abs(surprise))[:_MOST_LISTED] if abs(surprise[row]) > limit]
+    return [{"row": points.lines[row], "experiment": points.labels()[row], "residual": surprise[row]} for row in worst]
+
+
+def _groups(numbers: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    order = np.argsort(numbers, kind="stable")
+    distinct, starts = np.unique(numbers[order], return_index=True)
+    return list(zip(distinct.tolist(), np.split(order, starts[1:]), strict=True))
+
+
+def _statistics(errors: np.ndarray, sigma: np.ndarray) -> dict[str, Any]:
+    chi2, rms = float(np.mean((errors / sigma) ** 2)), float(np.sqrt(np.mean(errors**2)))
+    return {"readings": len(errors), "chi2": chi2, "rms": rms, "mean": float(errors.mean())}

@@ -1,0 +1,1 @@
+"""What a run does around its numerics: it reads inputs, keeps checkpoints, and writes outputs."""

@@ -1,0 +1,153 @@
+"""The problem that a set of options describes: one given whole, one from a data file, or a synthetic one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.io.fields import FieldFile, read_field
+from invsolve.io.generated import read_generated
+from invsolve.io.problem_file import USUAL_NAMES, load_problem
+from invsolve.io.provenance import just_read
+from invsolve.parallel.memory import device_bytes
+from invsolve.parallel.sharding import padded_count, shares
+from invsolve.physics.steady.poisson import Discretisation, Poisson
+from invsolve.problem.auxiliary import ModelOptions
+from invsolve.problem.checks import describe_shape
+from invsolve.problem.choices import GENERATORS, UNKNOWNS
+from invsolve.problem.data import Data
+from invsolve.problem.equation import UNKNOWN, Equation
+from invsolve.problem.footprint import require_room
+from invsolve.problem.grid import Grid, box, unit_grid
+from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, Options, PathLike, is_path
+from invsolve.problem.problem import InputFile, Problem, files, points_of, setup, unknown_field
+from invsolve.synthetic.observations import synthesise
+
+_LARGEST = {"float64": 1e50, "float32": 1e15}  # and its inverse the smallest: sums of squares must stay in range
+
+
+@dataclass(frozen=True)
+class Case:
+    """`truth` stays out of the problem, so that a fit cannot see it. `recipe` is how synthetic data was made."""
+
+    problem: Problem
+    truth: np.ndarray | None = None
+    recipe: dict[str, Any] = field(default_factory=dict)
+
+
+def input_files(options: Options | ModelOptions) -> dict[str, FieldFile]:
+    given = {name: getattr(options, name, None) for name in ("data", "source", "factor")}
+    return {name: FieldFile.named(value) for name, value in given.items() if is_path(value)}
+
+
+def input_paths(options: Options | ModelOptions) -> dict[str, Path]:
+    return {name: file.path for name, file in input_files(options).items()}
+
+
+def problem_inputs(problem: Problem) -> dict[str, Path]:
+    return {key: file.place for key, file in files(problem).items()}
+
+
+def files_read(inputs: Mapping[str, Path], problem: Problem | None = None) -> dict[str, InputFile]:
+    """Call it once all the `inputs` are read. A problem knows its own from when it was loaded."""
+    known = {} if problem is None else files(problem)
+    return {name: known.get(name) or just_read(path) for name, path in inputs.items()}
+
+
+def as_problem(given: Problem | PathLike) -> Problem:
+    if not isinstance(given, Problem) and not is_path(given):
+        raise InputError(f"problem must be an invsolve.Problem or a problem file, not {type(given).__name__}")
+    return given if isinstance(given, Problem) else load_problem(given)
+
+
+def make_case(problem: Problem | None, options: Options, backend: str) -> Case:
+    if problem is None:
+        return _synthetic_case(options, backend) if options.data is None else _case_from_file(options)
+    options.refuse(("unknown", "source", "data", "n", "generator", "noise"), "cannot go with a Problem or its file")
+    return Case(problem)
+
+
+def check_for_fitting(problem: Problem, dtype: str) -> None:
+    """Refuse a valid problem that a fit cannot take."""
+    if unknown_field(problem) is None:
+        raise InputError('a fit needs coefficient or source to be "unknown"; with both known, use forward')
+    if problem.data is None:
+        raise InputError("a fit needs data: give points or a field under [data]")
+    share = padded_count(len(setup(problem).experiments)) // shares()
+    require_room(problem.grid.shape, share, True, device_bytes(), "each device" if shares() > 1 else "the device")
+    points = points_of(problem)
+    if points and "value" not in points:
+        raise InputError(f"{points.origin} has no values to fit: add a column 'value', or name it in columns")
+    size, limit = np.nanmax(np.abs(points["value"] if points else np.asarray(problem.data.field))), _LARGEST[dtype]
+    if not 1 / limit <= size <= limit:
+        raise InputError(
+            f"the data's largest value is {size:.3g} in size, and a fit in {dtype} needs {1 / limit:g} to {limit:g}: "
+            "change its units"
+        )
+
+
+def make_model(grid: Grid, equation: Equation, options: Options, backend: str) -> Poisson:
+    unknown = "source" if isinstance(equation.source, str) else "coefficient"
+    known = np.asarray(equation.coefficient if unknown == "source" else equation.source)
+    return Poisson(known, unknown, Discretisation(box(grid), options.solver, options.sweeps, backend, options.dtype))
+
+
+def _equation(unknown: str, options: Options, default_source: Any = 1.0) -> Equation:
+    if unknown == "source":
+        options.refuse(("source",), "gives the known f of a coefficient recovery: add unknown coefficient")
+        return Equation(source=UNKNOWN)
+    file = input_files(options).get("source")
+    if file is None:
+        value: Any = options.source
+        return Equation(coefficient=UNKNOWN, source=default_source if value is None else value)
+    source = read_field(file, USUAL_NAMES["source"])
+    if not np.isfinite(source).all():
+        index = np.argwhere(~np.isfinite(source))[0]
+        raise InputError(f"{file.path}: source must be finite, but is {source[*index]:g} at index {index.tolist()}")
+    return Equation(coefficient=UNKNOWN, source=source)
+
+
+def _synthetic_case(options: Options, backend: str) -> Case:
+    unknown = options.unknown or UNKNOWNS[0]
+    equation = _equation(unknown, options)
+    shape = np.shape(equation.source) or (options.n or DEFAULT_N,) * 2
+    _check_n(options, shape, options.source)
+    require_room(shape, 1, True, device_bytes(), "the device")
+    grid, generator = unit_grid(shape), options.generator or GENERATORS[0]
+    Problem(grid=grid, equation=equation)  # refuses a bad equation before the solve
+    noise = DEFAULT_NOISE if options.noise is None else float(options.noise)
+    theta, observed, sigma = synthesise(make_model(grid, equation, options, backend), generator, noise, options.seed)
+    recipe = {
+        "unknown": unknown,
+        "generator": generator,
+        "noise": noise,
+        "sigma": sigma,
+        "seed": options.seed,
+        "solver": options.solver,
+        "sweeps": options.sweeps,
+    }
+    return Case(Problem(grid=grid, equation=equation, data=Data(field=observed)), theta, recipe)
+
+
+def _case_from_file(options: Options) -> Case:
+    file = input_files(options)["data"]
+    observed = read_field(file, USUAL_NAMES["field"])
+    _check_n(options, observed.shape, file.path)
+    generated = read_generated(file.path) if file.dataset in (None, "u_obs") else None
+    unknown = options.unknown or (generated and generated.recipe.get("unknown")) or UNKNOWNS[0]
+    if generated and (generated.recipe.get("unknown"), generated.theta.shape) != (unknown, observed.shape):
+        generated = None  # its θ is not the one being sought
+    equation = _equation(unknown, options, 1.0 if generated is None or generated.source is None else generated.source)
+    try:
+        case = Case(Problem(grid=unit_grid(observed.shape), equation=equation, data=Data(field=observed)))
+    except InputError as error:
+        raise InputError(f"{file.path}: {error}") from error
+    return replace(case, truth=generated.theta, recipe=generated.recipe) if generated else case
+
+
+def _check_n(options: Options, shape: tuple[int, ...], path: object) -> None:
+    if options.n is not None and shape != (options.n, options.n):
+        raise InputError(f"{path} is {describe_shape(shape)}, but n is {options.n}: leave n out")
