@@ -5,17 +5,16 @@ pass is its transpose, so both modes and their Jacobians run on the kernels.
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad
 from jaxtyping import Array, Float
 
 from invsolve.errors import InputError
 from invsolve.kernels.cubic import Pass
+from invsolve.solvers.primitive import batch_first, define_primitive
 
 Cells = Float[Array, "*batch nz ny nx"]
 INTERIOR = (..., *(slice(1, -1),) * 3)
@@ -29,7 +28,7 @@ def fused(p: Cells, a: Cells) -> Cells:
     return _cubic_p.bind(p, a, which=Pass.FORWARD)[0]
 
 
-def _run(platform: str | None, *operands: Array, which: Pass) -> Sequence[Array]:
+def _run(platform: str, *operands: Array, which: Pass) -> Sequence[Array]:
     if operands[0].size == 0:
         return operands[: which.outputs]
     if platform == "cpu":
@@ -41,9 +40,8 @@ def _run(platform: str | None, *operands: Array, which: Pass) -> Sequence[Array]
     return run(which, *operands)
 
 
-def _run_eagerly(*operands: Array, which: Pass) -> Sequence[Array]:
-    with jax.disable_jit(False):
-        return _bind_under_jit(*operands, which=which)
+def _results(p: Any, *_: Any, which: Pass) -> list[Any]:
+    return [p.update(weak_type=False)] * which.outputs
 
 
 def _jvp(primals: Any, tangents: Any, *, which: Pass) -> tuple[Sequence[Array], Sequence[Array]]:
@@ -70,18 +68,9 @@ def _transpose(cotangents: Any, p: Array, a: Array, *linear: Any, which: Pass) -
 
 
 def _batch(operands: Any, axes: Any, *, which: Pass) -> tuple[Sequence[Array], list[int]]:
-    size = next(operand.shape[axis] for operand, axis in zip(operands, axes, strict=True) if axis is not None)
-    stacked = [batching.bdim_at_front(operand, axis, size) for operand, axis in zip(operands, axes, strict=True)]
-    return _cubic_p.bind(*stacked, which=which), [0] * which.outputs
+    return _cubic_p.bind(*batch_first(operands, axes), which=which), [0] * which.outputs
 
 
-_cubic_p = Primitive("invsolve_cubic")
-_cubic_p.multiple_results = True
-_bind_under_jit = jax.jit(_cubic_p.bind, static_argnames="which")
-_cubic_p.def_impl(_run_eagerly)
-_cubic_p.def_abstract_eval(lambda p, *_, which: [p.update(weak_type=False)] * which.outputs)
+_cubic_p = define_primitive("invsolve_cubic", _run, _results, _batch, "which", multiple_results=True)
 ad.primitive_jvps[_cubic_p] = _jvp
 ad.primitive_transposes[_cubic_p] = _transpose
-batching.primitive_batchers[_cubic_p] = _batch
-for _platform in ("cpu", "cuda", None):
-    mlir.register_lowering(_cubic_p, mlir.lower_fun(partial(_run, _platform)), platform=_platform)

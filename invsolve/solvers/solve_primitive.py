@@ -4,14 +4,11 @@ It has no derivative rules: `implicit` differentiates the equation, and never th
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 from jax import Array, lax
-from jax.extend.core import Primitive
-from jax.interpreters import batching, mlir
 
 from invsolve.kernels.multigrid import Stopping
 from invsolve.kernels.sweeps import Sweeps
@@ -19,6 +16,7 @@ from invsolve.problem.grid import Grid
 from invsolve.solvers import backends
 from invsolve.solvers.coarsening import plan_coarsening
 from invsolve.solvers.conjugate_gradients import Outcome
+from invsolve.solvers.primitive import batch_first, define_primitive
 from invsolve.solvers.stencil import Stencil
 
 
@@ -46,33 +44,19 @@ def _run(platform: str, sources: Array, tol: Array, max_iterations: Array, *arra
     return solve(method.smoothing, coarsenings, faces, leak, sources, Stopping(tol, max_iterations))
 
 
-def _run_eagerly(*operands: Array, method: Method) -> Any:
-    with jax.disable_jit(False):
-        return _bind_under_jit(*operands, method=method)
-
-
 def _results(sources: Any, *_: Any, **__: Any) -> list[Any]:
     scalars = [jax.core.ShapedArray(sources.shape[:1], dtype) for dtype in (np.int32, sources.dtype, np.bool_)]
     return [sources.update(weak_type=False), *scalars]
 
 
 def _batch(operands: Any, axes: Any, method: Method) -> tuple[Any, list[int]]:
-    size = next(operand.shape[axis] for operand, axis in zip(operands, axes, strict=True) if axis is not None)
     if any(axis is not None for axis in axes[1:]):  # the kernels take one stencil at a time
-        stacked = [batching.bdim_at_front(operand, axis, size) for operand, axis in zip(operands, axes, strict=True)]
-        results = lax.map(lambda member: _solve_p.bind(*member, method=method), stacked)
+        results = lax.map(lambda member: _solve_p.bind(*member, method=method), batch_first(operands, axes))
     else:
-        sources = batching.bdim_at_front(operands[0], axes[0], size)
+        (sources,) = batch_first(operands[:1], axes[:1])
         merged = _solve_p.bind(lax.collapse(sources, 0, 2), *operands[1:], method=method)
         results = [result.reshape(*sources.shape[:2], *result.shape[1:]) for result in merged]
     return results, [0] * len(results)
 
 
-_solve_p = Primitive("invsolve_solve")
-_solve_p.multiple_results = True
-_bind_under_jit = jax.jit(_solve_p.bind, static_argnames="method")
-_solve_p.def_impl(_run_eagerly)
-_solve_p.def_abstract_eval(_results)
-batching.primitive_batchers[_solve_p] = _batch
-for _platform in ("cpu", "cuda", None):
-    mlir.register_lowering(_solve_p, mlir.lower_fun(partial(_run, _platform or "other")), platform=_platform)
+_solve_p = define_primitive("invsolve_solve", _run, _results, _batch, "method", multiple_results=True)

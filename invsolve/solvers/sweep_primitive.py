@@ -11,13 +11,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad
 from jaxtyping import Array, Float
 
 from invsolve.errors import InputError
 from invsolve.kernels.sweeps import Sweeps, Weights
 from invsolve.solvers import backends, relaxation
+from invsolve.solvers.primitive import batch_first, define_primitive
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,8 @@ def _run(platform: str, *operands: Array, call: _Call) -> Array:
     return backends.implementation(call.backend, platform)(call.sweeps, call.weights(operands), source)
 
 
-def _run_eagerly(*operands: Array, call: _Call) -> Array:
-    with jax.disable_jit(False):
-        return _bind_under_jit(*operands, call=call)
+def _result(source: Any, *_: Any, call: _Call) -> Any:
+    return source.update(weak_type=False)
 
 
 def _jvp(primals: Any, tangents: Any, *, call: _Call) -> tuple[Array, Array]:
@@ -85,20 +84,12 @@ def _transpose(cotangent: Any, _source: Any, *weights: Array, call: _Call) -> li
 
 
 def _batch(operands: Any, axes: Any, *, call: _Call) -> tuple[Array, int]:
-    size = next(operand.shape[axis] for operand, axis in zip(operands, axes, strict=True) if axis is not None)
-    stacked = [batching.bdim_at_front(operand, axis, size) for operand, axis in zip(operands, axes, strict=True)]
+    stacked = batch_first(operands, axes)
     if any(axis is not None for axis in axes[1:]):  # the kernels take one stencil at a time
         return lax.map(lambda member: _relax_p.bind(*member, call=call), stacked), 0
     return _relax_p.bind(lax.collapse(stacked[0], 0, 2), *operands[1:], call=call).reshape(stacked[0].shape), 0
 
 
-_relax_p = Primitive("invsolve_relax")
-_bind_under_jit = jax.jit(_relax_p.bind, static_argnames="call")
-_relax_p.def_impl(_run_eagerly)
-_relax_p.def_abstract_eval(lambda source, *_, call: source.update(weak_type=False))
+_relax_p = define_primitive("invsolve_relax", _run, _result, _batch, "call", multiple_results=False)
 ad.primitive_jvps[_relax_p] = _jvp
 ad.primitive_transposes[_relax_p] = _transpose
-batching.primitive_batchers[_relax_p] = _batch
-for _platform in ("cpu", "cuda", None):
-    _lowering = mlir.lower_fun(partial(_run, _platform or "other"), multiple_results=False)
-    mlir.register_lowering(_relax_p, _lowering, platform=_platform)
