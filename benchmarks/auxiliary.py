@@ -17,12 +17,13 @@ import numpy as np
 from scipy import special, stats
 
 import invsolve
-from invsolve.api.auxiliary import prepare
+from invsolve.auxiliary import OPTIONS, epidemic, module_of
+from invsolve.auxiliary.epidemic.fit import prepare
+from invsolve.auxiliary.fit import training_for
+from invsolve.auxiliary.flow import SAMPLERS, WEIGHTINGS
 from invsolve.compare.timing import median_seconds, timed
-from invsolve.compare.workloads import WORKLOADS
 from invsolve.kernels.cpu.schedule import available_cores
 from invsolve.parallel.devices import running_on
-from invsolve.problem.auxiliary import SAMPLERS, WEIGHTINGS, EpidemicOptions
 from invsolve.problem.choices import DTYPES
 
 VARIANTS: dict[str, list[dict[str, str]]] = {
@@ -31,6 +32,7 @@ VARIANTS: dict[str, list[dict[str, str]]] = {
     "epidemic": [{}],
     "flow": [{"weighting": weighting, "sampler": sampler} for weighting, sampler in product(WEIGHTINGS, SAMPLERS)],
 }
+WORKLOADS = {model: module_of(model, "benchmark").WORKLOAD for model in OPTIONS}
 QUEUED = 20  # calls launched before one wait
 
 
@@ -106,7 +108,7 @@ def speed(elements: int, steps: int) -> None:
         print(f"{mode}: gamma gradient of 1e6 elements {1e3 * time:.3f} ms; a copy of one {1e3 * empty:.3f} ms")
 
     for optimizer, dtype in product(("lbfgs", "adam"), DTYPES):
-        options = EpidemicOptions(optimizer=optimizer, dtype=dtype)
+        options = epidemic.Options(optimizer=optimizer, dtype=dtype)
         devices = dict.fromkeys(["cpu", jax.default_backend()])
         times = ", ".join(f"{device} {1e3 * step_seconds(options, device, steps):.3f} ms" for device in devices)
         print(f"epidemic step, {optimizer}, {dtype}: {times}", flush=True)
@@ -125,10 +127,10 @@ def both_ways(runs: list[Callable[[], Any]]) -> dict[str, list[float]]:
     return {"waited": median_seconds(runs), "queued": [seconds / QUEUED for seconds in queued]}
 
 
-def step_seconds(options: EpidemicOptions, device: str, steps: int) -> float:
+def step_seconds(options: epidemic.Options, device: str, steps: int) -> float:
     """In the loop that `fit` runs, with its line search and its looks from the host."""
     with running_on(device):
-        training = prepare(options).training
+        training = training_for(prepare(options), options)
         training.begin().run(0, 2)
         samples = []
         for descent in (training.begin() for _ in range(3)):

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from invsolve.api import auxiliary
 from invsolve.api.field_fit import fit_field, suits_field_fit
 from invsolve.api.survey_fit import fit_survey
+from invsolve.auxiliary import auxiliary_options, plot_any_result
+from invsolve.auxiliary.fit import fit_auxiliary
 from invsolve.errors import InputError, warn
 from invsolve.inference.journal import INTERRUPTED
 from invsolve.inference.whole_field import Start
@@ -18,7 +19,6 @@ from invsolve.io.progress import progress_bar
 from invsolve.io.result import Result
 from invsolve.parallel.devices import describe_run, running_on
 from invsolve.parallel.sharding import leads
-from invsolve.problem.auxiliary import auxiliary_options
 from invsolve.problem.footprint import require_room_for_samples
 from invsolve.problem.options import Options, PathLike, is_path
 from invsolve.problem.prior import FOREIGN_KEYS
@@ -89,7 +89,7 @@ def fit_and_write(
         if isinstance(settings, Options):
             result = _fit_poisson(problem, settings, earlier, inputs, checkpoints, quiet)
         else:
-            result = auxiliary.fit_auxiliary(settings, earlier, inputs, checkpoints, quiet)
+            result = fit_auxiliary(settings, earlier, inputs, checkpoints, quiet)
         result = replace(
             result,
             summary={**result.summary, "resumed": checkpoints.resumed},
@@ -100,7 +100,7 @@ def fit_and_write(
         if out is not None and checkpoints.resume and result.status == INTERRUPTED and holds_converged_result(out):
             warn([f"{out} keeps its earlier, converged result: this run's estimate is in the checkpoint alone"])
             out = None
-        write_outputs(result, out)
+        write_outputs(result, out, plot_any_result)
     return result, out is not None
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from invsolve.cli import auxiliary, options
+from invsolve.auxiliary import MODELS, auxiliary_options
+from invsolve.cli import options
 from invsolve.cli.runtime import prepare_jax
 from invsolve.io.output import check_writable, fresh_path
 from invsolve.problem import choices
-from invsolve.problem.auxiliary import auxiliary_options
 from invsolve.problem.checks import require_positive
 
 
@@ -29,7 +29,7 @@ def _sizes(_context: click.Context, _option: click.Parameter, text: str) -> list
 @click.option("--sweeps", type=click.IntRange(1), default=100, metavar="K", help="Sweeps in each call.")
 @click.option("--solver", type=click.Choice(choices.SOLVERS), multiple=True, help="Only this one; may be repeated.")
 @options.one_of("--backend", choices.BACKENDS, "Only this one beside the plain program; auto means both.")
-@options.one_of("--model", choices.MODELS, "An auxiliary model has its own sizes, and runs on CPU and GPU.")
+@options.one_of("--model", MODELS, "An auxiliary model has its own sizes, and runs on CPU and GPU.")
 @options.device
 @options.dtype
 @options.seed
@@ -38,7 +38,7 @@ def _sizes(_context: click.Context, _option: click.Parameter, text: str) -> list
 def compare(out: Path | None, solver: Sequence[str], quiet: bool, **given: Any) -> None:
     """Time each solver and backend against plain JAX."""
     require_positive("budget", given["budget"])
-    typed = auxiliary.typed(given | {"solver": solver})
+    typed = options.typed(given | {"solver": solver})
     sizes, _ = typed.pop("sizes", None), typed.pop("budget", None)
     model_options = auxiliary_options(typed)
     del given["model"]
@@ -48,21 +48,17 @@ def compare(out: Path | None, solver: Sequence[str], quiet: bool, **given: Any) 
     check_writable(csv_path)
     check_writable(figure_path)
     prepare_jax(given["device"], cache_code=False)  # compile times are part of the table
+    failed = []
     if model_options:
-        from invsolve.compare.auxiliary import compare_model
+        from invsolve.auxiliary.compare import compare_model
 
-        timings = compare_model(model_options, sizes, given["budget"], quiet)
-        timings.save(csv_path, figure_path)
-        if not quiet:
-            timings.print_table()
-            click.echo(f"wrote {csv_path} and {figure_path}")
-        return
-    from invsolve.compare.comparison import run_comparison
+        compare_model(model_options, sizes, given["budget"], csv_path, figure_path, quiet)
+    else:
+        from invsolve.compare.comparison import compare_solvers
 
-    comparison = run_comparison(list(dict.fromkeys(solver)) or choices.SOLVERS, quiet=quiet, **given)
-    comparison.save(csv_path, figure_path)
+        solvers = list(dict.fromkeys(solver)) or choices.SOLVERS
+        failed = compare_solvers(solvers, csv_path, figure_path, quiet=quiet, **given)
     if not quiet:
-        comparison.print_table()
         click.echo(f"wrote {csv_path} and {figure_path}")
-    if failed := comparison.failed_checks():
+    if failed:
         raise click.ClickException(f"the gradient disagrees with finite differences for {', '.join(failed)}")

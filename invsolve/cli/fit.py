@@ -6,14 +6,16 @@ from typing import Any
 
 import click
 
-from invsolve.cli import auxiliary, options
+from invsolve.auxiliary import MODELS, OPTIONS, auxiliary_options
+from invsolve.cli import options
 from invsolve.cli.runtime import prepare_devices, prepare_jax
 from invsolve.cli.summary import report
 from invsolve.io.output import fresh_path
 from invsolve.problem import choices
-from invsolve.problem.auxiliary import auxiliary_options
 from invsolve.problem.options import DEFAULT_STEPS, Options
 from invsolve.workflow.signals import handled_by
+
+_MODEL_DATA = "; for ".join(f"{model}, {kind.data_help}" for model, kind in OPTIONS.items() if kind.data_help)
 
 
 @click.command()
@@ -22,8 +24,8 @@ from invsolve.workflow.signals import handled_by
     "--data",
     metavar="FILE",
     help="u at the interior nodes of the unit square, lowest y first, NaN for gaps: "
-    ".npy, CSV or HDF5 (FILE:NAME picks a dataset). Without it the data is synthetic. "
-    "For cubic, the arrays out and A; for gamma, the samples.",
+    ".npy, CSV or HDF5 (FILE:NAME picks a dataset). Without it the data is synthetic."
+    + (f" For {_MODEL_DATA}." if _MODEL_DATA else ""),
 )
 @options.problem
 @options.solver
@@ -40,8 +42,8 @@ from invsolve.workflow.signals import handled_by
 @options.one_of("--loss", choices.LOSSES, "huber discounts outliers.")
 @click.option("--holdout", multiple=True, metavar="EXPERIMENT", help="Leave it out, and predict it. May be repeated.")
 @click.option("--samples", type=int, default=0, metavar="N", help="Store N draws from the posterior.")
-@options.one_of("--model", choices.MODELS, "The forward model. The auxiliary ones have defaults of their own.")
-@auxiliary.fit_options
+@options.one_of("--model", MODELS, "The forward model. The auxiliary ones have defaults of their own.")
+@options.model_flags
 @options.out("FILE.h5", "The result.")
 @click.option("--start", type=Path, metavar="RESULT.h5", help="Begin from an earlier estimate, on any grid.")
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint of this same command, if there is one.")
@@ -57,7 +59,7 @@ def fit(
     **given: Any,
 ) -> int:
     """Recover θ. Writes the result and, beside it, a figure."""
-    given = auxiliary.typed(given)
+    given = options.typed(given)
     given["devices"], silent = prepare_devices(given.get("devices"))
     prepare_jax((auxiliary_options(given) or Options(**given)).device)
     # Both mean Ctrl-C to the command, even in the background of a script, where the shell has SIGINT ignored.

@@ -28,8 +28,8 @@ def generate(out: Path | None, quiet: bool, **given: Any) -> None:
     out = out or fresh_path("data", "synthetic", ".h5")
     check_writable(out, input_paths(settings).values())
     with running_on(settings.device) as device:
-        case = make_case(None, settings, choose_backend(settings.backend, device))
-    assert case.truth is not None
-    write_generated(out, case.problem, case.truth, case.recipe)
+        drawn = make_case(None, settings, choose_backend(settings.backend, device))
+    assert drawn.truth is not None
+    write_generated(out, drawn.problem, drawn.truth, drawn.recipe)
     if not quiet:
         click.echo(f"wrote {out}")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from invsolve.auxiliary import plot_any_result
 from invsolve.cli.summary import describe
 
 
@@ -33,9 +34,7 @@ def inspect(path: Path, as_json: bool, plot: Path | None, export: Path | None, f
 
         export_result(result, export, field)
     if plot is not None:
-        from invsolve.plots.results import plot_result
-
-        plot_result(result, plot)
+        plot_any_result(result, plot)
     if as_json:
         click.echo(json.dumps(result.summary, indent=2))
     else:

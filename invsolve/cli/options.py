@@ -1,12 +1,15 @@
 """Options that several commands share."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import Field
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
+from invsolve.auxiliary import OPTIONS
 from invsolve.problem import choices
 from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE
 
@@ -53,6 +56,21 @@ def _count_or_all(_context: click.Context, _option: click.Parameter, value: str 
     return int(value)
 
 
+def _model_flag(model: str, option: Field[Any]) -> Decorator:
+    name, text, among = f"--{option.name.replace('_', '-')}", option.metadata["help"], option.metadata["choices"]
+    if option.default is None:
+        return click.option(name, metavar="VALUE|FILE", callback=number_or_file, help=f"{model}: {text}")
+    kind = click.Choice(among) if among else option.type
+    return click.option(name, type=kind, help=f"{model}: {text}  [default: {option.default}]")
+
+
+def typed(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that the user gave. The command's own defaults are the Poisson model's."""
+    source = click.get_current_context().get_parameter_source
+    return {name: value for name, value in values.items() if source(name) is not ParameterSource.DEFAULT}
+
+
+model_flags = together(*(_model_flag(model, option) for model, kind in OPTIONS.items() for option in kind.flags()))
 seed = click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="INTEGER", help="Random seed.")
 device = one_of("--device", choices.DEVICES, "auto takes a GPU where JAX sees one.")
 devices = click.option(

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from invsolve.cli.auxiliary import describe_auxiliary
+from invsolve.auxiliary import module_of
 from invsolve.io.output import figure_beside
-from invsolve.problem.checks import describe_shape
+from invsolve.problem.checks import describe_number, describe_shape
 
 _EXIT_STATUS, _NOT_CONVERGED = {"converged": 0, "interrupted": 130}, 3
 _SIGMA_SOURCES = {
@@ -32,7 +32,7 @@ def report(summary: Summary, out: Path, quiet: bool) -> int:
 
 def describe(summary: Summary) -> str:
     if summary["model"] != "poisson":
-        return describe_auxiliary(summary)
+        return tabulate(_auxiliary(summary))
     if summary.get("command") == "forward":
         return tabulate(_forward(summary))
     table = tabulate(_fit(summary))
@@ -45,10 +45,6 @@ def describe(summary: Summary) -> str:
 def tabulate(lines: Iterable[tuple[str, str]]) -> str:
     """Control characters in users' labels are not passed on to the terminal."""
     return "\n".join(f"{name:<15} {''.join(c if c.isprintable() else ' ' for c in text)}" for name, text in lines)
-
-
-def _number(value: float | None, style: str = ".4g") -> str:
-    return "not available" if value is None else format(value, style)
 
 
 def _ran_on(summary: Summary) -> tuple[str, str]:
@@ -68,34 +64,51 @@ def _experiments(summary: Summary) -> str:
     return f" in {count} experiments" if count > 1 else ""
 
 
+def _status(summary: Summary) -> str:
+    return f"{summary['status']} after {summary['steps']} {summary['optimizer']} steps, {summary['seconds']:.1f} s"
+
+
+def _auxiliary(summary: Summary) -> Lines:
+    own = module_of(summary["model"]).describe(summary)
+    if "relative_error" in summary:
+        own.setdefault("relative error", describe_number(summary["relative_error"], ".2%"))
+    yield "status", _status(summary)
+    yield "model", summary["model"]
+    yield _ran_on(summary)
+    yield "cost", describe_number(summary["cost"], ".6g")
+    yield from own.items()
+
+
 def _forward(summary: Summary) -> Lines:
     effort = f"{summary['iterations']} iterations, {summary['seconds']:.1f} s"
-    yield "status", f"{summary['status']} after {effort}; relative residual {_number(summary['residual'], '.2g')}"
+    yield (
+        "status",
+        f"{summary['status']} after {effort}; relative residual {describe_number(summary['residual'], '.2g')}",
+    )
     yield "problem", f"u on {_size(summary)}{_experiments(summary)}, read {summary['readings']:,} times"
     yield "solver", f"{summary['solver']} multigrid"
     yield _ran_on(summary)
     if "rms" in summary:
-        yield "misfit", f"RMS {_number(summary['rms'])}, chi² {_number(summary['chi2'])}"
+        yield "misfit", f"RMS {describe_number(summary['rms'])}, chi² {describe_number(summary['chi2'])}"
 
 
 def _fit(summary: Summary) -> Lines:
     solver = f"{summary['solver']} multigrid"
     if summary["sweeps"] is not None:
-        distance = _number(summary["distance_from_converged"], ".2%")
+        distance = describe_number(summary["distance_from_converged"], ".2%")
         solver = f"{summary['sweeps']} plain {summary['solver']} sweeps; their u is {distance} off the converged one"
-    effort = f"{summary['steps']} {summary['optimizer']} steps, {summary['seconds']:.1f} s"
     readings = f"{summary['readings']:,} readings{_experiments(summary)}"
-    yield "status", f"{summary['status']} after {effort}" + (" (matrix-free)" if summary.get("matrix_free") else "")
+    yield "status", _status(summary) + (" (matrix-free)" if summary.get("matrix_free") else "")
     yield "problem", f"{summary['unknown']} on {_size(summary)}, from {readings}"
     yield "solver", solver
     yield _ran_on(summary)
-    yield "cost", _number(summary["cost"], ".6g") + (" (Huber)" if summary.get("loss") == "huber" else "")
-    yield "chi²", _number(summary["chi2"])
-    sigma = "one a reading" if summary["sigma"] is None else _number(summary["sigma"])
+    yield "cost", describe_number(summary["cost"], ".6g") + (" (Huber)" if summary.get("loss") == "huber" else "")
+    yield "chi²", describe_number(summary["chi2"])
+    sigma = "one a reading" if summary["sigma"] is None else describe_number(summary["sigma"])
     yield "sigma", f"{sigma} ({_SIGMA_SOURCES[summary['sigma_source']]})"
-    freedom = f"{_number(summary['freedom'], '.0f')} degrees of freedom"
+    freedom = f"{describe_number(summary['freedom'], '.0f')} degrees of freedom"
     if "weight_source" in summary:
-        yield "weight", f"{_number(summary['weight'])} ({summary['weight_source']}; {freedom})"
+        yield "weight", f"{describe_number(summary['weight'])} ({summary['weight_source']}; {freedom})"
     else:
         kind = summary["prior"]["kind"]
         yield "prior", kind if summary["freedom"] is None else f"{kind}; the data decides {freedom}"
@@ -105,7 +118,7 @@ def _fit(summary: Summary) -> Lines:
             yield "bounds", f"{summary['on_bounds']:,} of θ's values lie on one{note}"
         yield from _evidence(summary)
     if "relative_error" in summary:
-        yield "relative error", _number(summary["relative_error"], ".2%")
+        yield "relative error", describe_number(summary["relative_error"], ".2%")
 
 
 def _evidence(summary: Summary) -> Lines:
@@ -118,7 +131,7 @@ def _evidence(summary: Summary) -> Lines:
         named = (f"({place}) (chi² {entry['chi2']:.3g})" for place, entry in zip(places, sensors, strict=True))
         yield "worst sensors", ", ".join(named)
     if held := summary.get("holdout"):
-        quality = f"RMS error {_number(held['rms'])}, chi² {_number(held['chi2'])}"
+        quality = f"RMS error {describe_number(held['rms'])}, chi² {describe_number(held['chi2'])}"
         if "predictive_chi2" in held:
-            quality += f" ({_number(held['predictive_chi2'], '.3g')} allowing for the estimate's uncertainty)"
+            quality += f" ({describe_number(held['predictive_chi2'], '.3g')} allowing for the estimate's uncertainty)"
         yield "held out", f"{', '.join(held['experiments'])}: {held['readings']:,} readings predicted with {quality}"

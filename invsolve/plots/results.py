@@ -1,4 +1,4 @@
-"""The figure that suits a result."""
+"""The figure that suits a result of the Poisson model."""
 
 from pathlib import Path
 
@@ -6,9 +6,8 @@ from invsolve.io.result import Result
 
 
 def plot_result(result: Result, path: Path) -> None:
-    if result.parameters:
-        from invsolve.plots.auxiliary import plot_auxiliary as plot
-    elif result.summary.get("command") == "forward":
+    """Matplotlib is slow to import, so it is imported only here."""
+    if result.summary.get("command") == "forward":
         from invsolve.plots.forward import plot_forward as plot
     else:
         from invsolve.plots.recovery import plot_recovery as plot

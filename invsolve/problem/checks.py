@@ -38,6 +38,10 @@ def describe_shape(shape: tuple[int, ...]) -> str:
     return " × ".join(map(str, shape)) or "a single number"
 
 
+def describe_number(value: float | None, style: str = ".4g") -> str:
+    return "not available" if value is None else format(value, style)
+
+
 def require_shape(name: str, shape: tuple[int, ...], expected: tuple[int, ...]) -> None:
     if shape == expected:
         return

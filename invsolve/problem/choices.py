@@ -8,6 +8,6 @@ UNKNOWNS = ("source", "coefficient")
 OPTIMIZERS = ("lbfgs", "adam", "sgd")
 POISSON_OPTIMIZERS = (*OPTIMIZERS, "gauss-newton")
 GENERATORS = ("bumps", "random", "inclusions")
-MODELS = ("poisson", "cubic", "gamma", "epidemic", "flow")
+POISSON = "poisson"  # the default model; the others are found in auxiliary/
 PRIORS = ("matern", "independent", "smooth", "tv")
 LOSSES = ("squared", "huber")

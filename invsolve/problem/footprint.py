@@ -6,11 +6,10 @@ import os
 from pathlib import Path
 
 from invsolve.errors import InputError
-from invsolve.problem.auxiliary import FlowOptions, ModelOptions
 from invsolve.problem.checks import describe_shape
 
 MOST_EXACT = 6000  # readings that dense algebra in data space takes: its matrices grow with their square
-_SOLVING_PROGRAM, _FITTING_PROGRAM = 0.5e9, 0.85e9  # bytes: Python, JAX and its compiler
+SOLVING_PROGRAM, _FITTING_PROGRAM = 0.5e9, 0.85e9  # bytes: Python, JAX and its compiler
 _FIELDS_PER_SOLVE, _FIELDS_PER_FIT, _FIELDS_PER_EXPERIMENT, _FIELDS_PER_SENSOR = 25, 80, 6, 4
 _DENSE_MATRICES = 5
 _COPIES_OF_SAMPLES = 4  # on their way to the file
@@ -29,7 +28,7 @@ def host_bytes() -> int:
 
 def least_bytes(shape: tuple[int, ...], experiments: int = 1, fitting: bool = False) -> float:
     fields = (_FIELDS_PER_FIT if fitting else _FIELDS_PER_SOLVE) + _FIELDS_PER_EXPERIMENT * (experiments - 1)
-    return (_FITTING_PROGRAM if fitting else _SOLVING_PROGRAM) + 8.0 * math.prod(shape) * fields
+    return (_FITTING_PROGRAM if fitting else SOLVING_PROGRAM) + 8.0 * math.prod(shape) * fields
 
 
 def jacobian_bytes(shape: tuple[int, ...], sensors: int, readings: int) -> float:
@@ -54,25 +53,3 @@ def require_room_for_samples(shape: tuple[int, ...], samples: int) -> None:
     most = host_bytes() // (8 * _COPIES_OF_SAMPLES * math.prod(shape))
     if samples > most:
         raise InputError(f"{samples:,} samples would not fit in this machine's memory: ask for at most {most:,}")
-
-
-def require_room_for_model(options: ModelOptions, count: int, available: int) -> None:
-    """`count` is of an auxiliary model's cells, samples, states or collocation points."""
-    needed = _SOLVING_PROGRAM + _model_bytes(options, count)
-    if needed > available:
-        remedy = "a smaller n, width or depth" if isinstance(options, FlowOptions) else "a smaller n"
-        raise InputError(
-            f"this {options.model} fit needs about {needed / 1e9:,.1f} GB, and the device has "
-            f"{available / 1e9:,.1f} GB: use {'less data' if getattr(options, 'data', None) else remedy}"
-        )
-
-
-def _model_bytes(options: ModelOptions, count: int) -> int:
-    """The factors are fitted to peaks on a CPU. L-BFGS keeps its last steps, and so many copies of the parameters."""
-    number, lbfgs = 8 if options.dtype == "float64" else 4, options.optimizer == "lbfgs"
-    if isinstance(options, FlowOptions):
-        weights = 9 * options.width**2 * (options.depth - 1)
-        return number * (112 * options.depth * options.width * count + (95 if lbfgs else 16) * weights)
-    if options.model == "cubic":
-        return count * (60 + number * (47 if lbfgs else 12))  # the data stays in float64 on the host
-    return count * number * (8 if options.model == "gamma" else 900)

@@ -14,7 +14,7 @@ FEWEST_POINTS = 4  # along an axis
 
 PathLike = str | os.PathLike[str]
 _CHOICES = {
-    "model": choices.MODELS,
+    "model": (choices.POISSON,),
     "unknown": choices.UNKNOWNS,
     "generator": choices.GENERATORS,
     "solver": choices.SOLVERS,
@@ -31,7 +31,7 @@ _CHOICES = {
 class Options:
     """None stands for "not given", so that an option which does not apply can be refused."""
 
-    model: str = choices.MODELS[0]
+    model: str = choices.POISSON
     unknown: str | None = None
     source: float | PathLike | None = None
     data: PathLike | None = None

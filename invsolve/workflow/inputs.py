@@ -15,7 +15,6 @@ from invsolve.io.provenance import just_read
 from invsolve.parallel.memory import device_bytes
 from invsolve.parallel.sharding import padded_count, shares
 from invsolve.physics.steady.poisson import Discretisation, Poisson
-from invsolve.problem.auxiliary import ModelOptions
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.choices import GENERATORS, UNKNOWNS
 from invsolve.problem.data import Data
@@ -38,12 +37,12 @@ class Case:
     recipe: dict[str, Any] = field(default_factory=dict)
 
 
-def input_files(options: Options | ModelOptions) -> dict[str, FieldFile]:
+def input_files(options: object) -> dict[str, FieldFile]:
     given = {name: getattr(options, name, None) for name in ("data", "source", "factor")}
     return {name: FieldFile.named(value) for name, value in given.items() if is_path(value)}
 
 
-def input_paths(options: Options | ModelOptions) -> dict[str, Path]:
+def input_paths(options: object) -> dict[str, Path]:
     return {name: file.path for name, file in input_files(options).items()}
 
 

@@ -1,13 +1,14 @@
 """A result file and the figure beside it."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from invsolve.errors import InputError
 from invsolve.inference.descent import CONVERGED
 from invsolve.io.output import check_writable, figure_beside
 from invsolve.io.result import Result, load_result
+from invsolve.plots.results import plot_result
 from invsolve.problem.options import PathLike
 
 
@@ -27,9 +28,7 @@ def holds_converged_result(out: PathLike) -> bool:
     return False
 
 
-def write_outputs(result: Result, out: PathLike | None) -> None:
+def write_outputs(result: Result, out: PathLike | None, plot: Callable[[Result, Path], None] = plot_result) -> None:
     if out is not None:
         result.save(out)
-        from invsolve.plots.results import plot_result  # Matplotlib is slow to import
-
-        plot_result(result, figure_beside(Path(out)))
+        plot(result, figure_beside(Path(out)))

@@ -14,12 +14,12 @@ import optax
 import pytest
 
 from invsolve import Data, Grid, InputError, InvsolveWarning, Prior, fit, load_result
-from invsolve.api.auxiliary.case import network_arrays, stored_networks
+from invsolve.auxiliary.gamma.model import GammaLikelihood
+from invsolve.auxiliary.networks import initial_networks, store_networks, stored_networks
+from invsolve.auxiliary.task import Outputs
 from invsolve.inference import descent
 from invsolve.inference.journal import Journal
 from invsolve.inference.training import Training
-from invsolve.models.gamma import GammaLikelihood
-from invsolve.models.networks import initial_networks
 from invsolve.workflow import checkpoints, signals
 from invsolve.workflow.start import poisson_start
 from tests import surveys
@@ -94,7 +94,7 @@ def test_a_finished_job_that_is_queued_again_and_cut_short_keeps_its_result(inte
 
 def test_a_short_fit_neither_hashes_nor_writes(monkeypatch):
     monkeypatch.setattr(checkpoints, "_SECONDS_APART", 600)  # however busy the machine is
-    monkeypatch.setattr("invsolve.api.auxiliary.fingerprint", None)
+    monkeypatch.setattr("invsolve.auxiliary.fit.fingerprint", None)
     assert fit(**GAMMA).status == "converged" and not list(Path().iterdir())
 
 
@@ -236,7 +236,8 @@ def test_a_start_from_an_estimate_is_far_ahead(name):
 
 def test_networks_are_read_back_from_a_result(rng):
     old, new, wider = (initial_networks(2, (3, width, 1), rng, "float64") for width in (4, 4, 5))
-    stored = {name.removeprefix("parameters/"): values for name, values in network_arrays("ab", old).items()}
+    store_networks(outputs := Outputs({}), "ab", old)
+    stored = {name.removeprefix("parameters/"): outputs.arrays[name] for name in outputs.dimensions}
     for read, written in zip(stored_networks("ab", new, stored), old, strict=True):
         np.testing.assert_array_equal(read.weights, written.weights)
     with pytest.raises(InputError, match="same size"):

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import invsolve
+from invsolve.auxiliary import auxiliary_options, compare
 from invsolve.cli import main
-from invsolve.compare.auxiliary import ModelComparison, Timing
-from invsolve.problem.auxiliary import GammaOptions, auxiliary_options
+from invsolve.compare.timing import Measurement
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +62,7 @@ def test_a_size_beyond_the_memory_is_refused(options, capsys):
 @pytest.mark.parametrize(("model", "shape"), [("cubic", (30, 30, 30)), ("gamma", 200_000)])
 def test_data_beyond_the_memory_is_refused(model, shape, rng, monkeypatch):
     np.savez("data.npz", **dict.fromkeys(["out", "A"] if model == "cubic" else ["x"], 1 + rng.random(shape)))
-    monkeypatch.setattr(f"invsolve.api.auxiliary.{model}.device_bytes", lambda: 0.51e9)
+    monkeypatch.setattr("invsolve.auxiliary.task.device_bytes", lambda: 0.51e9)
     with pytest.raises(invsolve.InputError, match="less data"):
         invsolve.fit(model=model, data="data.npz")
 
@@ -98,8 +98,8 @@ def test_compare_times_each_backend_and_stops_at_the_budget(device, tmp_path):
 )
 def test_the_gpu_pays_from_the_size_beyond_which_it_always_wins(on_gpu, verdict):
     rows = [
-        Timing(device, device, "jax", n, gradient_seconds=seconds)
+        Measurement(device, "jax", n, gradient_seconds=seconds)
         for device, times in (("cpu", (1, 2, 3)), ("gpu", on_gpu))
         for n, seconds in zip((10, 20, 30), times, strict=True)
     ]
-    assert verdict in ModelComparison(GammaOptions(), rows).verdict
+    assert verdict in compare.verdict(rows, "auto")

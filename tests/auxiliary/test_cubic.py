@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import invsolve
-from invsolve.kernels.cubic import Pass
+from invsolve.auxiliary.cubic.cuda import SOURCE, definitions
+from invsolve.auxiliary.cubic.passes import Pass
 from invsolve.kernels.cuda import compiler
-from invsolve.kernels.cuda.cubic import definitions
 
 
 def interior(shape):
@@ -73,4 +73,4 @@ def test_bad_arguments_are_refused(p, a, message):
 def test_the_cuda_kernel_compiles(which, dtype, size):
     if reason := compiler.missing():
         pytest.skip(reason)
-    assert compiler.compile_source("cubic", definitions(which, np.dtype(dtype), size), "sm_90").startswith(b"\x7fELF")
+    assert compiler.compile_source(SOURCE, definitions(which, np.dtype(dtype), size), "sm_90").startswith(b"\x7fELF")

@@ -4,8 +4,8 @@ import pytest
 import scipy.io
 
 from invsolve import InputError, InvsolveWarning
-from invsolve.io.cubic import read_cubic
-from invsolve.io.samples import read_samples
+from invsolve.auxiliary.cubic.data import read_cubic
+from invsolve.auxiliary.gamma.data import read_samples
 
 SAMPLES = [1.5, 0.25, 12.0]
 
@@ -96,8 +96,8 @@ def test_a_comes_from_the_same_file_another_file_or_a_number(tmp_path, rng):
     np.save(tmp_path / "out.npy", out)
     table = np.column_stack([*np.indices(a.shape).reshape(3, -1), a.ravel(), out.ravel()])
     np.savetxt(tmp_path / "both.csv", table, delimiter=",", header="z,y,x,A,out", comments="")
-    cases = [("both.npz", None, a), ("both.csv", None, a), ("one.mat", None, 2), ("out.npy", tmp_path / "a.npy", a)]
-    for name, factor, expected in [*cases, ("out.npy", 3.0, 3)]:
+    files = [("both.npz", None, a), ("both.csv", None, a), ("one.mat", None, 2), ("out.npy", tmp_path / "a.npy", a)]
+    for name, factor, expected in [*files, ("out.npy", 3.0, 3)]:
         np.testing.assert_array_equal(read_cubic(tmp_path / name, factor), np.broadcast_arrays(expected, out))
 
 

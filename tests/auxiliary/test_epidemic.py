@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 import invsolve
-from invsolve.synthetic.epidemic import draw_states, grid_policy
+from invsolve.auxiliary.epidemic.model import draw_states
+from invsolve.auxiliary.epidemic.reference import grid_policy
 
 
 def as_defined(c, value, states):

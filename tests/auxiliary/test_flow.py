@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 import invsolve
-from invsolve.models.flow_training import AdaptiveFlow
-from invsolve.problem.auxiliary import FlowOptions
-from invsolve.synthetic.flow import collocation, convection_cell, draw_flow
+from invsolve.auxiliary.flow import Options
+from invsolve.auxiliary.flow.data import collocation, convection_cell, draw_flow
+from invsolve.auxiliary.flow.losses import AdaptiveFlow
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-13), ("float32", 1e-5)])
@@ -51,7 +51,7 @@ def test_the_samplers(rng):
 
 
 def test_the_gradient_scale_rule_matches_finite_differences(rng):
-    flow = draw_flow(FlowOptions(n=8, depth=1, width=1, weighting="gradient-scale"), rng)
+    flow = draw_flow(Options(n=8, depth=1, width=1, weighting="gradient-scale"), rng)
     networks, terms = jax.device_get(flow.start()), jax.jit(flow.terms)
     gradients = [[] for _ in range(9)]  # of all 15 losses, for each parameter of each network
     for leaf in jax.tree.leaves(networks := jax.tree.map(np.array, networks)):

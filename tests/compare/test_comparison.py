@@ -2,7 +2,7 @@ import jax
 import pytest
 
 from invsolve.compare import plain, scaling
-from invsolve.compare.comparison import Comparison
+from invsolve.compare.comparison import failed_checks
 from tests.reference import looped_sweeps, relative_error
 
 
@@ -20,4 +20,4 @@ def test_a_wrong_gradient_fails_the_check(monkeypatch):
     monkeypatch.setattr(scaling, "sweep", half_hidden)
     (rows,) = scaling.measure_scaling("jacobi", ["jax"], [6], 3, "float64", 5.0, 0)
     assert rows[1].gradient_error == pytest.approx(0.5)
-    assert Comparison(rows, [], 3, "float64", "").failed_checks() == ["jacobi jax at n = 6"]
+    assert failed_checks(rows, "float64") == ["jacobi jax at n = 6"]

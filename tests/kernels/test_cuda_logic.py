@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from invsolve.auxiliary.cubic import cuda as cubic
 from invsolve.kernels.cuda import compiler
 from invsolve.kernels.cuda.multigrid.solve import solve
 from invsolve.kernels.cuda.relax import relax, strip_shape
@@ -100,7 +101,6 @@ def test_nvrtc_compiles_every_kernel(dtype, architecture, monkeypatch):
     for shape in [(12, 12), (5, 5, 5)]:
         jax.eval_shape(plan_all, jax.ShapeDtypeStruct(shape, dtype))
     names = emulator.source_names()
-    names.remove("cubic")  # compiled with its model's tests
     assert {kernel[:2] for kernel in wanted} == {(name, f) for name in names for f in emulator.functions_in(name)}
     for name, definitions in {(name, definitions) for name, _, definitions in wanted}:
         code = compiler.compile_source(name, definitions, architecture)
@@ -131,6 +131,5 @@ def test_the_sanitizer_is_given_every_kernel(monkeypatch):
     with jax.disable_jit():
         for name in ("float32", "cubic"):  # the others repeat these kernels at more sizes
             list(WORKLOADS[name]())
-    assert launched == {
-        (name, function) for name in emulator.source_names() for function in emulator.functions_in(name)
-    }
+    names = [*emulator.source_names(), cubic.SOURCE]
+    assert launched == {(name, function) for name in names for function in emulator.functions_in(name)}

@@ -6,8 +6,8 @@ from unittest.mock import patch
 import jax
 import numpy as np
 
-from invsolve.kernels.cubic import Pass
-from invsolve.kernels.cuda import cubic
+from invsolve.auxiliary.cubic import cuda as cubic
+from invsolve.auxiliary.cubic.passes import Pass
 from invsolve.kernels.cuda.multigrid.solve import solve
 from invsolve.kernels.cuda.relax import relax, strip_shape, tile_shape
 from invsolve.kernels.multigrid import Stopping

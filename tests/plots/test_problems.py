@@ -71,7 +71,7 @@ def test_slices_pass_through_what_a_3d_field_holds(drawn):
     grid, values = Grid(nx=6, ny=5, nz=8, x=(0, 600), y=(0, 500), z=(-8, 0)), np.zeros((8, 5, 6))
     values += np.arange(8)[:, None, None]
     values[7, 1, 2], values[0, 1, 4], values[3] = 20, 9, np.nan
-    drawing.draw_figure(grid, "Slices", [sheet.Map("f", "f", values, sheet.suited(values))], [], None)
+    drawing.draw_figure(grid, "Slices", [drawing.Map("f", "f", values, drawing.suited(values))], [], None)
     assert panels(drawn[0]) == ["f, z = -0.5", "f, z = -7.5", "f, y = 150"]
     assert "stretched" in drawn[0].axes[2].get_ylabel()
     np.testing.assert_array_equal(drawn[0].axes[2].images[0].get_array().filled(np.nan), values[:, 1])
@@ -81,5 +81,5 @@ def test_slices_pass_through_the_marks_in_focus(drawn):
     grid = Grid(nx=10, ny=10, nz=10, x=(0, 10), y=(0, 10), z=(0, 10))
     places = {"x": np.full(4, 5.0), "y": np.array([1.4, 2.4, 3.4, 8.4]), "z": np.array([0.6, 0.7, 2.6, 9.6])}
     marks = drawing.Marks("new", places, {"marker": "*"})
-    drawing.draw_figure(grid, "Plan", [sheet.Map("θ", None, np.zeros(grid.shape), {}, [marks])], [], None, marks)
+    drawing.draw_figure(grid, "Plan", [drawing.Map("θ", None, np.zeros(grid.shape), {}, [marks])], [], None, marks)
     assert panels(drawn[0]) == ["θ, z = 2.5", "θ, z = 0.5", "θ, y = 8.5"]

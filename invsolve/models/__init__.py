@@ -1,1 +1,0 @@
-"""Forward models, behind one protocol."""
