@@ -81,10 +81,8 @@ def _auxiliary(summary: Summary) -> Lines:
 
 def _forward(summary: Summary) -> Lines:
     effort = f"{summary['iterations']} iterations, {summary['seconds']:.1f} s"
-    yield (
-        "status",
-        f"{summary['status']} after {effort}; relative residual {describe_number(summary['residual'], '.2g')}",
-    )
+    residual = describe_number(summary["residual"], ".2g")
+    yield "status", f"{summary['status']} after {effort}; relative residual {residual}"
     yield "problem", f"u on {_size(summary)}{_experiments(summary)}, read {summary['readings']:,} times"
     yield "solver", f"{summary['solver']} multigrid"
     yield _ran_on(summary)

@@ -60,5 +60,5 @@ if __name__ == "__main__":
     bridge.run, compiler._load_library = run_on_driver, load_library
     with jax.disable_jit():
         for name in sys.argv[1:] or WORKLOADS:
-            for case in WORKLOADS[name]():
-                print(name, *case, flush=True)
+            for call in WORKLOADS[name]():
+                print(name, *call, flush=True)

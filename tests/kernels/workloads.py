@@ -1,4 +1,4 @@
-"""Calls of every CUDA kernel at awkward sizes, for a checker to watch. A workload yields each case that it finishes."""
+"""Calls of every CUDA kernel at awkward sizes, for a checker to watch. A workload yields each call that it finishes."""
 
 import functools
 from unittest.mock import patch

@@ -48,7 +48,10 @@ def c_type(dtype: np.dtype) -> str:
 
 
 def compile_source(name: str, definitions: Definitions, architecture: str) -> bytes:
-    """Machine code for `name`.cu if the architecture is like "sm_90", and PTX if it is like "compute_90"."""
+    """Machine code for `name`.cu if the architecture is like "sm_90", and PTX if it is like "compute_90".
+
+    A `name` that is not absolute is looked for in this folder.
+    """
     from cuda.bindings import nvrtc
 
     folder = resources.files(__package__)
