@@ -1,4 +1,4 @@
-"""The figures of docs/auxiliary.md that the tests do not hold.
+"""The figures of docs/performance.md that the tests do not hold.
 
 python -m benchmarks.auxiliary accuracy [MODEL ...]    the worst error over seeds and options
 python -m benchmarks.auxiliary speed                   bandwidth and training steps, on the default device
@@ -22,6 +22,7 @@ from invsolve.auxiliary.epidemic.fit import prepare
 from invsolve.auxiliary.fit import training_for
 from invsolve.auxiliary.flow import SAMPLERS, WEIGHTINGS
 from invsolve.compare.timing import median_seconds, timed
+from invsolve.inference.loop import Loop
 from invsolve.kernels.cpu.schedule import available_cores
 from invsolve.parallel.devices import running_on
 from invsolve.problem.choices import DTYPES
@@ -131,12 +132,12 @@ def step_seconds(options: epidemic.Options, device: str, steps: int) -> float:
     """In the loop that `fit` runs, with its line search and its looks from the host."""
     with running_on(device):
         training = training_for(prepare(options), options)
-        training.begin().run(0, 2)
+        Loop(2).run(training.begin(), 0)
         samples = []
         for descent in (training.begin() for _ in range(3)):
-            descent.run(0, 2)
-            seconds, _ = timed(partial(descent.run, 0, 2 + steps))
-            samples.append(seconds / (len(descent.losses) - 3))
+            Loop(2).run(descent, 0)
+            seconds, _ = timed(partial(Loop(steps).run, descent, 0))
+            samples.append(seconds / (descent.steps - 2))
     return statistics.median(samples)
 
 

@@ -19,16 +19,18 @@ _REPORT = "report: "
 def fit(problem: str, devices: int) -> None:
     """Prints the estimate, and the bytes on this process's fullest device when the uncertainty is worked out."""
     import invsolve
-    from invsolve.inference.bayes import gram, recovery
-    from invsolve.physics.steady.jacobian import Jacobian
+    from invsolve.inference import recovery
+    from invsolve.inference.data_space import gram
+    from invsolve.inference.data_space.linearise import ScaledJacobian
 
     held, laplace = {}, recovery.laplace
 
     def measured(jacobian: Any, *arguments: Any) -> Any:
         rows = list(gram.RowBlocks(jacobian))  # type: ignore[call-overload]
-        for name, stacks in (("experiments", [jacobian.fields]), ("sensors", [jacobian.sensors]), ("rows", rows)):
+        inner = jacobian.jacobian
+        for name, stacks in (("experiments", [inner.fields]), ("sensors", [inner.sensors]), ("rows", rows)):
             held[name] = sum(max(shard.data.nbytes for shard in stack.addressable_shards) for stack in stacks)
-        block = Jacobian.rows.lower(jacobian, np.arange(len(rows[0]))).compile()  # type: ignore[attr-defined]
+        block = ScaledJacobian.rows.lower(jacobian, np.arange(len(rows[0]))).compile()  # type: ignore[attr-defined]
         held["scratch"] = block.memory_analysis().temp_size_in_bytes
         return laplace(jacobian, *arguments)
 

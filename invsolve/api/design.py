@@ -6,26 +6,22 @@ from pathlib import Path
 import numpy as np
 
 from invsolve.errors import InputError, warn
-from invsolve.inference.bayes.curvature import SolverFailure
-from invsolve.inference.bayes.design import choose_sensors
-from invsolve.inference.bayes.posterior import Posterior, laplace
-from invsolve.inference.descent import CONVERGED
+from invsolve.inference.design import Sensors, choose_sensors
+from invsolve.inference.loop import SolverFailure
 from invsolve.io.output import figure_beside, write_atomically
 from invsolve.io.provenance import check_output_of
 from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_problem
 from invsolve.parallel.devices import running_on
-from invsolve.parallel.sharding import placed
-from invsolve.physics.steady.from_problem import survey_of
-from invsolve.physics.steady.jacobian import Jacobian, sensor_fields
+from invsolve.physics.steady.from_problem import equation_of, readings_of
+from invsolve.physics.steady.inversion import family_of
 from invsolve.physics.steady.survey import Survey
-from invsolve.priors.family import Choice, Family
+from invsolve.priors.joint import JointPrior
 from invsolve.problem.checks import require_count
 from invsolve.problem.grid import active_cells
 from invsolve.problem.options import Options, PathLike, is_path
-from invsolve.problem.prior import blocks_along
-from invsolve.problem.problem import Problem
 from invsolve.solvers.backends import choose_backend
+from invsolve.status import Status
 from invsolve.workflow.candidates import candidate_readings, site_columns, sites_of
 
 
@@ -66,25 +62,26 @@ def design(
     problem = stored_problem(result)
     if "theta_std" not in result.arrays:
         raise InputError(f"a design needs the fit's uncertainty, and it has {result.summary['uncertainty']}")
-    if result.status != CONVERGED:
+    if result.status != Status.CONVERGED:
         warn([f"the fit did not converge (its status is {result.status}), so the design rests on a poor estimate"])
     sites = sites_of(problem, candidates, count)
     if count > len(sites.sensor):
         raise InputError(f"count is {count}, but there are only {len(sites.sensor)} candidates")
     readings, scale = candidate_readings(problem, sites, float(np.median(result.arrays["data/sigma"])))
+    arrays, name = result.arrays, result.settings["unknown"]
+    counted = (1 - arrays.get("data/held_out", 0)) * arrays.get("data/weight", 1)
     with running_on(device) as hardware:
-        survey = survey_of(problem, options, choose_backend(backend, hardware))
-        trials = Survey.of(survey.equation, readings, blocks_along(problem.prior, problem.grid.axes))
-        weights = survey.summed(active_cells(problem.grid))
+        equation = equation_of(problem, options, choose_backend(backend, hardware))
+        fitted = Sensors(Survey.of(equation, readings_of(problem)), np.sqrt(counted) / arrays["data/sigma"])
+        prior, trials = JointPrior({name: family_of(problem, problem.prior)}), Survey.of(equation, readings)
         try:
-            plan = choose_sensors(_posterior(problem, result, survey), trials, scale, weights, count)
+            plan = choose_sensors(prior, {name: result.theta}, fitted, Sensors(trials, scale), count)
         except SolverFailure as error:
             raise InputError("a solve at this fit's estimate did not converge: design needs a sound fit") from error
 
     sensors = site_columns(problem.grid, sites.chosen(np.array(plan.chosen)))
-    totals = np.array([np.vdot(weights, variance) for variance in plan.variances])
-    std = np.where(active_cells(problem.grid), survey.theta(np.sqrt(plan.variances[-1])), np.nan)
-    chosen = Design(sensors=sensors, reduction=1 - totals[1:] / totals[0], theta_std=std)
+    std = np.where(active_cells(problem.grid), plan.std[name], np.nan)
+    chosen = Design(sensors=sensors, reduction=plan.reduction, theta_std=std)
     if files is not None:
         _write(chosen, result, *files)
     return chosen
@@ -109,17 +106,3 @@ def _write(chosen: Design, result: Result, out: Path, figure: Path) -> None:
     from invsolve.plots.design import plot_design  # Matplotlib is slow to import
 
     plot_design(result, chosen.sensors, chosen.reduction[-1], chosen.theta_std, figure)
-
-
-def _posterior(problem: Problem, result: Result, survey: Survey) -> Posterior:
-    prior, active = problem.prior, active_cells(problem.grid)
-    family = Family.of(survey, prior.kind or "", prior.smoothness)
-    choice = Choice(**family.stated(prior), noise=1.0)
-    cells = survey.summed(active)
-    totals = survey.summed(np.where(active, result.theta, 0))
-    parameters = np.where(cells > 0, totals / np.maximum(cells, 1), choice.mean)
-    counted = (1 - result.arrays.get("data/held_out", 0)) * result.arrays.get("data/weight", 1)
-    scale = np.sqrt(counted) / result.arrays["data/sigma"]
-    fields, sensors = survey.respond(parameters).fields, sensor_fields(survey, parameters)
-    jacobian = Jacobian(survey, placed(parameters), fields, sensors, placed(scale))
-    return laplace(jacobian, family.covariance(choice))

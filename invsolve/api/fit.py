@@ -1,44 +1,49 @@
 """`fit`: recovering θ."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from invsolve.api.field_fit import fit_field, suits_field_fit
-from invsolve.api.survey_fit import fit_survey
 from invsolve.auxiliary import auxiliary_options, plot_any_result
 from invsolve.auxiliary.fit import fit_auxiliary
 from invsolve.errors import InputError, warn
-from invsolve.inference.journal import INTERRUPTED
-from invsolve.inference.whole_field import Start
+from invsolve.inference.estimate import Settings, Start
+from invsolve.inference.recovery import recover
 from invsolve.io.checkpoint import Inputs
 from invsolve.io.progress import progress_bar
 from invsolve.io.result import Result
 from invsolve.parallel.devices import describe_run, running_on
-from invsolve.parallel.sharding import leads
+from invsolve.parallel.sharding import leads, require_same
+from invsolve.physics.steady.inversion import inverse_problem, preconditioner_for
 from invsolve.problem.footprint import require_room_for_samples
 from invsolve.problem.options import Options, PathLike, is_path
 from invsolve.problem.prior import FOREIGN_KEYS
 from invsolve.problem.problem import Problem, has_field, is_plain, prior_kind, unknown_field
-from invsolve.report import warnings as cautions
 from invsolve.report.assembly import Findings, assemble
+from invsolve.report.findings import findings_of
+from invsolve.report.warnings import before_fitting
 from invsolve.solvers.backends import choose_backend
+from invsolve.status import Status
 from invsolve.workflow.checkpoints import Checkpoints
 from invsolve.workflow.fingerprint import fingerprint
 from invsolve.workflow.inputs import (
-    Case,
+    FitInput,
     as_problem,
     check_for_fitting,
     files_read,
     input_paths,
-    make_case,
+    make_input,
     problem_inputs,
 )
 from invsolve.workflow.outputs import check_outputs, holds_converged_result, write_outputs
 from invsolve.workflow.start import load_start, poisson_start
+
+_NO_OPTIONS = ("problem", "out", "quiet", "start", "resume", "checkpoint_every")
 
 
 def fit(
@@ -49,10 +54,39 @@ def fit(
     start: Result | PathLike | None = None,
     resume: bool = False,
     checkpoint_every: float | None = None,
-    **options: Any,
+    model: str | None = None,
+    unknown: str | None = None,
+    source: float | PathLike | None = None,
+    data: PathLike | None = None,
+    n: int | None = None,
+    generator: str | None = None,
+    noise: float | None = None,
+    seed: int | None = None,
+    solver: str | None = None,
+    sweeps: int | None = None,
+    optimizer: str | None = None,
+    steps: int | None = None,
+    prior: str | None = None,
+    weight: float | None = None,
+    loss: str | None = None,
+    holdout: str | Sequence[str] | None = None,
+    samples: int | None = None,
+    backend: str | None = None,
+    device: str | None = None,
+    devices: int | str | None = None,
+    dtype: str | None = None,
+    factor: float | PathLike | None = None,
+    form: str | None = None,
+    weighting: str | None = None,
+    alpha: float | None = None,
+    adapt_every: int | None = None,
+    sampler: str | None = None,
+    depth: int | None = None,
+    width: int | None = None,
 ) -> Result:
     """Recover θ in a problem, or in a problem file. The options are those of `invsolve fit`, by the same names.
 
+    None stands for an option's default.
     Without a `problem`, the data comes from the file `data` or is synthetic, as in the command.
     With `out`, the result is saved there and its figure beside it. A fit that stops short, also by
     Ctrl-C, still returns, with a warning and a `status` that says why.
@@ -60,6 +94,7 @@ def fit(
     A long fit keeps a checkpoint beside `out`, or else in the current folder, and the same call with `resume`
     goes on from it. `start` is an earlier result to begin a new fit from.
     """
+    options = {name: value for name, value in locals().items() if value is not None and name not in _NO_OPTIONS}
     checkpoints = Checkpoints(out, Path(), resume, checkpoint_every, quiet)
     return fit_and_write(problem, options, start, out, checkpoints, quiet)[0]
 
@@ -97,7 +132,12 @@ def fit_and_write(
         )
         out = out if checkpoints.leads else None
         # A job that is queued again runs its finished fits once more, and may then be cut short.
-        if out is not None and checkpoints.resume and result.status == INTERRUPTED and holds_converged_result(out):
+        if (
+            out is not None
+            and checkpoints.resume
+            and result.status == Status.INTERRUPTED
+            and holds_converged_result(out)
+        ):
             warn([f"{out} keeps its earlier, converged result: this run's estimate is in the checkpoint alone"])
             out = None
         write_outputs(result, out, plot_any_result)
@@ -119,46 +159,51 @@ def _fit_poisson(
         hardware = describe_run(device)
         backend = choose_backend(settings.backend, device)
         show("preparing the data", 0)
-        case = _with_prior_options(make_case(problem, settings, backend), settings)
+        given = _with_prior_options(make_input(problem, settings, backend), settings)
         read = files_read(inputs, problem)
-        check_for_fitting(case.problem, settings.dtype)
-        _refuse_unsuited_options(case.problem, settings)
-        start = None if earlier is None else poisson_start(earlier, case.problem)
-        journal = checkpoints.journal(lambda: _fingerprint(case, settings, start), inputs)
-        told = warn(cautions.before_fitting(case, settings))
+        check_for_fitting(given.problem, settings.dtype)
+        _refuse_unsuited_options(given.problem, settings)
+        start = None if earlier is None else poisson_start(earlier, given.problem)
+        journal = checkpoints.journal(partial(_fingerprint, given, settings, start), inputs)
+        told = warn(before_fitting(given.problem, given.recipe, settings))
         show("compiling", 0)
-        method = fit_field if suits_field_fit(case.problem, settings) else fit_survey
-        arrays, summary, chosen = method(case.problem, settings, backend, show, journal, start)
+        posed = inverse_problem(given.problem, settings, backend)
+        optimizer = settings.optimizer or ("lbfgs" if posed.preconditioner == "spectral" else "gauss-newton")
+        settings = replace(settings, optimizer=optimizer)
+        method = Settings(optimizer, settings.steps, settings.loss, settings.samples, settings.seed)
+        require_same((method, start))
+        estimate = recover(posed, method, journal, start, show)
+        arrays, summary, chosen = findings_of(given.problem, settings, backend, posed, estimate)
     summary |= {name: getattr(settings, name) for name in ("model", "solver", "sweeps", "dtype")}
     summary |= hardware | {"seconds": time.perf_counter() - began}
     summary["warnings"] = told + warn(summary["warnings"])
-    if case.truth is not None:
-        arrays["theta_true"] = case.truth
-        summary["relative_error"] = np.linalg.norm(arrays["theta"] - case.truth) / np.linalg.norm(case.truth)
-    stored = asdict(settings) | {"optimizer": summary["optimizer"], "synthetic": case.recipe or None} | chosen
-    return assemble(case.problem, Findings(arrays, summary, stored), read)
+    if given.truth is not None:
+        arrays["theta_true"] = given.truth
+        summary["relative_error"] = np.linalg.norm(arrays["theta"] - given.truth) / np.linalg.norm(given.truth)
+    stored = asdict(settings) | {"synthetic": given.recipe or None} | chosen
+    return assemble(given.problem, Findings(arrays, summary, stored), read)
 
 
-def _fingerprint(case: Case, options: Options, start: Start | None) -> Inputs:
+def _fingerprint(given: FitInput, options: Options, start: Start | None) -> Inputs:
     """Synthetic data follows from the options, and its last digits depend on the machine."""
-    drawn = {"data": None} if case.recipe and options.data is None else {}
+    drawn = {"data": None} if given.recipe and options.data is None else {}
     # The problem's prior has taken these two options in.
     options = replace(options, prior=None, weight=None)
-    return fingerprint(options, **vars(case.problem) | drawn, start=start and start.theta)
+    return fingerprint(options, **vars(given.problem) | drawn, start=start and start.unknowns)
 
 
-def _with_prior_options(case: Case, options: Options) -> Case:
+def _with_prior_options(given: FitInput, options: Options) -> FitInput:
     """Another kind of prior drops the keys that mean nothing, or something else, to it."""
-    prior, changes = case.problem.prior, dict[str, Any]()
+    prior, changes = given.problem.prior, dict[str, Any]()
     if options.prior is not None and options.prior != prior.kind:
         changes |= dict.fromkeys((*FOREIGN_KEYS[options.prior], "weight")) | {"kind": options.prior}
     if options.weight is not None:
         changes["weight"] = options.weight
-    return replace(case, problem=replace(case.problem, prior=replace(prior, **changes))) if changes else case
+    return replace(given, problem=replace(given.problem, prior=replace(prior, **changes))) if changes else given
 
 
 def _refuse_unsuited_options(problem: Problem, options: Options) -> None:
-    if not (suits_field_fit(problem, options) and is_plain(problem)):
+    if not (preconditioner_for(problem, options) == "spectral" and is_plain(problem)):
         options.refuse(("sweeps",), "serves only an Optax fit to a field, under the smooth prior, with u = 0 all round")
     if options.sweeps is not None and options.backend == "fused" and unknown_field(problem) == "coefficient":
         raise InputError("the fused backend cannot differentiate plain sweeps in κ: use backend auto or jax")

@@ -10,24 +10,32 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from invsolve.errors import InputError, warn
-from invsolve.inference.descent import CONVERGED, FAILED
+from invsolve.inference.forward import Unknowns
 from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_grid
 from invsolve.parallel.devices import describe_run, running_on
 from invsolve.parallel.sharding import gathered, leads, require_same
-from invsolve.physics.steady.from_problem import data_arrays, equation_of, observations_of, readings_of, solution_of
+from invsolve.physics.steady.from_problem import (
+    baseline_of,
+    data_arrays,
+    equation_of,
+    observations_of,
+    readings_of,
+    solution_of,
+)
 from invsolve.physics.steady.poisson import Poisson
 from invsolve.physics.steady.survey import Survey
 from invsolve.problem.anchoring import is_floating, refuse_imbalance
 from invsolve.problem.checks import frozen_array, require_shape
 from invsolve.problem.grid import active_cells, describe_cell, describe_extent
 from invsolve.problem.options import Options, PathLike, is_path
-from invsolve.problem.problem import Problem, setup, unknown_field
+from invsolve.problem.problem import Problem, refuse_unknown_sides, setup, unknown_field
 from invsolve.problem.warnings import about_the_problem
 from invsolve.report.assembly import Findings, assemble
 from invsolve.report.residuals import residual_summary
 from invsolve.solvers.backends import choose_backend
 from invsolve.solvers.conjugate_gradients import Outcome
+from invsolve.status import Status
 from invsolve.workflow.inputs import as_problem, files_read, problem_inputs
 from invsolve.workflow.outputs import check_outputs, write_outputs
 
@@ -56,7 +64,7 @@ def forward(
     check_outputs(out, inputs.values())
     theta = load_result(inputs["theta"]) if "theta" in inputs else theta
     read = files_read(inputs, problem)
-    field = _field_to_solve_with(problem, theta)
+    unknown, unknowns = unknown_field(problem), _unknowns(problem, theta)
     told = warn(about_the_problem(problem))
     experiments = len(setup(problem).experiments)
     if devices != 1 and experiments == 1:
@@ -64,19 +72,20 @@ def forward(
     with running_on(device, devices) as hardware:
         ran_on, out = describe_run(hardware), out if leads() else None
         equation = equation_of(problem, options, choose_backend(backend, hardware))
-        require_same((equation, field, repr(equation.method)))
-        equation = equation.shared_out()
-        solved = _solve(equation, field)
+        require_same((equation, unknowns, repr(equation.method)))
+        shared = equation.shared_out()
+        solved = _solve(shared, unknowns)
         outcome = jax.tree.map(lambda values: gathered(values)[:experiments], solved)
-        arrays = {"u": solution_of(problem, outcome.u)} | ({} if theta is None else {"theta": field})
-        summary: dict[str, Any] = {"status": CONVERGED if outcome.converged.all() else FAILED, "readings": 0}
+        arrays = {"u": solution_of(equation, outcome.u)} | ({"theta": unknowns[unknown]} if unknown else {})
+        status = Status.CONVERGED if outcome.converged.all() else Status.SOLVER_FAILED
+        summary: dict[str, Any] = {"status": status, "readings": 0}
         summary |= dict.fromkeys(("optimizer", "cost", "chi2", "sigma", "sweeps")) | {"steps": 0}
         if problem.data is not None:
             fitted_prior = theta.settings.get("prior", {}) if isinstance(theta, Result) else {}
             median = fitted_prior.get("median", problem.prior.median)
-            columns, agreement = _compared(problem, Survey.of(equation, readings_of(problem)), solved.u, median)
+            columns, agreement = _compared(problem, Survey.of(shared, readings_of(problem)), solved.u, median)
             arrays, summary = arrays | data_arrays(problem, columns), summary | agreement
-    if summary["status"] == FAILED:
+    if status == Status.SOLVER_FAILED:
         told += warn(["the solve did not converge; try float64, or another solver"])
     summary |= {"command": "forward", "model": options.model, "solver": solver, "dtype": dtype}
     summary |= {"backend": equation.method.backend} | ran_on
@@ -88,17 +97,19 @@ def forward(
 
 
 @jax.jit
-def _solve(equation: Poisson, theta: jax.Array) -> Outcome:
-    outcome = equation.outcomes(*equation.system(theta))
-    return outcome._replace(u=outcome.u.astype(theta.dtype))
+def _solve(equation: Poisson, unknowns: Unknowns) -> Outcome:
+    outcome = equation.outcomes(*equation.system(unknowns))
+    return outcome._replace(u=outcome.u.astype(float))
 
 
-def _field_to_solve_with(problem: Problem, theta: Any) -> np.ndarray:
-    """θ, or with no unknown field the source."""
+def _unknowns(problem: Problem, theta: Any) -> Unknowns:
+    refuse_unknown_sides(problem)
     grid, unknown = problem.grid, unknown_field(problem)
     if unknown is None and theta is not None:
         raise InputError('theta gives the unknown field, but this problem has none: make one of them "unknown"')
-    if unknown is not None and theta is None:
+    if unknown is None:
+        return {}
+    if theta is None:
         raise InputError(f"the {unknown} is unknown: give it a value or a file, or take it from a fit with --theta")
     if isinstance(theta, Result):
         if theta.settings.get("unknown") != unknown:
@@ -109,7 +120,7 @@ def _field_to_solve_with(problem: Problem, theta: Any) -> np.ndarray:
             theirs, ours = (f"{each.centering}s on {describe_extent(each)}" for each in (fitted, grid))
             raise InputError(f"theta was fitted on {theirs}, but this problem has {ours}: give both the same [grid]")
         theta = theta.theta
-    field = np.broadcast_to(problem.equation.source, grid.shape) if theta is None else frozen_array("theta", theta)
+    field = frozen_array("theta", theta)
     require_shape("theta", field.shape, grid.shape)
     missing = active_cells(grid) & ~np.isfinite(field)
     if missing.any():
@@ -118,18 +129,18 @@ def _field_to_solve_with(problem: Problem, theta: Any) -> np.ndarray:
     experiments, layout, _ = setup(problem)
     if unknown == "source" and is_floating(layout):
         refuse_imbalance(grid, layout, field, experiments, "with theta as the source, ")
-    return np.where(active_cells(grid), field, 0.0)
+    return {unknown: np.where(active_cells(grid), field, 0.0)}
 
 
 def _compared(
     problem: Problem, survey: Survey, fields: jax.Array, median: float | None
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The columns of /data, and how well they agree."""
-    data, predicted = observations_of(problem), np.asarray(survey.predict(fields))
-    observed, unknown = data.value, unknown_field(problem)
-    if data.baseline is not None and median is not None and unknown is not None:
-        uniform = np.full(survey.shape, median if unknown == "source" else np.log(median))
-        observed = observed - data.baseline + np.asarray(survey.respond(uniform).predicted)
+    data, predicted = observations_of(problem), np.asarray(survey.readings({}, fields))
+    observed, baseline, unknown = data.value, baseline_of(problem), unknown_field(problem)
+    if baseline is not None and median is not None and unknown is not None:
+        uniform = np.full(problem.grid.shape, median if unknown == "source" else np.log(median))
+        observed = observed - baseline + np.asarray(survey.predict({unknown: uniform}))
     sigma = np.full(len(observed), np.nan) if data.sigma is None else data.sigma
     errors = predicted - observed
     agreement = {"readings": len(errors)}

@@ -1,7 +1,6 @@
 """`fit` for the auxiliary models. Each sets up its task; the loop and the result are shared."""
 
 import time
-import warnings
 from dataclasses import asdict
 from pathlib import Path
 
@@ -11,11 +10,11 @@ import numpy as np
 from invsolve.auxiliary import module_of
 from invsolve.auxiliary.options import SYNTHETIC_ONLY, ModelOptions
 from invsolve.auxiliary.task import Task
-from invsolve.errors import InputError, InvsolveWarning
-from invsolve.inference.descent import CONVERGED, FAILED, STALLED
+from invsolve.errors import InputError, warn
+from invsolve.inference.loop import Loop
+from invsolve.inference.methods.optimizers import make_optimizer, network_optimizer
+from invsolve.inference.methods.training import Training
 from invsolve.inference.model import Parameters
-from invsolve.inference.optimizers import make_optimizer, network_optimizer
-from invsolve.inference.training import Training
 from invsolve.io.checkpoint import Inputs
 from invsolve.io.progress import progress_bar
 from invsolve.io.provenance import with_inputs
@@ -23,11 +22,12 @@ from invsolve.io.result import Result
 from invsolve.parallel.devices import running_on
 from invsolve.report.assembly import as_json, versions
 from invsolve.report.warnings import stopped_short
+from invsolve.status import Status
 from invsolve.workflow.checkpoints import Checkpoints
 from invsolve.workflow.fingerprint import digest, fingerprint
 from invsolve.workflow.inputs import files_read, input_files
 
-_OWN_REASONS = {STALLED: "no shorter step lowered the loss; try float64, or another optimizer"}
+_OWN_REASONS = {Status.STALLED: "no shorter step lowered the loss; try float64, or another optimizer"}
 
 
 def training_for(task: Task, options: ModelOptions) -> Training:
@@ -48,24 +48,25 @@ def fit_auxiliary(
         start = earlier and task.start_from(earlier.parameters)
         journal = checkpoints.journal(lambda: _fingerprint(task, options, start), inputs)
         show("compiling", 0)
-        descent = training.begin(journal, start)
+        descent = training.begin(start)
 
         def on_progress() -> None:
-            step = descent.steps
-            show(f"step {step}, loss {descent.losses[-1] + task.loss_offset:.4g}", step / options.steps)
+            loss, _ = loop.history[-1] if loop.history else descent.first
+            show(f"step {descent.steps}, loss {loss + task.loss_offset:.4g}", descent.steps / options.steps)
 
-        status = training.run(descent, options.steps, on_progress)
-        if status == FAILED:
+        loop = Loop(options.steps, journal, on_progress)
+        status = training.run(descent, loop)
+        if status == Status.SOLVER_FAILED:
             raise InputError(f"the {options.model} model's loss is not finite at its start in {options.dtype}")
         found = task.outputs(*jax.device_get((descent.point.parameters, descent.point.report)))
         show(f"{status} after {descent.steps} steps", 1)
-    told = [] if status == CONVERGED else [stopped_short(status, _OWN_REASONS.get(status))]
-    told += found.warnings
-    for message in told:
-        warnings.warn(message, InvsolveWarning, stacklevel=5)
+    told = warn(
+        ([] if status == Status.CONVERGED else [stopped_short(status, _OWN_REASONS.get(status))]) + found.warnings
+    )
 
-    losses = np.array(descent.losses) + task.loss_offset
-    history = {"history/loss": losses, "history/gradient_norm": np.array(descent.gradient_norms)}
+    losses, gains = np.transpose([descent.first, *loop.history])
+    losses += task.loss_offset
+    history = {"history/loss": losses, "history/gradient_norm": np.sqrt(2 * gains)}
     summary = {
         "status": status,
         **{name: getattr(options, name) for name in ("model", "optimizer", "dtype")},

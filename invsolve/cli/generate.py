@@ -23,12 +23,12 @@ def generate(out: Path | None, quiet: bool, **given: Any) -> None:
     from invsolve.io.generated import write_generated
     from invsolve.parallel.devices import running_on
     from invsolve.solvers.backends import choose_backend
-    from invsolve.workflow.inputs import input_paths, make_case
+    from invsolve.workflow.inputs import input_paths, make_input
 
     out = out or fresh_path("data", "synthetic", ".h5")
     check_writable(out, input_paths(settings).values())
     with running_on(settings.device) as device:
-        drawn = make_case(None, settings, choose_backend(settings.backend, device))
+        drawn = make_input(None, settings, choose_backend(settings.backend, device))
     assert drawn.truth is not None
     write_generated(out, drawn.problem, drawn.truth, drawn.recipe)
     if not quiet:

@@ -1,1 +1,1 @@
-"""From a model and its data to an estimate: priors, weights and the Optax loop."""
+"""From any forward model, its data and a prior to an estimate with its uncertainty. It imports no equation."""

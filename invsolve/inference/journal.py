@@ -13,8 +13,6 @@ import numpy as np
 
 from invsolve.errors import InputError
 
-INTERRUPTED = "interrupted"
-
 State = TypeVar("State")  # a pytree of arrays, numbers and text, whose structure never changes
 Saved = Mapping[str, Sequence[np.ndarray]]
 
@@ -25,15 +23,17 @@ class Journal:
     def __init__(self, saved: Saved | None = None, on_pause: Callable[["Journal"], bool] | None = None) -> None:
         self._saved, self._on_pause = dict(saved or {}), on_pause
         self._states: dict[str, Any] = {}  # the outermost loop first
+        self.history: list[tuple[float, float]] = []  # of the steps of all loops; it is kept with each state
         self.stopped = False
-        # Loops may share more than their own state, or hold what is better worked out again than saved.
+        # A state may hold what is better worked out again than saved.
         self.pack: Callable[[Any], Any] = lambda state: state
         self.unpack: Callable[[Any], Any] = lambda packed: packed
 
     def enter(self, name: str, state: State) -> State:
         """The state that this loop begins with: the saved one, if there is one."""
         if name in self._saved:
-            state = self.unpack(_rebuilt(self.pack(state), self._saved.pop(name)))
+            packed, history = _rebuilt(self._record(state), self._saved.pop(name))
+            state, self.history = self.unpack(packed), history.tolist()
         self._put(name, state)
         return state
 
@@ -68,7 +68,10 @@ class Journal:
     def _put(self, name: str, state: Any) -> None:
         while name in self._states:
             self._states.popitem()
-        self._states[name] = self.pack(state)
+        self._states[name] = self._record(state)
+
+    def _record(self, state: Any) -> tuple[Any, np.ndarray]:
+        return self.pack(state), np.array(self.history)
 
 
 def _rebuilt(like: State, arrays: Sequence[np.ndarray]) -> State:

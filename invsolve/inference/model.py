@@ -1,11 +1,11 @@
-"""What the Optax loop needs of a model."""
+"""What an Optax optimiser needs of a model."""
 
 from typing import Any, Protocol, Self, runtime_checkable
 
 from jaxtyping import Array, Float
 
 Parameters = Any  # a pytree of arrays
-Report = dict[str, Array]
+Report = dict[str, Any]
 
 
 class Model(Protocol):

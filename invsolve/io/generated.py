@@ -9,7 +9,7 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.io import hdf5
-from invsolve.problem.problem import Problem, known_field, observed_field, unknown_field
+from invsolve.problem.problem import Problem, observed_field, unknown_field
 
 _RECIPE = "invsolve_recipe"
 
@@ -23,7 +23,7 @@ class Generated(NamedTuple):
 def write_generated(path: Path, problem: Problem, theta: np.ndarray, recipe: dict[str, Any]) -> None:
     fields = {"theta": theta, "u_obs": np.asarray(observed_field(problem))}
     if unknown_field(problem) == "coefficient":
-        fields["source"] = known_field(problem)
+        fields["source"] = np.broadcast_to(problem.equation.source, problem.grid.shape)
     axes = problem.grid.axes
     coordinates = dict(zip(axes, problem.grid.coordinates, strict=True))
     hdf5.write_arrays(path, coordinates | fields, dict.fromkeys(fields, axes), {_RECIPE: json.dumps(recipe)})

@@ -11,6 +11,7 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.io import hdf5
+from invsolve.status import Status
 
 FORMAT_VERSION = 1
 _RECORDS = ("summary", "settings", "versions", "input_hashes")  # root attributes that hold JSON
@@ -45,13 +46,13 @@ class Result:
         return {name.removeprefix(group): values for name, values in self.arrays.items() if name.startswith(group)}
 
     @property
-    def status(self) -> str:
+    def status(self) -> Status:
         """Either "converged", or why the fit stopped short."""
-        return self.summary["status"]
+        return Status(self.summary["status"])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the HDF5 file. If that fails, whatever was at `path` is left whole."""
-        attributes: dict[str, object] = {"format_version": FORMAT_VERSION, "status": self.status}
+        attributes: dict[str, object] = {"format_version": FORMAT_VERSION, "status": self.status.value}
         if self.settings.get("seed") is not None:
             attributes["seed"] = self.settings["seed"]
         records = {name: json.dumps(dict(getattr(self, name)), allow_nan=False) for name in _RECORDS}
@@ -71,8 +72,7 @@ def load_result(path: str | os.PathLike[str]) -> Result:
         if not isinstance(version, np.integer) or not all(name in file.attrs for name in _RECORDS):
             raise InputError(f"{path} is not an invsolve result: give a file that `invsolve fit` or `forward` wrote")
         records = {name: dict(json.loads(file.attrs[name])) for name in _RECORDS}
-        if not isinstance(records["summary"]["status"], str):
-            raise TypeError("the status is not text")
+        Status(records["summary"]["status"])  # or the file is damaged
         found = hdf5.datasets(file)
         arrays = hdf5.read_arrays(path, found)
         dimensions = {name: scales for name, item in found.items() if (scales := hdf5.scales_of(item)) and all(scales)}

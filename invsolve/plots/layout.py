@@ -8,7 +8,7 @@ from matplotlib.colors import ListedColormap
 
 from invsolve.plots.figure import OUTSIDE, Map, Marks, draw_figure, sequential, suited
 from invsolve.plots.marks import marks_of
-from invsolve.problem.boundary import Side, sides
+from invsolve.problem.boundary import Side, describe_side, sides
 from invsolve.problem.equation import table
 from invsolve.problem.grid import active_cells
 from invsolve.problem.problem import Problem, observed_field, points_of
@@ -48,6 +48,4 @@ def plot_layout(problem: Problem, path: Path) -> None:
 
 
 def _condition(side: Side) -> str:
-    if side.flux is None:
-        return f"u = {side.value:g}"
-    return f"flux {side.flux:g}" if side.flux else _NO_FLOW
+    return _NO_FLOW if side.flux == 0 else describe_side(side).replace("value", "u =")

@@ -1,105 +1,152 @@
-"""From a problem's [prior] to covariances on the grid of its parameters."""
+"""The priors that one unknown may have: a `Prior`, with what it leaves out still to be chosen."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, TypedDict
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from invsolve.physics.steady.survey import Survey
 from invsolve.priors.covariance import Balanced, Cosines, Covariance, Independent, cosine_modes
 from invsolve.priors.matern import Matern
-from invsolve.problem.grid import Grid, cell_volume, lengths, resized
-from invsolve.problem.layout import CLOSED, interior, volumes
-from invsolve.problem.prior import SMOOTHNESS, Prior
+from invsolve.priors.space import blocks_of
+from invsolve.problem.grid import Grid, active_cells, box, cell_volume, lengths, resized
+from invsolve.problem.prior import SMOOTHNESS, Prior, blocks_along, with_median
+
+_USUAL_LENGTH = 0.25  # of the domain
+_BISECTIONS = 55  # to the last digit
 
 
-class Choice(NamedTuple):
-    """One member of a family, and the noise."""
-
+class Member(NamedTuple):
     mean: float  # of θ
     scale: float  # the std of θ; for a smooth prior, weight^(−1/2)
     length: tuple[float, ...]  # in array order
-    noise: float  # a factor on each reading's nominal sigma
 
 
-class Stated(TypedDict, total=False):
-    """The parts of a Choice that a prior gives."""
-
-    mean: float
-    scale: float
-    length: tuple[float, ...]
-
-
-@dataclass(frozen=True)
 class Family:
-    kind: str
-    smoothness: float
-    grid: Grid  # of the parameters
-    logarithmic: bool  # θ is ln κ
-    active: np.ndarray
-    balance: np.ndarray | None  # where nothing fixes the level of u, an unknown source's Σ balance · θ is known
+    """Of a field on `grid`, or without one of a single number. θ is the unknown, or if `logarithmic` its logarithm.
 
-    @classmethod
-    def of(cls, survey: Survey, kind: str, smoothness: float | None) -> Self:
-        equation, layout = survey.equation, survey.equation.laid_out
-        grid = equation.method.grid
-        if survey.blocks:
-            grid = replace(resized(grid, survey.shape), centering="cell")
-        balanced = equation.method.floating and equation.unknown == "source"
-        balance = survey.summed(volumes(layout)) if balanced else None
-        active = survey.summed(interior(layout.kind) != CLOSED) > 0
-        logarithmic = equation.unknown == "coefficient"
-        return cls(kind, smoothness or SMOOTHNESS, grid, logarithmic, active, balance)
+    A fit starts from θ = `guess` unless the prior has a median. `balance` gives weights with which the sum of θ
+    is known: it stays that of the median.
+    """
 
-    def covariance(self, choice: Choice) -> Covariance:
-        grid = self.grid
+    def __init__(
+        self,
+        prior: Prior,
+        grid: Grid | None = None,
+        *,
+        logarithmic: bool = False,
+        guess: float = 0.0,
+        balance: np.ndarray | None = None,
+    ) -> None:
+        self.prior, self.logarithmic, self.is_variation = prior, logarithmic, prior.kind == "tv"
+        # Under total variation, the Gaussian prior is that of the pilot fit which chooses the weight.
+        self.kind = "independent" if grid is None else "matern" if prior.kind in ("tv", None) else prior.kind
+        self.smoothness, self.bounds = prior.smoothness or SMOOTHNESS, theta_bounds(prior, logarithmic)
+        self.grid, self.cells = grid and box(grid), np.ones((), bool) if grid is None else active_cells(grid)
+        if grid and (blocks := blocks_along(prior, grid.axes)):
+            self.grid = replace(resized(box(grid), blocks), centering="cell")
+        self.shape = self.grid.shape if self.grid else ()
+        self.active = self.summed(self.cells) > 0
+        self.balance = None if balance is None else self.summed(balance)
+
+        scale = (prior.weight and prior.weight**-0.5) if self.kind == "smooth" else prior.std
+        length = prior.length or (1.0 if self.kind == "independent" else None)
+        self.free = {
+            part for part, given in {"mean": prior.median, "scale": scale, "length": length}.items() if given is None
+        }
+        self.first = Member(
+            guess if prior.median is None else as_theta(prior.median, logarithmic),
+            scale or 1.0,
+            tuple(np.broadcast_to(length, len(self.shape))[::-1].tolist()) if length else self._usual_length(),
+        )
+
+    @property
+    def on_grid(self) -> Grid:
+        """The grid of the parameters, for code that serves only a field."""
+        assert self.grid is not None
+        return self.grid
+
+    @property
+    def needs_choice(self) -> bool:
+        """Total variation needs a pilot for its weight. Once it has one, only the std still matters."""
+        if self.is_variation:
+            return not self.prior.weight or "scale" in self.free
+        return bool(self.free)
+
+    def summed(self, values: np.ndarray) -> np.ndarray:
+        """The sum over each parameter's cells."""
+        total = np.asarray(values, float)
+        for axis, count in enumerate(self.shape if self.shape != total.shape else ()):
+            starts = np.unique(blocks_of(count, total.shape[axis]), return_index=True)[1]
+            total = np.add.reduceat(total, starts, axis)
+        return total
+
+    def averaged(self, theta: np.ndarray) -> np.ndarray:
+        """The parameters nearest to θ. Those for which it has only NaN take the first mean."""
+        counts = self.summed(~np.isnan(theta))
+        return np.where(counts > 0, self.summed(np.nan_to_num(theta)) / np.maximum(counts, 1), self.first.mean)
+
+    def allowed(self, parameters: np.ndarray) -> np.ndarray:
+        """The nearest that keep the bounds and the balance."""
+        if self.balance is None:
+            return np.clip(parameters, *self.bounds)
+        low, high = self.first.mean - parameters.max(), self.first.mean - parameters.min()
+        for _ in range(_BISECTIONS):
+            shift = (low + high) / 2
+            shifted = np.clip(parameters + shift, *self.bounds)
+            low, high = (shift, high) if np.average(shifted, weights=self.balance) < self.first.mean else (low, shift)
+        return shifted
+
+    def covariance(self, member: Member) -> Covariance:
         if self.kind == "independent":
-            return self._balanced(Independent(np.float64(choice.scale), grid.shape))
+            return self._balanced(Independent(np.float64(member.scale), self.shape))
+        grid = self.on_grid
         if self.kind == "matern":
-            steps = np.divide(grid.spacing, choice.length)
-            return self._balanced(Matern.of(grid.shape, steps, self.smoothness, choice.scale))
+            steps = np.divide(grid.spacing, member.length)
+            return self._balanced(Matern.of(grid.shape, steps, self.smoothness, member.scale))
         bases, eigenvalues = cosine_modes(grid)
-        variances = choice.scale**2 / (cell_volume(grid) * (choice.length[0] ** -2 + eigenvalues) ** 2)
+        variances = member.scale**2 / (cell_volume(grid) * (member.length[0] ** -2 + eigenvalues) ** 2)
         return self._balanced(Cosines(bases, variances))
 
     def membrane(self, tension: float) -> Covariance:
         """The covariance of the penalty ½ tension ∫ |∇θ|², which stands in for total variation in a preconditioner."""
-        bases, eigenvalues = cosine_modes(self.grid)
-        stiffness = tension * cell_volume(self.grid) * (eigenvalues + max(lengths(self.grid)) ** -2)
+        bases, eigenvalues = cosine_modes(self.on_grid)
+        stiffness = tension * cell_volume(self.on_grid) * (eigenvalues + max(lengths(self.on_grid)) ** -2)
         return self._balanced(Cosines(bases, 1 / stiffness))
 
-    def as_theta(self, value: float) -> float:
-        if not self.logarithmic:
-            return float(value)
-        return math.log(value) if value > 0 else -math.inf
-
-    def filled_in(self, prior: Prior, choice: Choice) -> Prior:
-        """The prior that states this choice in full."""
-        stated = prior.median if self.balance is None else None
-        median = stated or (math.exp(choice.mean) if self.logarithmic else choice.mean)
-        if prior.bounds is not None:
-            median = float(np.clip(median, prior.bounds[0], prior.bounds[1]))  # against rounding
-        prior = replace(prior, kind=self.kind, median=median)
+    def filled_in(self, member: Member, weight: float | None) -> Prior:
+        """The prior that states this member in full. `weight` is that of total variation."""
+        prior = self.prior
+        if prior.median is None:
+            prior = with_median(prior, math.exp(member.mean) if self.logarithmic else member.mean)
+        if self.is_variation:
+            return replace(prior, std=member.scale, weight=weight)
         if self.kind == "smooth":
-            return replace(prior, weight=prior.weight or choice.scale**-2, length=choice.length[0])
+            return replace(prior, weight=prior.weight or member.scale**-2, length=member.length[0])
+        prior = replace(prior, kind=self.kind, std=member.scale)
         if self.kind == "independent":
-            return replace(prior, std=choice.scale)
-        length = choice.length[0] if len(set(choice.length)) == 1 else choice.length[::-1]
-        return replace(prior, std=choice.scale, length=length, smoothness=self.smoothness)
+            return prior
+        length = member.length[0] if len(set(member.length)) == 1 else member.length[::-1]
+        return replace(prior, length=length, smoothness=self.smoothness)
 
-    def stated(self, prior: Prior) -> Stated:
-        given = Stated()
-        if prior.median is not None:
-            given["mean"] = self.as_theta(prior.median)
-        if self.kind == "smooth":
-            if prior.weight is not None:
-                given["scale"] = prior.weight**-0.5
-        elif prior.std is not None:
-            given["scale"] = prior.std
-        if prior.length is not None or self.kind == "independent":
-            given["length"] = tuple(np.broadcast_to(prior.length or 1.0, len(self.grid.shape))[::-1].tolist())
-        return given
+    def _usual_length(self) -> tuple[float, ...]:
+        """Only a Matérn prior has a length of its own along z."""
+        extents = lengths(self.on_grid)
+        across = _USUAL_LENGTH * math.sqrt(extents[-1] * extents[-2])
+        if len(extents) == 2:
+            return across, across
+        return (_USUAL_LENGTH * extents[0] if self.kind == "matern" else across), across, across
 
     def _balanced(self, covariance: Covariance) -> Covariance:
         return covariance if self.balance is None else Balanced.of(covariance, self.balance)
+
+
+def as_theta(value: float, logarithmic: bool) -> float:
+    if not logarithmic:
+        return float(value)
+    return math.log(value) if value > 0 else -math.inf
+
+
+def theta_bounds(prior: Prior, logarithmic: bool) -> tuple[float, float]:
+    low, high = prior.bounds or (-math.inf, math.inf)
+    return as_theta(low, logarithmic), as_theta(high, logarithmic)

@@ -1,4 +1,4 @@
-"""The convex penalties that are not quadratic: total variation, and the walls that enforce bounds."""
+"""The convex penalties that are not quadratic: total variation, and the one that enforces bounds."""
 
 from dataclasses import dataclass, replace
 from typing import Self

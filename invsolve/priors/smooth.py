@@ -3,8 +3,9 @@
 No-flux edges leave θ free there. Fixed ones would pin it to m, which is wrong for most fields.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -45,3 +46,14 @@ class SmoothPrior:
             for other in range(axis):
                 total = total + 2 * term({axis: stiffness[axis], other: stiffness[other]})
         return cell_volume(self.grid) * total
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class SmoothPenalty:
+    weight: np.float64
+    mean: np.float64
+    prior: SmoothPrior = field(metadata={"static": True})
+
+    def __call__(self, theta: Float[Array, "*grid"]) -> Float[Array, ""]:
+        return self.weight * self.prior.penalty(theta - self.mean)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invsolve.problem.boundary import Boundary, Side, sides
+from invsolve.problem.boundary import Boundary, Side, sides, unknown_sides
 from invsolve.problem.equation import Equation, table
 from invsolve.problem.grid import Grid, active_cells, cell_volume, side_distance
 from invsolve.problem.positions import corners, holding_cells, locate
@@ -35,6 +35,13 @@ class Probes(NamedTuple):
     offset: np.ndarray
 
 
+class SidePattern(NamedTuple):
+    """What one unit of a side's value or flux adds to a layout."""
+
+    held: np.ndarray
+    inflow: np.ndarray
+
+
 def interior(padded: np.ndarray) -> np.ndarray:
     return padded[(slice(1, -1),) * padded.ndim]
 
@@ -48,7 +55,7 @@ def volumes(layout: Layout) -> np.ndarray:
 def lay_out(grid: Grid, equation: Equation, boundary: Boundary, experiments: tuple[str, ...]) -> Layout:
     ends, volume = sides(boundary, grid.axes), cell_volume(grid)
     kind, held = with_sides(np.where(active_cells(grid), FREE, CLOSED), ends)
-    levels = [side.value for pair in ends for side in pair if side.value is not None]
+    levels = [side.value for pair in ends for side in pair if isinstance(side.value, float)]
     if fixed := table(equation, "fixed"):
         cells = holding_cells(grid, locate(grid, fixed))
         interior(kind)[cells], interior(held)[cells] = FIXED, fixed["value"]
@@ -78,6 +85,18 @@ def lay_out(grid: Grid, equation: Equation, boundary: Boundary, experiments: tup
     return layout._replace(leak=leak * free, inflow=inflow * free)
 
 
+def side_patterns(grid: Grid, boundary: Boundary, layout: Layout) -> dict[str, SidePattern]:
+    """Of the unknown sides, which the layout itself has at zero."""
+
+    def pattern(name: str) -> SidePattern:
+        ends = [(_unit(low, name == f"{axis}min"), _unit(high, name == f"{axis}max")) for axis, (low, high) in pairs]
+        held = with_sides(interior(layout.kind), ends)[1] * (layout.kind == SIDE)
+        return SidePattern(held, _through_sides(grid, ends, layout))
+
+    pairs = list(zip(grid.axes, sides(boundary, grid.axes), strict=True))
+    return {name: pattern(name) for name in unknown_sides(boundary)}
+
+
 def probe(grid: Grid, layout: Layout, positions: np.ndarray) -> Probes:
     index, weights = corners(grid, positions, layout.kind != CLOSED)
     cells = np.ravel_multi_index([i - 1 for i in index], grid.shape, mode="clip")
@@ -94,7 +113,7 @@ def with_sides(kind: np.ndarray, ends: list[tuple[Side, Side]]) -> tuple[np.ndar
             if side.value is None:
                 inside[_layer(axis, end)] = False
             else:
-                total[_layer(axis, end)] += side.value
+                total[_layer(axis, end)] += _amount(side.value)
                 count[_layer(axis, end)] += 1
     kind[inside & (count > 0)] = SIDE
     return kind, total / np.maximum(count, 1)
@@ -113,8 +132,16 @@ def _through_sides(grid: Grid, ends: list[tuple[Side, Side]], layout: Layout) ->
     density = np.zeros(grid.shape)
     for axis, (pair, h, widths) in enumerate(zip(ends, grid.spacing, layout.widths, strict=True)):
         for end, side in zip((0, -1), pair, strict=True):
-            density[_layer(axis, end)] += (side.flux or 0.0) / (h * widths[end])
+            density[_layer(axis, end)] += _amount(side.flux) / (h * widths[end])
     return density * volumes(layout)
+
+
+def _amount(given: float | str | None) -> float:
+    return given if isinstance(given, float) else 0.0
+
+
+def _unit(side: Side, is_on: bool) -> Side:
+    return Side(flux=float(is_on)) if side.value is None else Side(value=float(is_on))
 
 
 def _layer(axis: int, end: int) -> tuple[slice | int, ...]:

@@ -1,7 +1,7 @@
 """What is believed of the unknown field before the data is seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,6 +69,12 @@ class Prior:
         if self.median is not None and not bounds[0] <= self.median <= bounds[1]:
             raise InputError(f"the median, {self.median:g}, lies outside the bounds {list(bounds)}")
         return float(bounds[0]), float(bounds[1])
+
+
+def with_median(prior: Prior, median: float) -> Prior:
+    """Or the nearest that its bounds allow."""
+    low, high = prior.bounds or (median, median)
+    return replace(prior, median=float(min(max(median, low), high)))
 
 
 def blocks_along(prior: Prior, axes: tuple[str, ...]) -> tuple[int, ...] | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.problem.anchoring import balancing_source, is_floating, refuse_imbalance, refuse_islands
-from invsolve.problem.boundary import ZERO, Boundary, sides
+from invsolve.problem.boundary import ZERO, Boundary, sides, unknown_sides
 from invsolve.problem.checks import require_positive, require_shape
 from invsolve.problem.data import FEWEST_FIELD_VALUES, Data
 from invsolve.problem.equation import Equation, table
@@ -82,13 +82,6 @@ def unknown_field(problem: Problem) -> str | None:
     return next((name for name in ("coefficient", "source") if isinstance(getattr(problem.equation, name), str)), None)
 
 
-def known_field(problem: Problem) -> np.ndarray:
-    """Whichever of κ and f is not the unknown, on the grid."""
-    equation = problem.equation
-    known = equation.source if unknown_field(problem) == "coefficient" else equation.coefficient
-    return np.broadcast_to(np.asarray(known), problem.grid.shape)
-
-
 def points_of(problem: Problem) -> Rows | None:
     return None if problem.data is None else cast(Rows | None, problem.data.points)  # as Data has validated them
 
@@ -116,6 +109,23 @@ def is_plain(problem: Problem) -> bool:
     return all_zero and all(extra is None for extra in extras) and equation.vertical_ratio == 1
 
 
+def require_valid_field(grid: Grid, key: str, values: np.ndarray, name: str) -> None:
+    """`key` says whether it is the coefficient or the source."""
+    require_shape(name, values.shape, grid.shape)
+    valid = np.isfinite(values) if key == "source" else np.isfinite(values) & (values > 0)
+    if (wrong := active_cells(grid) & ~valid).any():
+        index, requirement = tuple(np.argwhere(wrong)[0].tolist()), "finite" if key == "source" else "positive"
+        raise InputError(
+            f"{name} must be {requirement}, but is {values[index]:g} at index {list(index)} "
+            f"({describe_cell(grid, index)}): mend it, or make that cell inactive"
+        )
+
+
+def refuse_unknown_sides(problem: Problem) -> None:
+    if names := unknown_sides(problem.boundary):
+        raise InputError(f'{names[0]} is "unknown", which only invsolve.predict takes: give it a number')
+
+
 def _named(problem: Problem, key: str) -> str:
     return f"{key} ({files(problem)[key].path})" if key in files(problem) else key
 
@@ -136,18 +146,9 @@ def _check_dimensions(problem: Problem) -> None:
 
 def _check_fields(problem: Problem) -> None:
     grid = problem.grid
-    for key, requirement in (("coefficient", "positive"), ("source", "finite")):
-        values = getattr(problem.equation, key)
-        if np.ndim(values):
-            require_shape(_named(problem, key), values.shape, grid.shape)
-            valid = np.isfinite(values) if key == "source" else np.isfinite(values) & (values > 0)
-            wrong = active_cells(grid) & ~valid
-            if wrong.any():
-                index = tuple(np.argwhere(wrong)[0].tolist())
-                raise InputError(
-                    f"{_named(problem, key)} must be {requirement}, but is {values[index]:g} at index {list(index)} "
-                    f"({describe_cell(grid, index)}): mend it, or make that cell inactive"
-                )
+    for key in ("coefficient", "source"):
+        if np.ndim(values := getattr(problem.equation, key)):
+            require_valid_field(grid, key, values, _named(problem, key))
     if problem.data is not None and problem.data.field is not None:
         require_shape(_named(problem, "field"), np.shape(problem.data.field), grid.shape)
         if np.count_nonzero(active_cells(grid) & ~np.isnan(problem.data.field)) < FEWEST_FIELD_VALUES:
@@ -179,7 +180,10 @@ def _check_flows(problem: Problem) -> None:
     if has_field(problem) and len(experiments) > 1:
         raise InputError(f"a field is the data of one experiment, but the wells name {len(experiments)}: use points")
     source = None if unknown == "source" else np.nan_to_num(problem.equation.source)
+    open_sides = unknown_sides(problem.boundary)
     if is_floating(layout):
+        if open_sides:
+            raise InputError(f"nothing fixes the level of u, so the flux through {open_sides[0]} must balance: give it")
         wells, points = table(problem.equation, "wells"), points_of(problem)
         refuse_imbalance(problem.grid, layout, source, experiments, f"{wells.origin}: " if wells else "")
         low, high = problem.prior.bounds or (-np.inf, np.inf)
@@ -190,5 +194,5 @@ def _check_flows(problem: Problem) -> None:
         if points and readings:
             complaint = "nothing fixes the level of u, so readings must be differences"
             points.refuse(readings.reference < 0, f"{complaint}: add x_ref and y_ref, or a fixed cell")
-    if unknown == "coefficient" and not (np.any(source) or layout.inflow.any() or layout.held.any()):
+    if unknown == "coefficient" and not (np.any(source) or layout.inflow.any() or layout.held.any() or open_sides):
         raise InputError("nothing drives a flow, so u is the same whatever κ is: give the known source, or wells")

@@ -16,6 +16,7 @@ from invsolve.io.result import Result
 from invsolve.io.stored_problem import problem_arrays, problem_settings
 from invsolve.problem.grid import active_cells
 from invsolve.problem.problem import InputFile, Problem, points_of, setup, unknown_field
+from invsolve.status import Status
 
 
 class Findings(NamedTuple):
@@ -90,7 +91,7 @@ def as_json(value: Any) -> Any:
         return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
         return [as_json(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
+    value = value.item() if isinstance(value, np.generic) else value.value if isinstance(value, Status) else value
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return os.fspath(value) if isinstance(value, os.PathLike) else value

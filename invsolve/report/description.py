@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from invsolve.problem.anchoring import is_floating
-from invsolve.problem.boundary import Side, sides
+from invsolve.problem.boundary import describe_side, sides
 from invsolve.problem.checks import abridged
 from invsolve.problem.equation import table
 from invsolve.problem.footprint import host_bytes, jacobian_bytes, least_bytes
@@ -28,7 +28,7 @@ def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
         if rows := table(problem.equation, name):
             yield name, f"{len(rows.lines):,}, with {column} {_span(rows[column])}"
     held = [
-        f"{axis}{end} {_condition(side)}"
+        f"{axis}{end} {describe_side(side)}"
         for axis, pair in reversed(list(zip(grid.axes, sides(problem.boundary, grid.axes), strict=True)))
         for end, side in zip(("min", "max"), pair, strict=True)
     ]
@@ -70,10 +70,6 @@ def needed_bytes(problem: Problem) -> float:
     # A fit keeps J only if it fits, and otherwise works in what room there is.
     jacobian = jacobian_bytes(problem.grid.shape, len(readings.positions), len(readings.sensor))
     return total + min(jacobian, host_bytes() / 2)
-
-
-def _condition(side: Side) -> str:
-    return f"flux {side.flux:g}" if side.value is None else f"value {side.value:g}"
 
 
 def _span(values: np.ndarray) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from invsolve.inference.noise import robust_std
+from invsolve.inference.choice.noise import robust_std
 from invsolve.problem.positions import coordinates_of
 from invsolve.problem.problem import Problem, points_of, setup
 
@@ -46,16 +46,18 @@ def outliers(problem: Problem, residuals: np.ndarray, leverage: np.ndarray | Non
     if points is None:
         return []
     used = weight > 0
-    surprise = used * residuals
+    standardised = used * residuals
     if leverage is not None:
         # Left out, a reading is missed by residual / rest, with variance 1 + leverage / (weight · rest).
         rest = np.maximum(1 - leverage, 1e-12)
-        surprise /= np.sqrt(rest * (rest + np.maximum(leverage, 0) / np.where(used, weight, 1)))
+        standardised /= np.sqrt(rest * (rest + np.maximum(leverage, 0) / np.where(used, weight, 1)))
     # Where the whole fit is poor, only what stands out from it is an outlier.
-    spread = max(1.0, robust_std(surprise[used]))
+    spread = max(1.0, robust_std(standardised[used]))
     limit = spread * math.sqrt(2 * math.log(used.sum() / _FALSE_ALARMS))
-    worst = [row for row in np.argsort(-np.abs(surprise))[:_MOST_LISTED] if abs(surprise[row]) > limit]
-    return [{"row": points.lines[row], "experiment": points.labels()[row], "residual": surprise[row]} for row in worst]
+    worst = [row for row in np.argsort(-np.abs(standardised))[:_MOST_LISTED] if abs(standardised[row]) > limit]
+    return [
+        {"row": points.lines[row], "experiment": points.labels()[row], "residual": standardised[row]} for row in worst
+    ]
 
 
 def _groups(numbers: np.ndarray) -> list[tuple[int, np.ndarray]]:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from invsolve.physics.steady.poisson import Poisson
+from invsolve.physics.steady.whole_field import WholeField
 from invsolve.problem.grid import resized
 from invsolve.synthetic.fields import draw_field
 
@@ -26,12 +26,13 @@ def synthesise(equation: Poisson, generator: str, noise: float, seed: int) -> Sy
     grid = equation.method.grid
     if equation.method.sweeps is None:
         fine, shared = resized(grid, tuple(2 * n + 1 for n in grid.shape)), np.s_[1::2, 1::2]
-        known = _refined(np.asarray(equation.known))
+        known = {name: _refined(values) for name, values in equation.known.items()}
     else:
-        fine, shared, known = grid, np.s_[0::1, 0::1], np.asarray(equation.known)
+        fine, shared, known = grid, np.s_[0::1, 0::1], equation.known
     theta = draw_field(generator, seed, *fine.coordinates)
-    exact = Poisson(known, equation.unknown, replace(equation.method, grid=fine, dtype="float64"))
-    u = np.asarray(jax.jit(Poisson.predict)(exact, theta))[shared]
+    exact = Poisson(known, replace(equation.method, grid=fine, dtype="float64"))
+    u = np.asarray(WholeField(exact).solve({"source" if exact.linear else "coefficient": theta}).predicted)
+    u = u.reshape(fine.shape)[shared]
     if not np.isfinite(u).all():
         raise RuntimeError("the solve for the synthetic data did not converge")
     sigma = noise * float(np.sqrt(np.mean(u**2)))

@@ -14,22 +14,22 @@ from invsolve.io.problem_file import USUAL_NAMES, load_problem
 from invsolve.io.provenance import just_read
 from invsolve.parallel.memory import device_bytes
 from invsolve.parallel.sharding import padded_count, shares
-from invsolve.physics.steady.poisson import Discretisation, Poisson
+from invsolve.physics.steady.from_problem import plain_equation
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.choices import GENERATORS, UNKNOWNS
 from invsolve.problem.data import Data
 from invsolve.problem.equation import UNKNOWN, Equation
 from invsolve.problem.footprint import require_room
-from invsolve.problem.grid import Grid, box, unit_grid
+from invsolve.problem.grid import unit_grid
 from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, Options, PathLike, is_path
-from invsolve.problem.problem import InputFile, Problem, files, points_of, setup, unknown_field
+from invsolve.problem.problem import InputFile, Problem, files, points_of, refuse_unknown_sides, setup, unknown_field
 from invsolve.synthetic.observations import synthesise
 
 _LARGEST = {"float64": 1e50, "float32": 1e15}  # and its inverse the smallest: sums of squares must stay in range
 
 
 @dataclass(frozen=True)
-class Case:
+class FitInput:
     """`truth` stays out of the problem, so that a fit cannot see it. `recipe` is how synthetic data was made."""
 
     problem: Problem
@@ -62,15 +62,16 @@ def as_problem(given: Problem | PathLike) -> Problem:
     return given if isinstance(given, Problem) else load_problem(given)
 
 
-def make_case(problem: Problem | None, options: Options, backend: str) -> Case:
+def make_input(problem: Problem | None, options: Options, backend: str) -> FitInput:
     if problem is None:
-        return _synthetic_case(options, backend) if options.data is None else _case_from_file(options)
+        return _synthetic(options, backend) if options.data is None else _from_file(options)
     options.refuse(("unknown", "source", "data", "n", "generator", "noise"), "cannot go with a Problem or its file")
-    return Case(problem)
+    return FitInput(problem)
 
 
 def check_for_fitting(problem: Problem, dtype: str) -> None:
     """Refuse a valid problem that a fit cannot take."""
+    refuse_unknown_sides(problem)
     if unknown_field(problem) is None:
         raise InputError('a fit needs coefficient or source to be "unknown"; with both known, use forward')
     if problem.data is None:
@@ -88,12 +89,6 @@ def check_for_fitting(problem: Problem, dtype: str) -> None:
         )
 
 
-def make_model(grid: Grid, equation: Equation, options: Options, backend: str) -> Poisson:
-    unknown = "source" if isinstance(equation.source, str) else "coefficient"
-    known = np.asarray(equation.coefficient if unknown == "source" else equation.source)
-    return Poisson(known, unknown, Discretisation(box(grid), options.solver, options.sweeps, backend, options.dtype))
-
-
 def _equation(unknown: str, options: Options, default_source: Any = 1.0) -> Equation:
     if unknown == "source":
         options.refuse(("source",), "gives the known f of a coefficient recovery: add unknown coefficient")
@@ -109,7 +104,7 @@ def _equation(unknown: str, options: Options, default_source: Any = 1.0) -> Equa
     return Equation(coefficient=UNKNOWN, source=source)
 
 
-def _synthetic_case(options: Options, backend: str) -> Case:
+def _synthetic(options: Options, backend: str) -> FitInput:
     unknown = options.unknown or UNKNOWNS[0]
     equation = _equation(unknown, options)
     shape = np.shape(equation.source) or (options.n or DEFAULT_N,) * 2
@@ -118,7 +113,9 @@ def _synthetic_case(options: Options, backend: str) -> Case:
     grid, generator = unit_grid(shape), options.generator or GENERATORS[0]
     Problem(grid=grid, equation=equation)  # refuses a bad equation before the solve
     noise = DEFAULT_NOISE if options.noise is None else float(options.noise)
-    theta, observed, sigma = synthesise(make_model(grid, equation, options, backend), generator, noise, options.seed)
+    theta, observed, sigma = synthesise(
+        plain_equation(grid, equation, options, backend), generator, noise, options.seed
+    )
     recipe = {
         "unknown": unknown,
         "generator": generator,
@@ -128,10 +125,10 @@ def _synthetic_case(options: Options, backend: str) -> Case:
         "solver": options.solver,
         "sweeps": options.sweeps,
     }
-    return Case(Problem(grid=grid, equation=equation, data=Data(field=observed)), theta, recipe)
+    return FitInput(Problem(grid=grid, equation=equation, data=Data(field=observed)), theta, recipe)
 
 
-def _case_from_file(options: Options) -> Case:
+def _from_file(options: Options) -> FitInput:
     file = input_files(options)["data"]
     observed = read_field(file, USUAL_NAMES["field"])
     _check_n(options, observed.shape, file.path)
@@ -141,10 +138,10 @@ def _case_from_file(options: Options) -> Case:
         generated = None  # its θ is not the one being sought
     equation = _equation(unknown, options, 1.0 if generated is None or generated.source is None else generated.source)
     try:
-        case = Case(Problem(grid=unit_grid(observed.shape), equation=equation, data=Data(field=observed)))
+        given = FitInput(Problem(grid=unit_grid(observed.shape), equation=equation, data=Data(field=observed)))
     except InputError as error:
         raise InputError(f"{file.path}: {error}") from error
-    return replace(case, truth=generated.theta, recipe=generated.recipe) if generated else case
+    return replace(given, truth=generated.theta, recipe=generated.recipe) if generated else given
 
 
 def _check_n(options: Options, shape: tuple[int, ...], path: object) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from invsolve.errors import InputError
-from invsolve.inference.descent import CONVERGED
 from invsolve.io.output import check_writable, figure_beside
 from invsolve.io.result import Result, load_result
 from invsolve.plots.results import plot_result
 from invsolve.problem.options import PathLike
+from invsolve.status import Status
 
 
 def check_outputs(out: PathLike | None, inputs: Iterable[Path]) -> None:
@@ -24,7 +24,7 @@ def check_outputs(out: PathLike | None, inputs: Iterable[Path]) -> None:
 
 def holds_converged_result(out: PathLike) -> bool:
     with contextlib.suppress(InputError):
-        return load_result(out).status == CONVERGED
+        return load_result(out).status == Status.CONVERGED
     return False
 
 

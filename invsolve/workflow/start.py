@@ -3,7 +3,7 @@
 import numpy as np
 
 from invsolve.errors import InputError
-from invsolve.inference.whole_field import Start
+from invsolve.inference.estimate import Start
 from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_grid
 from invsolve.problem.grid import Grid, lengths
@@ -26,7 +26,8 @@ def poisson_start(start: Result, problem: Problem) -> Start:
     """A weight that cross-validation chose is a good first guess. One that was given may be anything."""
     summary = start.summary
     chosen = summary.get("weight_source") == "cross-validation" and summary["weight"] and summary["sigma"]
-    return Start(_on_the_grid(start, problem), summary["weight"] * summary["sigma"] ** 2 if chosen else None)
+    unknowns = {start.settings.get("unknown", ""): _on_the_grid(start, problem)}
+    return Start(unknowns, summary["weight"] * summary["sigma"] ** 2 if chosen else None)
 
 
 def _on_the_grid(start: Result, problem: Problem) -> np.ndarray:

@@ -17,9 +17,10 @@ from invsolve import Data, Grid, InputError, InvsolveWarning, Prior, fit, load_r
 from invsolve.auxiliary.gamma.model import GammaLikelihood
 from invsolve.auxiliary.networks import initial_networks, store_networks, stored_networks
 from invsolve.auxiliary.task import Outputs
-from invsolve.inference import descent
 from invsolve.inference.journal import Journal
-from invsolve.inference.training import Training
+from invsolve.inference.loop import Loop
+from invsolve.inference.methods import descent
+from invsolve.inference.methods.training import Training
 from invsolve.workflow import checkpoints, signals
 from invsolve.workflow.start import poisson_start
 from tests import surveys
@@ -122,8 +123,8 @@ def test_training_is_tested_at_the_same_steps_after_a_break():
             return run.steps == stop_at
 
         training = Training(model, optimizer, line_search=False, shortfall=lambda _: 2 * (run.steps < 130))
-        kept, run = {}, training.begin(Journal(saved, on_pause))
-        return training.run(run, 1000), run.steps, kept
+        kept, run = {}, training.begin()
+        return training.run(run, Loop(1000, Journal(saved, on_pause))), run.steps, kept
 
     model, optimizer = GammaLikelihood.of(np.array([0.5, 1.0, 1.5]), "float64"), optax.sgd(1e-3)
     for step in (100, 150, 200):
@@ -251,7 +252,7 @@ def test_a_start_is_carried_to_another_grid_and_over_its_gaps():
     plane = replace(result, arrays={"theta": np.where((x == x.min()) & (y == y.min()), np.nan, 2 * x - y)})
     other = replace(problem, grid=Grid(nx=7, ny=9), data=Data(field=np.ones((9, 7))))
     y, x = np.meshgrid(*other.grid.coordinates, indexing="ij")
-    theta = poisson_start(plane, other).theta
+    theta = poisson_start(plane, other).unknowns["source"]
     np.testing.assert_allclose(theta[1:], (2 * x - y)[1:], atol=1e-12)
     assert np.isfinite(theta).all()
 

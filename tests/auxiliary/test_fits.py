@@ -12,7 +12,7 @@ from scipy import stats
 
 import invsolve
 from invsolve.cli import main
-from invsolve.inference.training import Training
+from invsolve.inference.methods.training import Training
 
 
 @pytest.fixture

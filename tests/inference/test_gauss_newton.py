@@ -6,7 +6,7 @@ import pytest
 import scipy.optimize
 
 from invsolve import InputError, InvsolveWarning, Prior, fit
-from invsolve.inference.bayes import gram, linearise
+from invsolve.inference.data_space import gram, linearise
 from tests import surveys
 from tests.surveys import NX, NY, PRIOR, SIGMA, covariance, drawn, problem, readings, rms
 

@@ -2,9 +2,9 @@ import jax
 import numpy as np
 import pytest
 
-from invsolve import Grid
+from invsolve import Grid, Prior
 from invsolve.priors.covariance import Balanced, Independent
-from invsolve.priors.family import Choice, Family
+from invsolve.priors.family import Family, Member
 from invsolve.priors.matern import Matern
 from invsolve.priors.penalties import TotalVariation
 from invsolve.priors.smooth import SmoothPrior
@@ -36,9 +36,7 @@ def test_matern_and_its_root_match_the_bessel_form(shape, steps, smoothness):
 
 def test_the_smooth_covariance_inverts_the_smooth_penalty():
     grid = Grid(nx=6, ny=4, x=(0, 3), y=(0, 1))
-    covariance = Family("smooth", 1.5, grid, False, np.ones((4, 6), bool), None).covariance(
-        Choice(0, 0.5, (0.7, 0.7), 1)
-    )
+    covariance = Family(Prior(kind="smooth"), grid).covariance(Member(0, 0.5, (0.7, 0.7)))
     hessian = 4 * jax.hessian(SmoothPrior(grid, 0.7).penalty)(np.zeros((4, 6))).reshape(24, 24)
     for matrix in dense(covariance, (4, 6)):
         np.testing.assert_allclose(matrix @ hessian, np.eye(24), atol=1e-9)

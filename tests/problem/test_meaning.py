@@ -4,13 +4,12 @@ import os
 from unittest import mock
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from invsolve import InputError, fit, forward, load_problem, load_result
+from invsolve import InputError, fit, forward, load_problem, load_result, predict
 from invsolve.cli import main
-from invsolve.physics.steady.from_problem import survey_of
-from invsolve.problem.options import Options
 from tests.problem.looped import Looped
 from tests.problem.surveys import EXPERIMENTS, everything, in_other_units, inverse, write
 from tests.reference import relative_error, slope
@@ -48,11 +47,13 @@ def test_gradients_match_finite_differences_of_plain_loops(unknown, kind, tmp_pa
         problem["data"]["points"],
         np.nan_to_num(problem["equation"][unknown], nan=1),
     )
-    to_field, theta = (np.exp, np.log(known)) if unknown == "coefficient" else (np.asarray, known)
-    survey = survey_of(load_problem(write(inverse(problem, unknown), tmp_path)), Options(), "auto")
+    to_field, theta = (jnp.exp, np.log(known)) if unknown == "coefficient" else (jnp.asarray, known)
+    stated = load_problem(write(inverse(problem, unknown), tmp_path))
     mixture, direction = rng.normal(size=len(points["x"])), rng.normal(size=theta.shape)
-    gradient = jax.jit(jax.grad(lambda theta: mixture @ survey.respond(theta).predicted))(theta)
-    expected = slope(lambda theta: mixture @ looped.read(points, **{unknown: to_field(theta)}), theta, direction)
+    gradient = jax.jit(jax.grad(lambda theta: mixture @ predict(stated, **{unknown: to_field(theta)})))(theta)
+    expected = slope(
+        lambda theta: mixture @ looped.read(points, **{unknown: np.asarray(to_field(theta))}), theta, direction
+    )
     assert np.sum(gradient * direction) == pytest.approx(expected, rel=1e-6)
 
 

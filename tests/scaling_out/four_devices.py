@@ -10,8 +10,8 @@ import jax
 import numpy as np
 
 import invsolve
-from invsolve.inference.bayes import recovery
-from invsolve.inference.bayes.gram import RowBlocks
+from invsolve.inference import recovery
+from invsolve.inference.data_space.gram import RowBlocks
 from tests.scaling_out.pumping import SHAPE
 
 folder, findings = Path(sys.argv[1]), {}
@@ -19,23 +19,24 @@ laplace = recovery.laplace
 
 
 def observed(jacobian, *arguments):
+    inner = jacobian.jacobian
     stacks = {
-        "sources": jacobian.survey.equation.layout.inflow,
-        "experiments": jacobian.fields,
-        "sensors": jacobian.sensors,
+        "sources": inner.survey.equation.layout.inflow,
+        "experiments": inner.fields,
+        "sensors": inner.sensors,
         "rows": RowBlocks(jacobian)[0],
     }
     findings["held"] = {
         name: [shard.data.shape for shard in stack.addressable_shards] for name, stack in stacks.items()
     }
     weights = np.random.default_rng(0).standard_normal(len(jacobian.scale))
-    gradient = jax.grad(lambda theta: jacobian.survey.respond(theta).predicted @ (jacobian.scale * weights))
+    gradient = jax.grad(lambda unknowns: inner.survey.predict(unknowns) @ (jacobian.scale * weights))
     findings["gradients"] = [
         np.asarray(values).tolist()
         for values in (
             jacobian.transposed(weights),
-            replace(jacobian, sensors=None).transposed(weights),
-            jax.jit(gradient)(jacobian.parameters),
+            replace(jacobian, jacobian=inner._replace(sensors=None)).transposed(weights),
+            jax.jit(gradient)(inner.unknowns)["coefficient"].ravel(),
         )
     ]
     return laplace(jacobian, *arguments)

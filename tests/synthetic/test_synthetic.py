@@ -14,7 +14,8 @@ def line(n):
 
 
 def model(unknown="source", sweeps=None):
-    return Poisson(np.ones(()), unknown, Discretisation(unit_grid((9, 9)), "red-black", sweeps, "fused", "float64"))
+    known = {"source" if unknown == "coefficient" else "coefficient": np.ones(())}
+    return Poisson(known, Discretisation(unit_grid((9, 9)), "red-black", sweeps, "fused", "float64"))
 
 
 @pytest.mark.parametrize("kind", GENERATORS)

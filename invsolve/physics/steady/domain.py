@@ -45,11 +45,6 @@ def grounded(layout: Layout, stencil: Stencil, inflow: Array) -> tuple[Stencil, 
     return stencil._replace(leak=middle * lax.stop_gradient(stencil.diagonal())), inflow - excess * volume
 
 
-def completed(layout: Layout, deviation: Array) -> Array:
-    """u itself, from the solution for u − level. It means nothing in inactive cells."""
-    return layout.level + jnp.where(interior(layout.kind) == FREE, deviation, interior(layout.held))
-
-
 def _across(padded: np.ndarray, axis: int) -> tuple[Array, Array]:
     """The entries below and above each face of one axis."""
     strip = padded[tuple(slice(None) if a == axis else slice(1, -1) for a in range(padded.ndim))]

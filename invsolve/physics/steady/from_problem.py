@@ -1,28 +1,26 @@
-"""From a Problem to the model and the observations that inference works on."""
+"""From a Problem to its equation and its readings, and back to a result's arrays."""
 
 from collections.abc import Collection
 
 import numpy as np
 
 from invsolve.errors import InputError
-from invsolve.inference.bayes.estimate import Observations
+from invsolve.inference.estimate import Observations
 from invsolve.physics.steady.poisson import Discretisation, Poisson
-from invsolve.physics.steady.survey import Survey
 from invsolve.problem.anchoring import is_floating
 from invsolve.problem.checks import suggestion
-from invsolve.problem.grid import active_cells, box
-from invsolve.problem.layout import FREE, interior
+from invsolve.problem.equation import Equation
+from invsolve.problem.grid import Grid, active_cells, box
+from invsolve.problem.layout import side_patterns
 from invsolve.problem.options import Options
-from invsolve.problem.prior import blocks_along
-from invsolve.problem.problem import Problem, known_field, observed_field, points_of, setup, unknown_field
+from invsolve.problem.problem import Problem, observed_field, points_of, setup
 from invsolve.problem.readings import Readings, readings_at
 
 
 def equation_of(problem: Problem, options: Options, backend: str) -> Poisson:
-    """With no unknown field, θ is the source."""
-    layout, unknown = setup(problem).layout, unknown_field(problem) or "source"
+    grid, layout, active = problem.grid, setup(problem).layout, active_cells(problem.grid)
     method = Discretisation(
-        grid=box(problem.grid),
+        grid=box(grid),
         solver=options.solver,
         sweeps=None,
         backend=backend,
@@ -30,8 +28,18 @@ def equation_of(problem: Problem, options: Options, backend: str) -> Poisson:
         vertical_ratio=float(problem.equation.vertical_ratio),
         floating=is_floating(layout),
     )
-    known = np.where(active_cells(problem.grid), known_field(problem), 1.0 if unknown == "source" else 0.0)
-    return Poisson(known, unknown, method, layout)
+    known = {name: np.where(active, values, name == "coefficient") for name, values in _known(problem.equation).items()}
+    return Poisson(known, method, layout, side_patterns(grid, problem.boundary, layout))
+
+
+def plain_equation(grid: Grid, equation: Equation, options: Options, backend: str) -> Poisson:
+    """On the whole box, with u = 0 all round."""
+    return Poisson(_known(equation), Discretisation(box(grid), options.solver, options.sweeps, backend, options.dtype))
+
+
+def _known(equation: Equation) -> dict[str, np.ndarray]:
+    fields = {"coefficient": equation.coefficient, "source": equation.source}
+    return {name: np.asarray(values, float) for name, values in fields.items() if not isinstance(values, str)}
 
 
 def readings_of(problem: Problem) -> Readings:
@@ -42,11 +50,6 @@ def readings_of(problem: Problem) -> Readings:
     return readings
 
 
-def survey_of(problem: Problem, options: Options, backend: str) -> Survey:
-    blocks = blocks_along(problem.prior, problem.grid.axes)
-    return Survey.of(equation_of(problem, options, backend), readings_of(problem), blocks)
-
-
 def observations_of(problem: Problem, holdout: Collection[str] = ()) -> Observations:
     assert problem.data is not None
     field, points, given = observed_field(problem), points_of(problem), problem.data.sigma
@@ -55,7 +58,11 @@ def observations_of(problem: Problem, holdout: Collection[str] = ()) -> Observat
     sigma = columns.get("sigma")
     if given is not None:  # it serves wherever a row has none
         sigma = np.full(len(value), float(given)) if sigma is None else np.where(np.isnan(sigma), given, sigma)
-    return Observations(value, sigma, columns.get("baseline"), _used(problem, holdout))
+    return Observations(value, sigma, _used(problem, holdout))
+
+
+def baseline_of(problem: Problem) -> np.ndarray | None:
+    return dict(points_of(problem) or {}).get("baseline")
 
 
 def _used(problem: Problem, holdout: Collection[str]) -> np.ndarray:
@@ -68,13 +75,9 @@ def _used(problem: Problem, holdout: Collection[str]) -> np.ndarray:
     return ~np.isin(readings_of(problem).experiment, [names.index(name) for name in holdout])
 
 
-def solution_of(problem: Problem, fields: np.ndarray) -> np.ndarray:
-    """u as a result stores it, from each experiment's u − level. Where nothing fixes its level, its mean is zero."""
-    layout = setup(problem).layout
-    free = interior(layout.kind) == FREE
-    u = layout.level + np.where(free, fields, interior(layout.held))
-    if is_floating(layout):
-        u -= np.expand_dims(u[:, free].mean(axis=1), tuple(range(1, u.ndim)))
+def solution_of(equation: Poisson, fields: np.ndarray) -> np.ndarray:
+    """u as a result stores it, from each experiment's u − level."""
+    u = equation.completed({}, fields)
     return u if len(u) > 1 else u[0]
 
 
@@ -85,6 +88,8 @@ def data_arrays(problem: Problem, columns: dict[str, np.ndarray]) -> dict[str, n
     def stored(values: np.ndarray) -> np.ndarray:
         if field is None:
             return values
+        if len(values) == field.size:
+            return values.reshape(field.shape)
         on_grid = field.copy()
         on_grid[~np.isnan(field)] = values
         return on_grid

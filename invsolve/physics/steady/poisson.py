@@ -1,18 +1,18 @@
-"""The Poisson equation as a forward model: from θ to u, and the misfit to a whole observed field."""
+"""The Poisson equation: from its unknowns to u in each experiment."""
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
-from invsolve.inference.model import Report
+from invsolve.inference.forward import Unknowns
 from invsolve.parallel.sharding import by_share, scattered
-from invsolve.physics.steady.domain import assemble, completed, grounded
+from invsolve.physics.steady.domain import assemble, grounded
 from invsolve.problem.grid import Grid
-from invsolve.problem.layout import Layout
+from invsolve.problem.layout import FREE, Layout, SidePattern, interior
 from invsolve.solvers.arrays import solve, sweep
 from invsolve.solvers.conjugate_gradients import Outcome
 from invsolve.solvers.implicit import solve_stencil
@@ -37,15 +37,16 @@ class Discretisation:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Poisson:
-    """`known` is whichever of κ and f is not `unknown`. A single number lets sweeps use their fastest kernel.
+    """The "coefficient" and the "source" are each `known` or among the unknowns, where the coefficient is ln κ.
 
-    Without a `layout` the domain is the whole box, with u = 0 all round, and only `predict` applies.
+    So are the values or fluxes of the `sides`, by their names. A known that is one number lets sweeps use their
+    fastest kernel. Without a `layout` the domain is the whole box, with u = 0 all round, and only `u` applies.
     """
 
-    known: Array | np.ndarray
-    unknown: str = field(metadata={"static": True})
+    known: dict[str, Any]
     method: Discretisation = field(metadata={"static": True})
     layout: Layout | None = None
+    sides: dict[str, SidePattern] = field(default_factory=dict)
 
     @property
     def laid_out(self) -> Layout:
@@ -53,34 +54,54 @@ class Poisson:
         assert self.layout is not None
         return self.layout
 
-    def shared_out(self) -> "Poisson":
+    @property
+    def linear(self) -> bool:
+        return "coefficient" in self.known
+
+    def shared_out(self) -> Self:
         """With its experiments split across the devices. The first are repeated at the end to even the shares."""
         layout = self.laid_out
         return replace(self, layout=layout._replace(inflow=scattered(layout.inflow)))
 
-    def fields(self, theta: Float[Array, "*grid"]) -> tuple[Array, Array]:
+    def fields(self, unknowns: Unknowns) -> tuple[Array, Array]:
         """(f, κ)."""
-        if self.unknown == "source":
-            return theta, jnp.asarray(self.known)
-        return jnp.broadcast_to(self.known, theta.shape), jnp.exp(theta)
+        source = jnp.broadcast_to((self.known | unknowns)["source"], self.method.grid.shape)
+        return source, jnp.asarray(self.known["coefficient"]) if self.linear else jnp.exp(unknowns["coefficient"])
 
-    def predict(self, theta: Float[Array, "*grid"]) -> Float[Array, "*grid"]:
-        """The first experiment's u, in θ's precision whatever that of the solve. NaN if the solve did not converge."""
+    def layout_at(self, unknowns: Unknowns) -> Layout:
+        layout = self.laid_out
+        for name, (held, inflow) in self.sides.items():
+            amount = unknowns[name]
+            layout = layout._replace(held=layout.held + amount * held, inflow=layout.inflow + amount * inflow)
+        return layout
+
+    def u(self, unknowns: Unknowns) -> Fields:
+        """In each experiment. It is NaN if a solve did not converge, and means nothing in inactive cells."""
         method = self.method
         if self.layout is not None:
-            return completed(self.layout, self.solve(*self.system(theta))[0])
-        f, kappa = (values.astype(method.dtype) for values in self.fields(theta))
+            return self.completed(unknowns, self.solve(*self.system(unknowns)))
+        source, kappa = self.fields(unknowns)
+        given = source.astype(method.dtype), kappa.astype(method.dtype)
         if method.sweeps is not None:
-            u = sweep(f, kappa, grid=method.grid, solver=method.solver, sweeps=method.sweeps, backend=method.backend)
+            u = sweep(*given, grid=method.grid, solver=method.solver, sweeps=method.sweeps, backend=method.backend)
         else:
-            solution = solve(f, kappa, grid=method.grid, solver=method.solver, backend=method.backend)
+            solution = solve(*given, grid=method.grid, solver=method.solver, backend=method.backend)
             u = solution.u * jnp.where(solution.converged, 1, jnp.nan)
-        return u.astype(theta.dtype)
+        return u.astype(source.dtype)[None]
 
-    def system(self, theta: Float[Array, "*grid"]) -> tuple[Stencil, Fields]:
+    def completed(self, unknowns: Unknowns, fields: Any) -> Any:
+        """u from u − level, in NumPy or JAX. Where nothing fixes its level, its mean is zero."""
+        layout = self.layout_at(unknowns)
+        free = interior(layout.kind) == FREE
+        u = layout.level + free * fields + interior(layout.held)
+        if self.method.floating:
+            u -= (free * u).sum(axis=tuple(range(1, u.ndim)), keepdims=True) / free.sum()
+        return u
+
+    def system(self, unknowns: Unknowns) -> tuple[Stencil, Fields]:
         """The operator, and each experiment's right-hand side, of the equation for u − level."""
-        method, layout, (f, kappa) = self.method, self.laid_out, self.fields(theta)
-        system = assemble(method.grid, layout, f, jnp.broadcast_to(kappa, theta.shape), method.vertical_ratio)
+        method, layout, (f, kappa) = self.method, self.layout_at(unknowns), self.fields(unknowns)
+        system = assemble(method.grid, layout, f, jnp.broadcast_to(kappa, f.shape), method.vertical_ratio)
         return grounded(layout, *system) if method.floating else system
 
     def outcomes(self, stencil: Stencil, sources: Fields) -> Outcome:
@@ -101,23 +122,3 @@ class Poisson:
         outcome = self.outcomes(stencil, sources)
         u = jnp.where(stencil.diagonal() > 0, outcome.u.astype(sources.dtype), 0)
         return u * jnp.where(outcome.converged.all(), 1, jnp.nan)
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class FieldMisfit:
-    """½ Σ ((u − observed)/unit)² over the points that were observed; the others are NaN."""
-
-    equation: Poisson
-    observed: Array | np.ndarray
-    unit: Array | np.float64
-    median: Array | np.float64
-
-    def start(self) -> Float[Array, "*grid"]:
-        return jnp.full(self.observed.shape, self.median)
-
-    def loss(self, theta: Float[Array, "*grid"]) -> tuple[Float[Array, ""], Report]:
-        u = self.equation.predict(theta)
-        residuals = jnp.where(jnp.isnan(self.observed), 0, u - self.observed) / self.unit
-        misfit = jnp.sum(residuals**2) / 2
-        return misfit, {"theta": theta, "u": u, "misfit": misfit}

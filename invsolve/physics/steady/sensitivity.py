@@ -1,4 +1,4 @@
-"""The derivative in θ of the imbalance f − A u, and its transpose, written out.
+"""The derivative of the imbalance f − A u in f and in ln κ, and its transpose, written out.
 
 Automatic differentiation gives the same numbers, but as pads and sums that XLA runs many times slower on a CPU.
 """
@@ -11,38 +11,43 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from invsolve.inference.forward import Unknowns
 from invsolve.physics.steady.domain import open_faces
 from invsolve.physics.steady.poisson import Fields, Poisson
 from invsolve.problem.layout import FREE, interior, volumes
 from invsolve.solvers.stencil import lower, upper
 
 
-def forcing(equation: Poisson, theta: Array, fields: Fields, change: Array) -> Fields:
+def forcing(equation: Poisson, unknowns: Unknowns, fields: Fields, change: Unknowns) -> Fields:
     """δf − δA u for each of the `fields`, which hold u − level."""
-    layout = equation.laid_out
-    if equation.unknown == "source":
+    layout, terms = equation.layout_at(unknowns), [jnp.zeros(fields.shape)]
+    if "source" in unknowns:
         volume = jnp.asarray(volumes(layout))
-        excess = jnp.vdot(volume, change) / volume.sum() if equation.method.floating else 0
-        return jnp.broadcast_to(volume * (change - excess), fields.shape)
-    faces = []
-    for axis, (to_lower, to_upper) in enumerate(_face_rates(equation, theta)):
-        before, after = ([pad if a == axis else (0, 0) for a in range(theta.ndim)] for pad in ((0, 1), (1, 0)))
-        face = jnp.pad(to_lower * change, before) + jnp.pad(to_upper * change, after)
-        faces += [lower(face, axis), upper(face, axis)]
-    faces = lax.optimization_barrier([face * (interior(layout.kind) == FREE) for face in faces])
-    return -_total(face * drop for face, drop in zip(faces, _drops(fields, layout.held), strict=True))
+        excess = jnp.vdot(volume, change["source"]) / volume.sum() if equation.method.floating else 0
+        terms.append(volume * (change["source"] - excess))
+    if "coefficient" in unknowns:
+        faces, delta = [], change["coefficient"]
+        for axis, (to_lower, to_upper) in enumerate(_face_rates(equation, unknowns["coefficient"])):
+            before, after = ([pad if a == axis else (0, 0) for a in range(delta.ndim)] for pad in ((0, 1), (1, 0)))
+            face = jnp.pad(to_lower * delta, before) + jnp.pad(to_upper * delta, after)
+            faces += [lower(face, axis), upper(face, axis)]
+        faces = lax.optimization_barrier([face * (interior(layout.kind) == FREE) for face in faces])
+        terms.append(-_total(face * drop for face, drop in zip(faces, _drops(fields, layout.held), strict=True)))
+    return _total(terms)
 
 
-def sensitivities(equation: Poisson, theta: Array, fields: Fields, adjoints: Fields) -> Fields:
-    """For each pair, the gradient of adjoint · (f − A field) in θ. Both are zero where u is no unknown."""
-    layout = equation.laid_out
-    if equation.unknown == "source":
+def sensitivities(equation: Poisson, unknowns: Unknowns, fields: Fields, adjoints: Fields) -> Unknowns:
+    """For each pair, the gradient of adjoint · (f − A field) in each unknown field. Both are zero where u is held."""
+    layout, gradients = equation.layout_at(unknowns), {}
+    if "source" in unknowns:
         volume = jnp.asarray(volumes(layout))
         mean = jnp.sum(volume * adjoints, range(1, adjoints.ndim), keepdims=True) / volume.sum()
-        return volume * (adjoints - mean if equation.method.floating else adjoints)
-    rates = lax.optimization_barrier([rate for pair in _face_rates(equation, theta) for rate in pair])
-    terms = zip(rates, _drops(fields, layout.held), _drops(adjoints, 0), strict=True)
-    return -_total(rate * drop * adjoint_drop for rate, drop, adjoint_drop in terms)
+        gradients["source"] = volume * (adjoints - mean if equation.method.floating else adjoints)
+    if "coefficient" in unknowns:
+        rates = [rate for pair in _face_rates(equation, unknowns["coefficient"]) for rate in pair]
+        terms = zip(lax.optimization_barrier(rates), _drops(fields, layout.held), _drops(adjoints, 0), strict=True)
+        gradients["coefficient"] = -_total(rate * drop * adjoint_drop for rate, drop, adjoint_drop in terms)
+    return gradients
 
 
 def _total(terms: Iterable[Array]) -> Array:

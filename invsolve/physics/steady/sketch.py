@@ -34,18 +34,14 @@ class Sketch:
         self._averages = [line.T / line.sum(axis=0)[:, None] for line in self._lines]
         self._active = None if layout is None else interior(layout.kind) != CLOSED
         self._theta = self._average(theta)
-        known = self._average(np.broadcast_to(equation.known, fine.shape))
+        known = {name: self._average(np.broadcast_to(values, fine.shape)) for name, values in equation.known.items()}
         layout = None if layout is None else coarsened(layout, shape, cell_volume(fine) / cell_volume(coarse))
-        self._equation = Poisson(known, equation.unknown, replace(equation.method, grid=coarse), layout)
+        self._equation = Poisson(known, replace(equation.method, grid=coarse), layout)
         self._screening = screening(equation.method)
         source, stencil = jax.device_get(_assemble(self._equation, self._screening, self._theta))
         # The matrix is symmetric positive definite, so it needs no pivoting.
         self._factors = splu(_sparse(stencil), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         self._u = self._factors.solve(source.ravel()).reshape(shape)
-
-    def predict(self) -> np.ndarray:
-        """u on the fine grid, for an equation with no layout."""
-        return _along_axes(self._lines, self._u)
 
     def curvature(self, bases: Sequence[np.ndarray], modes: Sequence[np.ndarray], seen: np.ndarray) -> np.ndarray:
         """JᵀJ over the points `seen`, for changes in θ that are products of one column of each basis."""
@@ -76,17 +72,13 @@ def screening(method: Discretisation) -> float:
     return sum(2 / h**2 for h in method.grid.spacing) / (pace * method.sweeps)
 
 
-def response(equation: Poisson, eigenvalues: np.ndarray) -> np.ndarray:
-    """How the diagonal of JᵀJ falls with a mode's eigenvalue under −Δ, up to a constant factor."""
-    return (eigenvalues + screening(equation.method)) ** (-2.0 if equation.unknown == "source" else -1.0)
-
-
 @jax.jit
 def _assemble(equation: Poisson, screen: float, theta: Array) -> tuple[Array, Stencil]:
+    unknowns = {"source" if equation.linear else "coefficient": theta}
     if equation.layout is not None:
-        stencil, sources = equation.system(theta)
+        stencil, sources = equation.system(unknowns)
         return sources[0], stencil._replace(leak=jnp.where(stencil.diagonal() == 0, 1, jnp.asarray(stencil.leak)))
-    source, kappa = equation.fields(theta)
+    source, kappa = equation.fields(unknowns)
     return source, discretise(equation.method.grid, kappa)._replace(leak=screen * kappa)
 
 

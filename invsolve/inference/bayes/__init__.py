@@ -1,1 +1,0 @@
-"""Estimation in data space: Gauss–Newton, the marginal likelihood, uncertainty and design."""

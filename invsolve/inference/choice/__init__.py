@@ -1,0 +1,1 @@
+"""The rules that choose what a prior leaves out, and the noise."""

@@ -1,0 +1,186 @@
+"""The marginal likelihood of the linearised readings, and the prior and the noise that make it largest.
+
+Scaled by their nominal sigmas, the readings are y ~ N(Σ mean · J 1, Σ scale² · J C Jᵀ + noise² · I), with a term for
+each unknown. One eigendecomposition for each correlation length makes every other choice for that unknown cheap.
+Several unknowns are visited in turn, and meanwhile the scales of the others move with the noise.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from invsolve.inference.data_space.gram import RowBlocks
+from invsolve.inference.objective import Choice
+from invsolve.priors.joint import JointPrior
+from invsolve.problem.grid import lengths
+
+# Weak beliefs, as standard deviations of logarithms. They decide only where the data says nothing.
+_LENGTH_BELIEF, _STD_BELIEF, _NOISE_BELIEF = 1.5, 1.5, 3.0
+_USUAL_NOISE = 0.2  # of the nominal sigma
+_LONGEST = 4.0  # domains
+_SCALE_RANGE = 14.0  # e-folds either way
+_MOST_MOVES = 6
+_WORTH_A_TRIAL = 0.1  # the gain in log likelihood that a parabola must promise
+_VAGUE = 30  # times what the data leaves of a number's std: a prior that wide has no say
+_RIDGE = 1e-12
+
+
+class Linear(NamedTuple):
+    rows: RowBlocks
+    data: np.ndarray  # y
+    uniform: np.ndarray  # J 1, with a column for each unknown
+    kept: np.ndarray  # which of the rows count
+
+
+class Verdict(NamedTuple):
+    choice: Choice
+    score: float  # the negative log of likelihood and beliefs
+
+
+class _Spectrum(NamedTuple):
+    """The readings in the eigenvectors of one unknown's J C Jᵀ, at one length and a scale of 1."""
+
+    values: np.ndarray
+    data: np.ndarray
+    uniform: np.ndarray
+    std: float  # of θ
+    background: float  # what the noise and the other unknowns add to the score
+
+
+class Likelihood:
+    """The noise stays at or above `least_noise`. A number whose std is not given gets a flat prior."""
+
+    def __init__(self, prior: JointPrior, linear: Linear, least_noise: float) -> None:
+        self._prior, self._families, self._linear, self._least_noise = prior, prior.families, linear, least_noise
+        names = prior.space.names
+        self._flat = [name for name in names if self._families[name].grid is None and self._is_free(name, "scale")]
+        self.fields = [name for name in names if name not in self._flat]
+        self._integrated = np.array([name in self._flat or self._is_free(name, "mean") for name in names])
+        self._grams: dict[tuple, tuple[np.ndarray, float]] = {}
+        self._spectra: dict[tuple, _Spectrum] = {}
+
+    def score(self, choice: Choice) -> float:
+        name = (self.fields or self._flat)[0]
+        return self._best_of(choice, name, np.array([choice.priors[name].scale]), np.array([choice.noise])).score
+
+    def best(self, start: Choice, stride: float, is_first: bool) -> Verdict:
+        """`stride` is the first step in the logarithm of the length. At zero the length stays."""
+        verdict = Verdict(start, math.inf)
+        for name in self.fields[1:] if is_first else ():  # until its turn, a scale in unknown units counts for nothing
+            if self._is_free(name, "scale"):
+                verdict = Verdict(_changed(verdict.choice, name, scale=0.0), math.inf)
+        for name in self.fields + self.fields[-2::-1] or self._flat[:1]:
+            verdict, family = self._best_levels(verdict.choice, name), self._families[name]
+            if self._is_free(name, "length") and stride:
+                count = len(family.first.length)  # the axes of a group are stretched together
+                for axes in [[0, 1, 1], [1, 0, 0]] if count == 3 and family.kind == "matern" else [[1] * count]:
+                    verdict = self._best_length(verdict, name, np.array(axes), stride)
+        return verdict
+
+    def _is_free(self, name: str, part: str) -> bool:
+        return part in self._families[name].free
+
+    def _best_length(self, start: Verdict, name: str, axes: np.ndarray, stride: float) -> Verdict:
+        """Steps downhill until the best is bracketed, and then goes to the bottom of a parabola."""
+        grid, length = self._families[name].on_grid, np.array(start.choice.priors[name].length)
+        shortest = math.log(np.max((np.array(grid.spacing) / length)[axes > 0]) / 2)
+        longest = math.log(_LONGEST * np.max((np.array(lengths(grid)) / length)[axes > 0]))
+
+        def at(shift: float) -> Verdict:
+            stretched = length * np.exp(axes * np.clip(shift, shortest, longest))
+            return self._best_levels(_changed(start.choice, name, length=tuple(stretched.tolist())), name)
+
+        tried, centre = {0: start}, 0
+        for _ in range(_MOST_MOVES):
+            for move in (centre + 1, centre - 1):
+                tried[move] = tried.get(move) or at(move * stride)
+                if tried[move].score < tried[centre].score:
+                    centre = move
+                    break
+            else:
+                below, here, above = (tried[centre + offset].score for offset in (-1, 0, 1))
+                offset = (below - above) / (2 * (below + above - 2 * here) or 1)
+                if (below - above) * offset / 4 > _WORTH_A_TRIAL:
+                    return min(tried[centre], at((centre + offset) * stride), key=lambda verdict: verdict.score)
+                break
+        return tried[centre]
+
+    def _best_levels(self, choice: Choice, name: str) -> Verdict:
+        """The scale and the noise at this length, by grids that close in on the best."""
+        spectrum = self._spectrum(choice, name)
+        size = max(math.sqrt(np.mean(self._centred(spectrum, choice) ** 2)), self._least_noise)
+        # From a round number every grid is the same, and so is the choice, when the last digits of the data are not.
+        centre = np.round(np.log([size / math.sqrt(spectrum.values.mean() or 1), size]))
+        varies, reach, count = name in self.fields and self._is_free(name, "scale"), _SCALE_RANGE, 21
+        while True:
+            line = np.linspace(-reach, reach, count)
+            trials = centre + np.stack(np.meshgrid(line if varies else [0.0], line), -1).reshape(-1, 2)
+            scales = np.exp(trials[:, 0]) if varies else np.full(len(trials), choice.priors[name].scale)
+            noises = np.maximum(np.exp(trials[:, 1]), self._least_noise)
+            reach, count = 3 * reach / (count - 1), 7
+            if reach <= 1e-3:
+                return self._best_of(choice, name, scales, noises)
+            centre = trials[np.argmin(self._scores(choice, name, scales, noises)[0])]
+
+    def _best_of(self, choice: Choice, name: str, scales: np.ndarray, noises: np.ndarray) -> Verdict:
+        scores, shifts, information = self._scores(choice, name, scales, noises)
+        best = np.argmin(scores)
+        choice = _changed(choice, name, scale=float(scales[best]))._replace(noise=float(noises[best]))
+        integrated = np.compress(self._integrated, self._prior.space.names).tolist()
+        variances = np.diag(np.linalg.inv(information[best]))
+        for other, shift, variance in zip(integrated, shifts[best], variances, strict=True):
+            if self._is_free(other, "mean"):
+                choice, shift = _changed(choice, other, mean=float(choice.priors[other].mean + shift)), 0.0
+            if other in self._flat:
+                choice = _changed(choice, other, scale=float(_VAGUE * (math.sqrt(variance) + abs(shift))))
+        return Verdict(choice, float(scores[best]))
+
+    def _scores(self, choice: Choice, name: str, scales: np.ndarray, noises: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For each trial also the best shifts of the means that are integrated out, and the information on them."""
+        spectrum, family = self._spectrum(choice, name), self._families[name]
+        data, uniform = self._centred(spectrum, choice), spectrum.uniform[:, self._integrated]
+        weights = 1 / (np.outer(scales**2, spectrum.values) + noises[:, None] ** 2)
+        information = np.tensordot(weights, uniform[:, :, None] * uniform[:, None, :], 1)
+        information += (_RIDGE * information + np.finfo(float).tiny) * np.eye(uniform.shape[1])
+        shifts = np.linalg.solve(information, ((weights * data) @ uniform)[..., None])[..., 0]
+        scores = np.sum(weights * (data - shifts @ uniform.T) ** 2 - np.log(weights), axis=1) + spectrum.background
+        scores += np.linalg.slogdet(information)[1] + (np.log(noises / _USUAL_NOISE) / _NOISE_BELIEF) ** 2
+        if family.logarithmic and name in self.fields and self._is_free(name, "scale"):
+            scores += (np.log(scales * spectrum.std) / _STD_BELIEF) ** 2
+        if self._is_free(name, "length"):
+            oddness = np.log(np.divide(choice.priors[name].length, family.first.length))[:-1]
+            scores += np.sum((oddness / _LENGTH_BELIEF) ** 2)
+        return scores / 2, shifts, information
+
+    def _centred(self, spectrum: _Spectrum, choice: Choice) -> np.ndarray:
+        return spectrum.data - spectrum.uniform @ [choice.priors[name].mean for name in self._prior.space.names]
+
+    def _spectrum(self, choice: Choice, name: str) -> _Spectrum:
+        others = {other: choice.priors[other].scale / choice.noise for other in self.fields if other != name}
+        key = name, *others.values(), *(choice.priors[field].length for field in self.fields)
+        if key not in self._spectra:
+            _, data, uniform, kept = self._linear
+            (gram, std), background, volume = self._gram(choice, name), None, 0.0
+            if others:
+                background = np.eye(len(gram)) + sum(r**2 * self._gram(choice, o)[0] for o, r in others.items())
+                volume = np.linalg.slogdet(background)[1]
+            values, vectors = scipy.linalg.eigh(gram, background) if others else np.linalg.eigh(gram)
+            values = np.maximum(values, 0) * (name in self.fields)
+            self._spectra[key] = _Spectrum(values, data[kept] @ vectors, vectors.T @ uniform[kept], std, volume)
+        return self._spectra[key]
+
+    def _gram(self, choice: Choice, name: str) -> tuple[np.ndarray, float]:
+        """This unknown's J C Jᵀ and std at a scale of 1. Only the latest of each is kept."""
+        member, kept = choice.priors[name]._replace(scale=1.0), self._linear.kept
+        if (name, member.length) not in self._grams:
+            self._grams = {key: value for key, value in self._grams.items() if key[0] != name}
+            covariance = self._prior.covariance({name: member})
+            std = math.sqrt(covariance.parts[name].variance().mean())
+            self._grams[name, member.length] = self._linear.rows.gram(covariance)[np.ix_(kept, kept)], std
+        return self._grams[name, member.length]
+
+
+def _changed(choice: Choice, name: str, **parts: object) -> Choice:
+    return choice._replace(priors=choice.priors | {name: choice.priors[name]._replace(**parts)})  # type: ignore[arg-type]

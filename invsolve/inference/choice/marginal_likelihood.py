@@ -1,0 +1,87 @@
+"""The rule that chooses by the marginal likelihood, between rough fits by Gauss–Newton."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from invsolve.inference.choice.likelihood import Likelihood, Linear
+from invsolve.inference.choice.noise import robust_std
+from invsolve.inference.choice.rounds import Account, Round
+from invsolve.inference.data_space.curvature import curvature_of
+from invsolve.inference.data_space.gram import RowBlocks
+from invsolve.inference.estimate import Observations
+from invsolve.inference.methods.gauss_newton import GaussNewton
+from invsolve.inference.objective import Choice, Minimiser, Objective, Point
+from invsolve.priors.joint import JointPrior
+from invsolve.status import Status
+
+_SETTLED = 0.3  # a gain in log likelihood that means nothing
+_FIRST_STRIDE, _LATER_STRIDE = math.log(2), math.log(1.4)  # in the logarithm of the length
+_FASTEST_FALL = 10  # of the noise in a round: Gauss–Newton must keep up
+_GROSS = 4.0  # robust standard deviations
+
+
+class MarginalLikelihood:
+    """A given sigma only bounds the noise from below while the prior is chosen.
+
+    Otherwise a wild prior would be chosen to explain the first linearisations' error, or too small a sigma.
+    """
+
+    most_rounds, unsettled, first_notes = 12, Status.CONVERGED, _FIRST_STRIDE
+
+    def __init__(self, nominal: Objective, prior: JointPrior, data: Observations, newton: GaussNewton) -> None:
+        self._nominal, self._prior, self._data, self._lineariser = nominal, prior, data, newton.lineariser
+        self._floor = data.noise_floor * nominal.precision.max() if data.sigma is None else 1.0
+        self._newton = newton
+        self.minimiser: Minimiser = newton
+        self.is_needed = data.sigma is None or any(family.needs_choice for family in prior.families.values())
+
+    def objective(self, choice: Choice, point: Point) -> Objective:
+        """Huber's threshold is in each residual's own standard deviations, √(1 − leverage) sigmas (Schweppe).
+
+        A fit can bend to a reading of high leverage so far that even a gross error leaves a small residual.
+        """
+        objective = self._nominal.under(choice, covariance=self._prior.covariance(choice.priors))
+        if not (objective.robust and self._lineariser.exact):
+            return objective
+        curvature = curvature_of(self._lineariser.whole(point, objective.precision), objective.covariance)
+        return replace(objective, threshold=objective.threshold * np.sqrt(curvature.unexplained()))
+
+    def revised(self, this: Round) -> Round:
+        nominal, choice, is_first = self._nominal, this.choice, this.number == 1
+        linear = nominal.forward.linear and not nominal.robust
+        least = max(self._floor, 0 if linear or is_first else choice.noise / _FASTEST_FALL)
+        likelihood = Likelihood(self._prior, self._linear(this.point, math.inf if is_first else choice.noise), least)
+        best, score = likelihood.best(choice, this.notes, is_first)
+        if (linear and len(likelihood.fields) <= 1) or (
+            this.status == Status.CONVERGED and likelihood.score(choice) < score + _SETTLED
+        ):
+            return this._replace(choice=best, settled=True)
+        new, old = (np.hstack([member.length for member in each.priors.values()]) for each in (best, choice))
+        stretch = np.abs(np.log(new / old)).max(initial=0)
+        # The length is dear to choose. It rests while it has hardly moved and the noise has settled.
+        calm = not is_first and stretch < _LATER_STRIDE / 2 and best.noise > 0.8 * choice.noise
+        return this._replace(choice=best, notes=0.0 if calm else _LATER_STRIDE)
+
+    def fitted(self, this: Round, tolerance: float) -> tuple[Point, Status]:
+        objective, newton = self.objective(this.choice, this.point), self._newton
+        steps = 1 + 2 * this.number  # the first choices are the crudest, and not worth fitting well
+        return newton.minimise(objective, newton.enter(objective, this.point), tolerance, steps)
+
+    def account(self, last: Round) -> Account:
+        chosen = "floor" if last.choice.noise < 1.01 * self._floor else "likelihood"
+        return Account(chosen if self._data.sigma is None else "given", None, {})
+
+    def _linear(self, point: Point, noise: float) -> Linear:
+        nominal, space, sample = self._nominal, self._prior.space, self._lineariser.sample
+        jacobian, numbers = self._lineariser.with_rows(point, nominal.precision)
+        residuals = ((np.asarray(point.response.predicted) - nominal.observed) * nominal.precision)[sample]
+        ones = (space.filled({other: other == name for other in space.names}) for name in space.names)
+        own, *uniform = (np.asarray(jacobian.apply(change))[numbers] for change in (point.parameters, *ones))
+        # A copy that agrees exactly would say that there is no noise.
+        kept = ~np.broadcast_to(self._data.repeated, self._data.used.shape)[sample]
+        if nominal.robust:  # the likelihood is Gaussian, so what Huber discounts must stay out of it
+            spread = robust_std(residuals)
+            kept &= np.abs(residuals) <= _GROSS * max(spread, min(noise, 2 * spread))
+        return Linear(RowBlocks(jacobian, numbers), own - residuals, np.transpose(uniform), kept)

@@ -1,0 +1,72 @@
+"""Rounds of choosing the prior and the noise at the current estimate, and moving the estimate to suit."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from invsolve.inference.loop import Loop
+from invsolve.inference.objective import Choice, Minimiser, Objective, Point
+from invsolve.status import Status
+
+_ROUGH_TOLERANCE = 5.0
+
+
+class Round(NamedTuple):
+    choice: Choice
+    point: Point
+    notes: Any  # the rule's own
+    number: int = 0
+    status: str = ""  # of its rough fit
+    settled: bool = False
+    over: bool = False
+    dispersion: float = 1.0  # the variance of the residuals over sigma²: what a gain is measured against
+
+
+class Account(NamedTuple):
+    """What a rule has to say once the fit has ended."""
+
+    sigma_source: str
+    freedom: float | None
+    history: dict[str, np.ndarray]
+
+
+class Rule(Protocol):
+    minimiser: Minimiser
+    is_needed: bool
+    most_rounds: int
+    unsettled: Status  # of a fit that converged under a choice that did not settle
+    first_notes: Any
+
+    def objective(self, choice: Choice, point: Point) -> Objective: ...
+
+    def revised(self, this: Round) -> Round:
+        """With the choice to fit next, or `settled`."""
+
+    def fitted(self, this: Round, tolerance: float) -> tuple[Point, Status]: ...
+
+    def account(self, last: Round) -> Account: ...
+
+
+class Rounds:
+    """`current` stays whole whatever stops them."""
+
+    def __init__(self, rule: Rule, loop: Loop, choice: Choice, point: Point) -> None:
+        self._rule, self._loop = rule, loop
+        self.current = Round(choice, point, rule.first_notes, settled=not rule.is_needed, over=not rule.is_needed)
+
+    def run(self) -> None:
+        rule, loop = self._rule, self._loop
+        self.current = loop.journal.enter("round", self.current)
+        if not (self.current.number or self.current.over):
+            self._revise()
+        while not (this := self.current).over:
+            point, status = rule.fitted(this, _ROUGH_TOLERANCE * this.dispersion)
+            over = bool(loop.halted or not loop.steps_left or this.number == rule.most_rounds)
+            self.current = this._replace(point=point, status=status, over=over)
+            self._revise()
+
+    def _revise(self) -> None:
+        if not self.current.over:
+            revised = self._rule.revised(self.current._replace(number=self.current.number + 1))
+            self.current = revised._replace(over=revised.settled)
+        self._loop.journal.keep("round", self.current)

@@ -1,0 +1,1 @@
+"""Linear algebra with J C Jᵀ, which has a row and a column for each reading."""

@@ -1,0 +1,82 @@
+"""The Jacobian at a point, in the form that memory allows."""
+
+import math
+from dataclasses import dataclass, replace
+
+import jax
+import numpy as np
+from jax import Array
+
+from invsolve.inference.forward import Forward, Jacobian
+from invsolve.inference.objective import Point
+from invsolve.parallel.memory import working_bytes
+from invsolve.parallel.sharding import placed, shares
+from invsolve.priors.space import Space
+from invsolve.problem.footprint import MOST_EXACT
+
+_FEW_ADJOINTS = 500
+_SAMPLE_RANGE, _SAMPLE_ENTRIES = (64, 1500), 5e7
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class ScaledJacobian:
+    """The derivative of the readings, each multiplied by its `scale`, in the vector of parameters."""
+
+    jacobian: Jacobian
+    space: Space
+    scale: Array
+
+    @jax.jit
+    def apply(self, change: Array) -> Array:
+        return self.scale * self.jacobian.apply(self.space.unknowns(change))
+
+    @jax.jit
+    def transposed(self, weights: Array) -> Array:
+        return self.space.pulled_back(self.jacobian.transposed(self.scale * weights))
+
+    @jax.jit
+    def rows(self, numbers: Array) -> Array:
+        return self.scale[numbers, None] * self.space.pulled_back(self.jacobian.rows(numbers), len(numbers))
+
+
+def linearised(forward: Forward, space: Space, point: Point, scale: np.ndarray, rows: bool = True) -> ScaledJacobian:
+    jacobian = forward.linearise(space.unknowns(point.parameters), point.response.state, rows)
+    return ScaledJacobian(jacobian, space, placed(scale))
+
+
+class Lineariser:
+    """`exact` says whether dense algebra on all the readings fits. If not, a `sample` of them stands in."""
+
+    def __init__(self, forward: Forward, space: Space, used: np.ndarray) -> None:
+        room = shares() * (working_bytes() // (8 * space.cells))
+        self.exact = len(used) <= MOST_EXACT and forward.adjoints <= room
+        self._keeps_adjoints = self.exact or forward.adjoints <= min(_FEW_ADJOINTS, room)
+        count = _SAMPLE_RANGE[1]
+        if not self._keeps_adjoints:  # then each reading of the sample needs up to two fields of its own
+            count = min(np.clip(_SAMPLE_ENTRIES // space.cells, *_SAMPLE_RANGE), room // 2)
+        self.sample = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(used))[: max(int(count), 1)])
+        self._share = len(self.sample) / np.count_nonzero(used)
+        self._forward, self._space = forward, space
+        self._sampled = None if self.exact else placed(forward.select(self.sample))
+        self._latest: dict[int, tuple[Array, ScaledJacobian]] = {}
+
+    def whole(self, point: Point, scale: np.ndarray) -> ScaledJacobian:
+        return self._at(self._forward, point, scale, self._keeps_adjoints)
+
+    def with_rows(self, point: Point, scale: np.ndarray) -> tuple[ScaledJacobian, np.ndarray]:
+        """A Jacobian that can give the rows of the sample, and their numbers in it."""
+        if self._sampled is None:
+            return self.whole(point, scale), self.sample
+        return self._at(self._sampled, point, scale[self.sample], True), np.arange(len(self.sample))
+
+    def for_curvature(self, point: Point, scale: np.ndarray) -> ScaledJacobian:
+        """One whose JᵀJ is the whole one's, or else is so on average."""
+        return self.with_rows(point, scale if self.exact else scale / math.sqrt(self._share))[0]
+
+    def _at(self, forward: Forward, point: Point, scale: np.ndarray, rows: bool) -> ScaledJacobian:
+        key = id(forward)
+        if key not in self._latest or not (self._forward.linear or self._latest[key][0] is point.parameters):
+            self._latest.pop(key, None)  # its fields make room for the new ones
+            self._latest[key] = point.parameters, linearised(forward, self._space, point, scale, rows)
+        return replace(self._latest[key][1], scale=placed(scale))

@@ -1,0 +1,70 @@
+"""What a fit takes, and what it gives."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from invsolve.inference.forward import Forward, Response, Unknowns
+from invsolve.priors.family import Family
+from invsolve.problem.prior import Prior
+from invsolve.status import Status
+
+
+class Observations(NamedTuple):
+    value: np.ndarray
+    sigma: np.ndarray | None  # None to have it estimated
+    used: np.ndarray  # False where held out, or missing
+    noise_floor: float = 0.0  # the least sigma that the solver resolves
+    repeated: np.ndarray | bool = False  # copies of earlier readings
+    sound: np.ndarray | bool = True  # False for a gross error, which must not set the scale of the noise
+
+
+class InverseProblem(NamedTuple):
+    """The "spectral" `preconditioner` needs a `FieldModel` under the smooth prior."""
+
+    forward: Forward
+    data: Observations
+    priors: dict[str, Family]  # one for each unknown
+    preconditioner: str = "data-space"
+
+
+class Settings(NamedTuple):
+    optimizer: str = "gauss-newton"
+    steps: int = 1000
+    loss: str = "squared"
+    samples: int = 0
+    seed: int = 0
+
+
+class Start(NamedTuple):
+    """An earlier estimate, and a first guess of weight · sigma²."""
+
+    unknowns: Unknowns
+    alpha: float | None = None
+
+
+class Uncertainty(NamedTuple):
+    std: Unknowns
+    samples: Unknowns | None
+    leverage: np.ndarray  # how far each reading pulls its own prediction, from 0 to 1
+    held_out_variance: np.ndarray | None  # of each held-out prediction, over its sigma²
+
+
+@dataclass(frozen=True)
+class Estimate:
+    unknowns: Unknowns
+    response: Response
+    status: Status
+    cost: float
+    sigma: np.ndarray
+    sigma_source: str
+    weight: np.ndarray  # of each reading: under 1 where the misfit discounts it, and 0 where it is not used
+    priors: dict[str, Prior]  # with every choice filled in
+    rounds: int  # of choosing the prior
+    settled: bool
+    freedom: float | None  # how many parameters the data decides
+    on_bounds: int  # how many parameters
+    matrix_free: bool
+    uncertainty: Uncertainty | str  # or why there is none
+    history: dict[str, np.ndarray]

@@ -1,0 +1,1 @@
+"""The steps that the loop takes: Gauss–Newton, and the Optax optimisers with their preconditioners."""

@@ -1,0 +1,134 @@
+"""Steps of Gauss–Newton, with a line search."""
+
+import math
+from typing import Any
+
+import jax
+import numpy as np
+
+from invsolve.inference.data_space.curvature import Curvature, curvature_of
+from invsolve.inference.data_space.linearise import Lineariser
+from invsolve.inference.loop import Loop, SolverFailure, Steps
+from invsolve.inference.methods.newton_step import Move, Step, newton_step
+from invsolve.inference.objective import Objective, Point
+from invsolve.parallel.sharding import placed
+from invsolve.status import Status
+
+_SUFFICIENT_DECREASE, _GOOD_DECREASE = 1e-4, 0.4  # of what the linearisation promised
+_NEGLIGIBLE = 1e-5  # of the cost
+_SHORTEST_STEP = 1e-6
+_STEP_ACCURACY = 3e-3  # the share of its gain that a step may leave
+_MOST_ITERATIONS = 3000
+_FEWEST_BEFORE_REFRESH, _READINGS_PER_ITERATION = 3, 8  # a new preconditioner costs about that many iterations
+
+
+class GaussNewton:
+    name = "newton"
+
+    def __init__(self, lineariser: Lineariser, loop: Loop) -> None:
+        self.lineariser, self._loop = lineariser, loop
+        self._curvature: Curvature | None = None
+        self._fresh_iterations = 0
+        self._patience = 0  # the iterations that an old preconditioner may still take
+
+    def refresh(self, objective: Objective, point: Point) -> Curvature:
+        """Build the preconditioner here. It serves later steps too, until they have cost as much as a new one."""
+        self._curvature, self._anchor = None, point
+        jacobian = self.lineariser.for_curvature(point, objective.weighted(point))
+        self._curvature = curvature_of(jacobian, objective.covariance)
+        self._patience = _FEWEST_BEFORE_REFRESH + len(self._curvature.factor) // _READINGS_PER_ITERATION
+        return self._curvature
+
+    def enter(self, objective: Objective, near: Point) -> Point:
+        """A start that predicts much the same as `near`, unless the mean is a better one."""
+        curvature, deviation = self.refresh(objective, near), objective.deviation(np.asarray(near.parameters))
+        if not deviation.any():
+            return near
+        dual, centre = curvature.explain(curvature.jacobian.apply(deviation)), objective.centred(near)
+        carried = objective.at(centre + objective.gaussian(np.asarray(curvature.covariance.apply(dual))), dual)
+        plain = objective.at(centre)
+        return carried if objective.cost(carried) < objective.cost(plain) else plain
+
+    def minimise(
+        self, objective: Objective, point: Point, tolerance: float, most: int | None = None
+    ) -> tuple[Point, Status]:
+        self._objective, self._point = placed(objective), point
+        status = self._loop.run(self, tolerance, most)
+        return self._point, status
+
+    @property
+    def state(self) -> Any:
+        """The preconditioner is large, and can be built again at its anchor."""
+        return self._point, self._anchor, self._anchor is self._point, self._patience, self._fresh_iterations
+
+    @state.setter
+    def state(self, state: Any) -> None:
+        self._point, anchor, at_anchor, *counts = state
+        if anchor is not self._anchor:
+            self.refresh(self._objective, self._point if at_anchor else anchor)
+        self._patience, self._fresh_iterations = counts
+        self._cost = float(self._objective.cost(self._point))
+
+    def step(self, tolerance: float, most: int) -> Steps:
+        objective, point = self._objective, self._point
+        noise = objective.resolution(point)
+        enough = max(tolerance, _NEGLIGIBLE * abs(self._cost - objective.tails(point)), noise)
+        step = self._newton_step(objective, point, enough)
+        gain = float(step.gain) + float(step.remaining)
+        found = _line_search(objective, point, self._cost, step, noise, patient=gain > enough)
+        if found is None:
+            return Steps([], gain, enough, stalled=True)
+        self._point, self._cost = found
+        return Steps([(self._cost, float(step.gain))], gain, enough)
+
+    def _newton_step(self, objective: Objective, point: Point, tolerance: float) -> Step:
+        jacobian = self.lineariser.whole(point, np.asarray(objective.precision))
+        move = placed(Move(*(np.zeros(a.shape) for a in (point.parameters, point.dual, jacobian.scale))))  # type: ignore[arg-type]
+        floor = _STEP_ACCURACY * tolerance
+
+        def improved(move: Move, iterations: int) -> Step:
+            step = newton_step(objective, jacobian, self._curvature, point, move, _STEP_ACCURACY, floor, iterations)
+            if not math.isfinite(float(step.gain) + float(step.remaining)):
+                raise SolverFailure
+            return step
+
+        if not ((objective.forward.linear and not objective.robust) or self._anchor is point):
+            # What a fresh preconditioner needs, as it does for total variation, is no sign of age.
+            step = improved(move, self._patience + self._fresh_iterations)
+            self._patience -= max(int(step.iterations) - self._fresh_iterations, 0)
+            if self._patience > 0:
+                return step
+            move = step.move
+            self.refresh(objective, point)
+        step = improved(move, _MOST_ITERATIONS)
+        self._fresh_iterations = 3 * int(step.iterations) // 2
+        return step
+
+
+def _line_search(
+    objective: Objective, point: Point, cost: float, step: Step, noise: float, patient: bool
+) -> tuple[Point, float] | None:
+    """Backtracks while that helps. A step that barely lowers the cost has overshot: the next would swing back."""
+    gain, length, best = float(step.gain), 1.0, None
+    while length > _SHORTEST_STEP:
+        trial = objective.at(*_advance(point, step.move, length))
+        trial_cost = float(objective.cost(trial))
+        if best and not trial_cost < best[1]:
+            break
+        promised = gain * length * (2 - length)
+        if trial_cost <= cost - _SUFFICIENT_DECREASE * promised + noise:
+            best = trial, trial_cost
+        if trial_cost <= cost - _GOOD_DECREASE * promised + noise or not patient:
+            break
+        length *= _shortening(trial_cost - cost, 2 * gain * length)
+    return best
+
+
+@jax.jit
+def _advance(point: Point, move: Move, length: float) -> tuple[jax.Array, jax.Array]:
+    return point.parameters + length * move.parameters, point.dual + length * move.dual
+
+
+def _shortening(change: float, promised: float) -> float:
+    """Towards the bottom of the parabola with the promised slope and this change. It is NaN where a solve failed."""
+    return float(np.clip(promised / (2 * (change + promised)), 0.2, 0.7)) if math.isfinite(change) else 0.2

@@ -1,0 +1,50 @@
+"""The Laplace approximation: a Gaussian at the estimate, with covariance (C⁻¹ + JᵀJ)⁻¹."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from invsolve.inference.data_space.curvature import Curvature, curvature_of
+from invsolve.inference.data_space.gram import RowBlocks
+from invsolve.inference.data_space.linearise import ScaledJacobian
+from invsolve.parallel.sharding import placed
+from invsolve.priors.joint import JointCovariance
+
+
+class Posterior(NamedTuple):
+    curvature: Curvature
+    variance: np.ndarray
+
+    def deviations(self, count: int, seed: int) -> np.ndarray:
+        """Draws about the estimate: each is a draw from the prior, less what its own noisy readings would reveal."""
+        normals, root = np.random.default_rng(seed).standard_normal, placed(self.curvature.covariance.root())
+        sizes = root.sizes, len(self.curvature.factor)
+        return np.array([_deviation(self.curvature, root, *jax.tree.map(normals, sizes)) for _ in range(count)])
+
+    def held_out_variance(self, precision: np.ndarray) -> np.ndarray:
+        """The variance of each prediction over its sigma², for readings left out of the fit.
+
+        `precision` is 1/sigma for those, and zero for the others.
+        """
+        jacobian, covariance, factor = self.curvature
+        held = precision > 0
+        rows = RowBlocks(replace(jacobian, scale=placed(np.asarray(jacobian.scale) + precision)))
+        gram = rows.gram(covariance)[:, held]
+        explained = np.sum((np.asarray(factor)[:, ~held] @ gram[~held]) ** 2, axis=0)
+        return np.maximum(np.diag(gram[held]) - explained, 0)
+
+
+def laplace(jacobian: ScaledJacobian, covariance: JointCovariance) -> Posterior:
+    rows = RowBlocks(jacobian)
+    curvature = curvature_of(jacobian, covariance, rows)
+    explained = rows.explained(curvature.covariance, np.asarray(curvature.factor))
+    return Posterior(curvature, np.maximum(covariance.variance() - explained, 0))
+
+
+@jax.jit
+def _deviation(curvature: Curvature, root: JointCovariance, normals: dict[str, Array], noise: Array) -> Array:
+    draw = root.colour(normals)
+    return draw - curvature.covariance.apply(curvature.explain(curvature.jacobian.apply(draw) + noise))

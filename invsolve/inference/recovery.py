@@ -1,0 +1,227 @@
+"""A whole fit: the choice of prior, the minimisation, and the uncertainty."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+
+from invsolve.inference.choice.cross_validation import CrossValidation
+from invsolve.inference.choice.marginal_likelihood import MarginalLikelihood
+from invsolve.inference.choice.rounds import Rounds, Rule
+from invsolve.inference.choice.total_variation import weight_for, with_variation, worth_of
+from invsolve.inference.data_space.linearise import Lineariser
+from invsolve.inference.estimate import Estimate, InverseProblem, Observations, Settings, Start, Uncertainty
+from invsolve.inference.journal import Journal
+from invsolve.inference.loop import Loop
+from invsolve.inference.methods.gauss_newton import GaussNewton
+from invsolve.inference.methods.preconditioned import Preconditioned
+from invsolve.inference.methods.whitening import Whitening
+from invsolve.inference.objective import HUBER, Choice, Objective, Point
+from invsolve.inference.posterior import laplace
+from invsolve.priors.joint import JointPrior
+from invsolve.problem.footprint import MOST_EXACT
+from invsolve.status import Status
+
+_TOLERANCE = 2e-3  # in the cost, where one posterior standard deviation along any direction is ½
+_VARIATION_TOLERANCE = 0.05  # the last of total variation's gain comes slowly, from edges moving by a hair
+_PILOT_TOLERANCE, _PILOT_STEPS = 1.0, 100
+_ROUNDING = 1e-12  # of the readings' size
+
+
+def recover(
+    problem: InverseProblem,
+    settings: Settings,
+    journal: Journal | None = None,
+    start: Start | None = None,
+    show: Callable[[str, float], None] = lambda news, fraction: None,
+) -> Estimate:
+    fit = _Fit(problem, settings, journal or Journal(), start, show)
+    for stage in (fit.rounds.run, fit.state_the_cost, fit.minimise, fit.quantify):
+        fit.loop.attempt(stage)
+    return fit.estimate()
+
+
+class _Fit:
+    def __init__(
+        self,
+        problem: InverseProblem,
+        settings: Settings,
+        journal: Journal,
+        start: Start | None,
+        show: Callable[[str, float], None],
+    ) -> None:
+        self.prior, self.settings, self._show, self._is_warm = JointPrior(problem.priors), settings, show, bool(start)
+        self.spectral, self.stage = problem.preconditioner == "spectral", "choosing the prior"
+        # Gauss–Newton chooses the prior for the other optimisers, and its steps do not count as theirs.
+        self.is_piloted = not self.spectral and settings.optimizer != "gauss-newton"
+        self.loop = Loop(_PILOT_STEPS if self.is_piloted else settings.steps, journal, self._report_progress)
+        self.nominal, self.data, self.sigma, point = _nominal(problem, self.prior, settings.loss)
+        if start:
+            point = self.nominal.at(self.prior.allowed(self.prior.parameters(start.unknowns)))
+        # A point's fields are large, and one solve brings them back.
+        journal.pack = lambda state: _with_points(state, lambda point: point._replace(response=None))
+        journal.unpack = lambda state: _with_points(state, lambda point: self.nominal.at(point.parameters, point.dual))
+
+        given = self.nominal, self.prior, self.data
+        if self.spectral:
+            self.rule: Rule = CrossValidation(*given, point, settings.optimizer, self.loop, start and start.alpha)
+        else:
+            self.rule = MarginalLikelihood(*given, self.newton)
+        self.rounds = Rounds(self.rule, self.loop, Choice(self.prior.first, 1.0), point)
+        self.weights = {name: family.prior.weight for name, family in problem.priors.items() if family.is_variation}
+        self.objective: Objective | None = None
+        self.point: Point | None = None
+        self.uncertainty: Uncertainty | str = ""
+
+    @cached_property
+    def newton(self) -> GaussNewton:
+        return GaussNewton(Lineariser(self.nominal.forward, self.prior.space, self.data.used), self.loop)
+
+    @property
+    def choice(self) -> Choice:
+        priors, noise = self.rounds.current.choice
+        return Choice(self.prior.within_bounds(priors), noise if self.data.sigma is None else 1.0)
+
+    def state_the_cost(self) -> None:
+        """With every choice made, and the penalties that are not Gaussian."""
+        self.point, priors = self.rounds.current.point, self.choice.priors
+        self.objective = objective = self.rule.objective(self.choice, self.point)
+        bounds = self.prior.bound_penalties(objective.covariance)
+        if not all(self.weights.values()):
+            like: tuple[Point, Any] = self.point, dict.fromkeys(self.weights, 0.0)
+            self.point, self.weights = self.loop.journal.once("pilot", like, lambda: self._pilot(objective, like[0]))
+        for name, weight in self.weights.items():
+            if weight:
+                objective = with_variation(objective, name, self.prior.families[name], priors[name].scale, weight)
+        self.objective = replace(objective, bounds=bounds)
+
+    def _pilot(self, objective: Objective, near: Point) -> tuple[Point, Any]:
+        """The weights of total variation, from a fit under the Gaussian prior."""
+        point, _ = self.newton.minimise(objective, self.newton.enter(objective, near), _PILOT_TOLERANCE)
+        if self.loop.halted:
+            return point, self.weights
+        worth = worth_of(objective, point, self.newton.refresh(objective, point))
+        theta, families, priors = self.prior.space.split(point.parameters), self.prior.families, self.choice.priors
+        return point, {
+            name: given or weight_for(worth, theta[name], families[name], priors[name].scale)
+            for name, given in self.weights.items()
+        }
+
+    def minimise(self) -> None:
+        self.stage = "fitting"
+        self.point, status = self.loop.journal.once("minimum", (self.point, ""), self._minimum)
+        is_unsettled = status == Status.CONVERGED and not self.rounds.current.settled
+        self.status = self.rule.unsettled if is_unsettled else Status(status)
+
+    def _minimum(self) -> tuple[Point | None, str]:
+        """Bounds are met by the method of multipliers: each minimisation tightens them for the next."""
+        objective, minimiser, journal = self.objective, self.rule.minimiser, self.loop.journal
+        assert objective and self.point
+        tolerance = _TOLERANCE * self.rounds.current.dispersion
+        if self.is_piloted:
+            self.loop.count_afresh(self.settings.steps)
+            minimiser = Preconditioned(Whitening(self.newton, self._is_warm), self.settings.optimizer, self.loop)
+        elif self.weights:
+            tolerance = _VARIATION_TOLERANCE
+        point, bounds = minimiser.enter(objective, self.point), journal.enter("bounds", objective.bounds)
+        while True:
+            self.point, status = minimiser.minimise(replace(objective, bounds=bounds), point, tolerance)
+            point, theta = self.point, self.prior.space.split(np.asarray(self.point.parameters))
+            if status != Status.CONVERGED or all(bound.hold(theta[name]) for name, bound in bounds.items()):
+                return point, status
+            bounds = {name: bound.tightened(theta[name]) for name, bound in bounds.items()}
+            journal.keep("bounds", bounds)
+
+    def quantify(self) -> None:
+        """The Laplace approximation, or why it cannot be had."""
+        if self.loop.pause():
+            return
+        if self.spectral:
+            self.uncertainty = "the spectral preconditioner forms no Jacobian"
+        elif self.weights:
+            self.uncertainty = "total variation is not a Gaussian prior"
+        elif not self.newton.lineariser.exact:
+            self.uncertainty = f"there are over {MOST_EXACT:,} readings, or too many sensors for this device's memory"
+        else:
+            self.uncertainty = self._laplace()
+
+    def _laplace(self) -> Uncertainty:
+        objective, point, space, held = self.objective, self.point, self.prior.space, ~self.data.used
+        assert objective and point
+        posterior = laplace(self.newton.lineariser.whole(point, objective.weighted(point)), objective.covariance)
+        samples = None
+        if self.settings.samples:
+            draws = np.asarray(point.parameters) + posterior.deviations(self.settings.samples, self.settings.seed)
+            samples = space.unknowns(self.prior.clipped(draws))
+        variance = posterior.held_out_variance(held / (self.sigma * self.choice.noise)) if held.any() else None
+        std, leverage = space.unknowns(np.sqrt(posterior.variance)), 1 - posterior.curvature.unexplained()
+        return Uncertainty(std, samples, leverage, variance)
+
+    def estimate(self) -> Estimate:
+        last, choice, halted = self.rounds.current, self.choice, self.loop.halted
+        objective, point = self.objective, self.point or last.point
+        if objective is None:
+            build = self.rule.objective if halted == Status.INTERRUPTED else lambda *_: self.nominal.under(choice)
+            objective = build(choice, point)
+        parameters, on_bounds = np.asarray(point.parameters), 0
+        if self.prior.is_bounded:  # the penalty leaves θ a hair outside the bounds
+            parameters = self.prior.allowed(parameters)
+            point = point._replace(response=objective.at(parameters).response)
+            theta = self.prior.space.split(parameters)
+            on_bounds = sum(int(np.sum(bound.touched(theta[name]))) for name, bound in objective.bounds.items())
+        cause = "the fit was interrupted" if halted == Status.INTERRUPTED else "a solve did not converge"
+        uncertainty = self.uncertainty or cause
+        sigma_source, freedom, history = self.rule.account(last)
+        costs, gains = np.reshape(self.loop.history, (-1, 2)).T
+        return Estimate(
+            unknowns=self.prior.space.unknowns(parameters),
+            response=point.response,
+            status=halted or self.status,
+            cost=float(replace(objective, bounds={}).cost(point)),
+            sigma=self.sigma * choice.noise,
+            sigma_source=sigma_source,
+            weight=self.data.used * objective.weights(point),
+            priors=self.prior.filled_in(choice.priors, self.weights),
+            rounds=last.number,
+            settled=last.settled,
+            freedom=freedom if isinstance(uncertainty, str) else float(uncertainty.leverage.sum()),
+            on_bounds=on_bounds,
+            matrix_free=not (self.spectral or self.newton.lineariser.exact),
+            uncertainty=uncertainty,
+            history={"loss": costs, "expected_gain": gains} | history,
+        )
+
+    def _report_progress(self) -> None:
+        if history := self.loop.history:
+            (cost, gain), most = history[-1], max(gain for _, gain in history)
+            first, last = (math.log(max(value / _TOLERANCE, 1)) for value in (most, gain))
+            fraction = (1 - last / first if first else 1.0) * (0.9 if self.stage == "fitting" else 0.5)
+            self._show(f"{self.stage}: step {len(history)}, cost {cost:.6g}", fraction)
+
+
+def _nominal(
+    problem: InverseProblem, prior: JointPrior, loss: str
+) -> tuple[Objective, Observations, np.ndarray, Point]:
+    """The objective before any choice, and its first point. A sigma that is not given is that point's RMS misfit."""
+    forward, data, *_ = problem
+    observed, means = np.nan_to_num(data.value), {name: np.float64(first.mean) for name, first in prior.first.items()}
+    threshold = np.float64(HUBER if loss == "huber" else math.inf)
+    objective = Objective(forward, prior.space, observed, data.used, threshold, means, prior.covariance({}))
+    point = objective.at(prior.space.filled(means))
+    data = data._replace(noise_floor=data.noise_floor or _ROUNDING * np.abs(observed).max())
+    sigma = data.sigma
+    if sigma is None:
+        misfit = np.sqrt(np.mean(objective.misses(point)[data.used & data.sound] ** 2))
+        sigma = np.full(len(observed), max(data.noise_floor, np.nan_to_num(misfit)))
+    return replace(objective, precision=data.used / sigma), data, sigma, point
+
+
+def _with_points(state: Any, change: Callable[[Any], Point]) -> Any:
+    def is_point(node: Any) -> bool:
+        return isinstance(node, Point)
+
+    return jax.tree.map(lambda node: change(node) if is_point(node) else node, state, is_leaf=is_point)

@@ -1,0 +1,83 @@
+"""The product of the priors of several unknowns, on their one vector of parameters."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from invsolve.priors.family import Family, Member
+from invsolve.priors.penalties import BoundPenalty
+from invsolve.priors.space import Space
+from invsolve.problem.prior import Prior
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class JointCovariance:
+    """Block diagonal, with each unknown's covariance or its root. An unknown with no block has no variance."""
+
+    space: Space
+    parts: dict[str, Any]
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """For a root, how many independent unit normals make one draw of each unknown."""
+        return {name: part.size for name, part in self.parts.items()}
+
+    def apply(self, vector: Array) -> Array:
+        parts = self.parts
+        return self.space.mapped(lambda name, part: parts[name].apply(part) if name in parts else 0 * part, vector)
+
+    def colour(self, normals: dict[str, Array]) -> Array:
+        return self.space.joined({name: part.colour(normals[name]) for name, part in self.parts.items()})
+
+    def variance(self) -> np.ndarray:
+        return self.space.joined({name: part.variance() for name, part in self.parts.items()})
+
+    def root(self) -> "JointCovariance":
+        return JointCovariance(self.space, {name: part.root() for name, part in self.parts.items()})
+
+
+class JointPrior:
+    def __init__(self, families: Mapping[str, Family]) -> None:
+        self.families = dict(families)
+        self.first = {name: family.first for name, family in families.items()}
+        self.is_bounded = any(family.prior.bounds for family in families.values())
+        shapes = zip(*((family.shape, family.cells.shape) for family in families.values()), strict=True)
+        self.space = Space(tuple(families), *shapes)
+
+    def covariance(self, members: Mapping[str, Member]) -> JointCovariance:
+        return JointCovariance(self.space, {name: self.families[name].covariance(members[name]) for name in members})
+
+    def parameters(self, unknowns: Mapping[str, Any]) -> np.ndarray:
+        return self.space.joined({name: family.averaged(unknowns[name]) for name, family in self.families.items()})
+
+    def cell_counts(self) -> np.ndarray:
+        """How many active cells each parameter stands for."""
+        return self.space.joined({name: family.summed(family.cells) for name, family in self.families.items()})
+
+    def allowed(self, parameters: np.ndarray) -> np.ndarray:
+        return self.space.mapped(lambda name, part: self.families[name].allowed(part), parameters)
+
+    def clipped(self, parameters: np.ndarray) -> np.ndarray:
+        return self.space.mapped(lambda name, part: np.clip(part, *self.families[name].bounds), parameters)
+
+    def within_bounds(self, members: Mapping[str, Member]) -> dict[str, Member]:
+        return {
+            name: member._replace(mean=float(np.clip(member.mean, *self.families[name].bounds)))
+            for name, member in members.items()
+        }
+
+    def bound_penalties(self, covariance: JointCovariance) -> dict[str, BoundPenalty]:
+        return {
+            name: BoundPenalty.of(family.bounds, family.active, math.sqrt(covariance.parts[name].variance().mean()))
+            for name, family in self.families.items()
+            if family.prior.bounds
+        }
+
+    def filled_in(self, members: Mapping[str, Member], weights: Mapping[str, float | None]) -> dict[str, Prior]:
+        return {name: family.filled_in(members[name], weights.get(name)) for name, family in self.families.items()}
