@@ -16,12 +16,41 @@ from invsolve.cli import invsolve, main
 from tests.measured import measured
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "outputs/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 WITH_EXAMPLES = [path for path in sorted(ROOT.glob("invsolve/**/*.py")) if ">>> " in path.read_text("utf-8")]
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.DOTALL | re.MULTILINE)
+
+
+def links(page):
+    """Each relative link, as the file that it names and its anchor, which may be empty."""
+    for target in re.findall(r"\]\((?!\w+:)([^)]+)\)", prose(page)):
+        path, _, anchor = target.partition("#")
+        yield (page.parent / path if path else page).resolve(), anchor
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_every_link_resolves(page):
+    for path, anchor in links(page):
+        assert path.exists(), path
+        assert not anchor or anchor in anchors(path), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    listed = {path for path, _ in links(ROOT / "README.md")}
+    assert {page.resolve() for page in ROOT.glob("docs/**/*.md")} <= listed
 
 
 @pytest.mark.parametrize("path", WITH_EXAMPLES, ids=lambda path: path.stem)
@@ -34,8 +63,17 @@ def test_docstring_examples(path):
 def test_the_python_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec("\n".join(blocks(ROOT / "docs/python.md", "python")), names)
+    exec("\n".join(blocks(ROOT / "docs/reference/python.md", "python")), names)
     assert names["solution"].converged and names["result"].status == "converged"
+
+
+def test_the_guide_to_your_own_loss_recovers_the_field(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "data/tutorial", tmp_path, dirs_exist_ok=True)
+    Path("site.toml").write_text(*blocks(ROOT / "docs/guides/tutorial.md", "toml"))
+    names = {}
+    exec("\n".join(blocks(ROOT / "docs/guides/own-loss.md", "python")), names)
+    assert names["chi2"] < 1 and names["correlation"] > 0.9
 
 
 def test_the_commands_shown_are_accepted():

@@ -18,7 +18,7 @@ NOISE = {"heat": 0.05, "layers": 0.003, "pumping": 0.02, "tank": 0.0007}
 
 
 def test_the_tutorial_runs_and_finds_both_lenses(command):
-    page, data = ROOT / "docs/tutorial.md", ROOT / "data/tutorial"
+    page, data = ROOT / "docs/guides/tutorial.md", ROOT / "data/tutorial"
     for name, shown in zip(("wells.csv", "heads.csv"), blocks(page, "text"), strict=True):
         assert Path(shutil.copy(data / name, name)).read_text().startswith(shown.removesuffix("...\n"))
     Path("site.toml").write_text(*blocks(page, "toml"))
