@@ -19,7 +19,7 @@ from scipy import special, stats
 import invsolve
 from invsolve.auxiliary import OPTIONS, epidemic, module_of
 from invsolve.auxiliary.epidemic.fit import prepare
-from invsolve.auxiliary.fit import training_for
+from invsolve.auxiliary.fit import Training
 from invsolve.auxiliary.flow import SAMPLERS, WEIGHTINGS
 from invsolve.compare.timing import median_seconds, timed
 from invsolve.inference.loop import Loop
@@ -131,10 +131,10 @@ def both_ways(runs: list[Callable[[], Any]]) -> dict[str, list[float]]:
 def step_seconds(options: epidemic.Options, device: str, steps: int) -> float:
     """In the loop that `fit` runs, with its line search and its looks from the host."""
     with running_on(device):
-        training = training_for(prepare(options), options)
-        Loop(2).run(training.begin(), 0)
+        begin = partial(Training, prepare(options), options.optimizer)
+        Loop(2).run(begin(), 0)
         samples = []
-        for descent in (training.begin() for _ in range(3)):
+        for descent in (begin() for _ in range(3)):
             Loop(2).run(descent, 0)
             seconds, _ = timed(partial(Loop(steps).run, descent, 0))
             samples.append(seconds / (descent.steps - 2))

@@ -19,14 +19,13 @@ _REPORT = "report: "
 def fit(problem: str, devices: int) -> None:
     """Prints the estimate, and the bytes on this process's fullest device when the uncertainty is worked out."""
     import invsolve
-    from invsolve.inference import recovery
-    from invsolve.inference.data_space import gram
-    from invsolve.inference.data_space.linearise import ScaledJacobian
+    from invsolve.inference import curvature, recovery
+    from invsolve.inference.linearise import ScaledJacobian
 
     held, laplace = {}, recovery.laplace
 
     def measured(jacobian: Any, *arguments: Any) -> Any:
-        rows = list(gram.RowBlocks(jacobian))  # type: ignore[call-overload]
+        rows = list(curvature.RowBlocks(jacobian))  # type: ignore[call-overload]
         inner = jacobian.jacobian
         for name, stacks in (("experiments", [inner.fields]), ("sensors", [inner.sensors]), ("rows", rows)):
             held[name] = sum(max(shard.data.nbytes for shard in stack.addressable_shards) for stack in stacks)

@@ -1,7 +1,6 @@
 """What invsolve raises and warns with."""
 
 import warnings
-from collections.abc import Iterable
 
 
 class InputError(ValueError):
@@ -19,9 +18,8 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError)
 
 
-def warn(messages: Iterable[str]) -> list[str]:
+def warn(*messages: str) -> list[str]:
     """Warn of each, and return them for the result to keep."""
-    told = list(messages)
-    for message in told:
+    for message in messages:
         warnings.warn(message, InvsolveWarning, stacklevel=3)
-    return told
+    return list(messages)

@@ -8,6 +8,7 @@ import numpy as np
 from invsolve.errors import InputError, warn
 from invsolve.inference.design import Sensors, choose_sensors
 from invsolve.inference.loop import SolverFailure
+from invsolve.io.export.spreadsheet import table_as_csv
 from invsolve.io.output import figure_beside, write_atomically
 from invsolve.io.provenance import check_output_of
 from invsolve.io.result import Result, load_result
@@ -63,7 +64,7 @@ def design(
     if "theta_std" not in result.arrays:
         raise InputError(f"a design needs the fit's uncertainty, and it has {result.summary['uncertainty']}")
     if result.status != Status.CONVERGED:
-        warn([f"the fit did not converge (its status is {result.status}), so the design rests on a poor estimate"])
+        warn(f"the fit did not converge (its status is {result.status}), so the design rests on a poor estimate")
     sites = sites_of(problem, candidates, count)
     if count > len(sites.sensor):
         raise InputError(f"count is {count}, but there are only {len(sites.sensor)} candidates")
@@ -81,10 +82,13 @@ def design(
 
     sensors = site_columns(problem.grid, sites.chosen(np.array(plan.chosen)))
     std = np.where(active_cells(problem.grid), plan.std[name], np.nan)
-    chosen = Design(sensors=sensors, reduction=plan.reduction, theta_std=std)
     if files is not None:
-        _write(chosen, result, *files)
-    return chosen
+        from invsolve.plots.design import plot_design  # Matplotlib is slow to import
+
+        rounded = {name: np.char.mod("%.12g", values).astype(float) for name, values in sensors.items()}
+        write_atomically(files[0], table_as_csv(rounded))
+        plot_design(result, sensors, plan.reduction[-1], std, files[1])
+    return Design(sensors=sensors, reduction=plan.reduction, theta_std=std)
 
 
 def design_files(result: Result | PathLike, out: PathLike) -> tuple[Path, Path]:
@@ -97,12 +101,3 @@ def design_files(result: Result | PathLike, out: PathLike) -> tuple[Path, Path]:
     if is_own or out.with_suffix(".h5").exists():
         figure = figure.with_stem(f"{out.stem}-design")
     return out, figure
-
-
-def _write(chosen: Design, result: Result, out: Path, figure: Path) -> None:
-    columns = (["" if np.isnan(value) else f"{value:.12g}" for value in values] for values in chosen.sensors.values())
-    rows = map(",".join, zip(*columns, strict=True))
-    write_atomically(out, "\n".join([",".join(chosen.sensors), *rows, ""]).encode())
-    from invsolve.plots.design import plot_design  # Matplotlib is slow to import
-
-    plot_design(result, chosen.sensors, chosen.reduction[-1], chosen.theta_std, figure)

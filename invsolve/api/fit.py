@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from invsolve.auxiliary import auxiliary_options, plot_any_result
+from invsolve.auxiliary import auxiliary_options
 from invsolve.auxiliary.fit import fit_auxiliary
 from invsolve.errors import InputError, warn
-from invsolve.inference.estimate import Settings, Start
-from invsolve.inference.recovery import recover
+from invsolve.inference.estimate import Start
+from invsolve.inference.recovery import Recovery
 from invsolve.io.checkpoint import Inputs
 from invsolve.io.progress import progress_bar
 from invsolve.io.result import Result
+from invsolve.outputs import check_outputs, holds_converged_result, write_outputs
 from invsolve.parallel.devices import describe_run, running_on
 from invsolve.parallel.sharding import leads, require_same
 from invsolve.physics.steady.inversion import inverse_problem, preconditioner_for
 from invsolve.problem.footprint import require_room_for_samples
-from invsolve.problem.options import Options, PathLike, is_path
+from invsolve.problem.options import Options, PathLike, is_path, refuse
 from invsolve.problem.prior import FOREIGN_KEYS
 from invsolve.problem.problem import Problem, has_field, is_plain, prior_kind, unknown_field
 from invsolve.report.assembly import Findings, assemble
@@ -31,16 +32,7 @@ from invsolve.solvers.backends import choose_backend
 from invsolve.status import Status
 from invsolve.workflow.checkpoints import Checkpoints
 from invsolve.workflow.fingerprint import fingerprint
-from invsolve.workflow.inputs import (
-    FitInput,
-    as_problem,
-    check_for_fitting,
-    files_read,
-    input_paths,
-    make_input,
-    problem_inputs,
-)
-from invsolve.workflow.outputs import check_outputs, holds_converged_result, write_outputs
+from invsolve.workflow.inputs import FitInput, as_problem, check_for_fitting, files_read, input_paths, make_input
 from invsolve.workflow.start import load_start, poisson_start
 
 _NO_OPTIONS = ("problem", "out", "quiet", "start", "resume", "checkpoint_every")
@@ -109,13 +101,10 @@ def fit_and_write(
 ) -> tuple[Result, bool]:
     """The result, and whether it was written."""
     settings = auxiliary_options(options) or Options(**options)
-    if isinstance(settings, Options):
-        problem = None if problem is None else as_problem(problem)
-        inputs = input_paths(settings) | ({} if problem is None else problem_inputs(problem))
-    elif problem is None:
-        inputs = input_paths(settings)
-    else:
+    if problem is not None and not isinstance(settings, Options):
         raise InputError(f"a problem describes a Poisson equation, and does not apply to the {settings.model} model")
+    problem = None if problem is None else as_problem(problem)
+    inputs = input_paths(settings, problem)
     if is_path(start):
         inputs["start"] = Path(start)
     check_outputs(out, inputs.values())
@@ -132,15 +121,10 @@ def fit_and_write(
         )
         out = out if checkpoints.leads else None
         # A job that is queued again runs its finished fits once more, and may then be cut short.
-        if (
-            out is not None
-            and checkpoints.resume
-            and result.status == Status.INTERRUPTED
-            and holds_converged_result(out)
-        ):
-            warn([f"{out} keeps its earlier, converged result: this run's estimate is in the checkpoint alone"])
+        if checkpoints.resume and result.status == Status.INTERRUPTED and holds_converged_result(out):
+            warn(f"{out} keeps its earlier, converged result: this run's estimate is in the checkpoint alone")
             out = None
-        write_outputs(result, out, plot_any_result)
+        write_outputs(result, out)
     return result, out is not None
 
 
@@ -165,22 +149,20 @@ def _fit_poisson(
         _refuse_unsuited_options(given.problem, settings)
         start = None if earlier is None else poisson_start(earlier, given.problem)
         journal = checkpoints.journal(partial(_fingerprint, given, settings, start), inputs)
-        told = warn(before_fitting(given.problem, given.recipe, settings))
+        told = warn(*before_fitting(given.problem, given.recipe, settings))
         show("compiling", 0)
+        require_same((settings.optimizer, settings.steps, settings.loss, settings.samples, settings.seed, start))
         posed = inverse_problem(given.problem, settings, backend)
-        optimizer = settings.optimizer or ("lbfgs" if posed.preconditioner == "spectral" else "gauss-newton")
-        settings = replace(settings, optimizer=optimizer)
-        method = Settings(optimizer, settings.steps, settings.loss, settings.samples, settings.seed)
-        require_same((method, start))
-        estimate = recover(posed, method, journal, start, show)
+        estimate = Recovery(posed, settings, journal, start, show).run()
         arrays, summary, chosen = findings_of(given.problem, settings, backend, posed, estimate)
+        show(f"step {summary['steps']}, chi² {summary['chi2']:.4g}", 1)
     summary |= {name: getattr(settings, name) for name in ("model", "solver", "sweeps", "dtype")}
     summary |= hardware | {"seconds": time.perf_counter() - began}
-    summary["warnings"] = told + warn(summary["warnings"])
+    summary["warnings"] = told + warn(*summary["warnings"])
     if given.truth is not None:
         arrays["theta_true"] = given.truth
         summary["relative_error"] = np.linalg.norm(arrays["theta"] - given.truth) / np.linalg.norm(given.truth)
-    stored = asdict(settings) | {"synthetic": given.recipe or None} | chosen
+    stored = asdict(settings) | {"optimizer": estimate.optimizer, "synthetic": given.recipe or None} | chosen
     return assemble(given.problem, Findings(arrays, summary, stored), read)
 
 
@@ -204,7 +186,8 @@ def _with_prior_options(given: FitInput, options: Options) -> FitInput:
 
 def _refuse_unsuited_options(problem: Problem, options: Options) -> None:
     if not (preconditioner_for(problem, options) == "spectral" and is_plain(problem)):
-        options.refuse(("sweeps",), "serves only an Optax fit to a field, under the smooth prior, with u = 0 all round")
+        reason = "serves only an Optax fit to a field, under the smooth prior, with u = 0 all round"
+        refuse(vars(options), ["sweeps"], reason)
     if options.sweeps is not None and options.backend == "fused" and unknown_field(problem) == "coefficient":
         raise InputError("the fused backend cannot differentiate plain sweeps in κ: use backend auto or jax")
     if options.samples and prior_kind(problem) == "tv":

@@ -13,16 +13,10 @@ from invsolve.errors import InputError, warn
 from invsolve.inference.forward import Unknowns
 from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_grid
+from invsolve.outputs import check_outputs, write_outputs
 from invsolve.parallel.devices import describe_run, running_on
 from invsolve.parallel.sharding import gathered, leads, require_same
-from invsolve.physics.steady.from_problem import (
-    baseline_of,
-    data_arrays,
-    equation_of,
-    observations_of,
-    readings_of,
-    solution_of,
-)
+from invsolve.physics.steady.from_problem import baseline_of, equation_of, observations_of, readings_of
 from invsolve.physics.steady.poisson import Poisson
 from invsolve.physics.steady.survey import Survey
 from invsolve.problem.anchoring import is_floating, refuse_imbalance
@@ -31,13 +25,12 @@ from invsolve.problem.grid import active_cells, describe_cell, describe_extent
 from invsolve.problem.options import Options, PathLike, is_path
 from invsolve.problem.problem import Problem, refuse_unknown_sides, setup, unknown_field
 from invsolve.problem.warnings import about_the_problem
-from invsolve.report.assembly import Findings, assemble
+from invsolve.report.assembly import Findings, assemble, data_arrays, solution_of
 from invsolve.report.residuals import residual_summary
 from invsolve.solvers.backends import choose_backend
 from invsolve.solvers.conjugate_gradients import Outcome
 from invsolve.status import Status
-from invsolve.workflow.inputs import as_problem, files_read, problem_inputs
-from invsolve.workflow.outputs import check_outputs, write_outputs
+from invsolve.workflow.inputs import as_problem, files_read, input_paths
 
 
 def forward(
@@ -58,14 +51,14 @@ def forward(
     began = time.perf_counter()
     options = Options(solver=solver, backend=backend, device=device, devices=devices, dtype=dtype)
     problem = as_problem(problem)
-    inputs = problem_inputs(problem)
+    inputs = input_paths(options, problem)
     if is_path(theta):
         inputs["theta"] = Path(theta)
     check_outputs(out, inputs.values())
     theta = load_result(inputs["theta"]) if "theta" in inputs else theta
     read = files_read(inputs, problem)
     unknown, unknowns = unknown_field(problem), _unknowns(problem, theta)
-    told = warn(about_the_problem(problem))
+    told = warn(*about_the_problem(problem))
     experiments = len(setup(problem).experiments)
     if devices != 1 and experiments == 1:
         raise InputError("this problem is one experiment, and cannot be split across devices: use devices 1")
@@ -86,7 +79,7 @@ def forward(
             columns, agreement = _compared(problem, Survey.of(shared, readings_of(problem)), solved.u, median)
             arrays, summary = arrays | data_arrays(problem, columns), summary | agreement
     if status == Status.SOLVER_FAILED:
-        told += warn(["the solve did not converge; try float64, or another solver"])
+        told += warn("the solve did not converge; try float64, or another solver")
     summary |= {"command": "forward", "model": options.model, "solver": solver, "dtype": dtype}
     summary |= {"backend": equation.method.backend} | ran_on
     summary |= {"iterations": outcome.iterations.max(), "residual": outcome.residual.max(), "warnings": told}

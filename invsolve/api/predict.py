@@ -42,7 +42,7 @@ def predict(problem: Problem | PathLike, *, backend: str = "auto", **fields: Arr
     model = Survey.of(equation, readings_of(problem)) if points_of(problem) else equation
     predicted, has_failed = _predict(model, active_cells(problem.grid), {k: v.astype(dtype) for k, v in arrays.items()})
     if not isinstance(has_failed, jax.core.Tracer) and has_failed:
-        warn(["the solve did not converge, so the prediction is NaN; try float64"])
+        warn("the solve did not converge, so the prediction is NaN; try float64")
     return predicted
 
 

@@ -2,7 +2,7 @@
 
 __init__    `Options`, and `describe` for its lines of a summary; neither may import JAX
 fit         `prepare`, which returns a `Task`
-figure      `draw`, which returns the figure and its subject
+figure      `plot`, which draws a result
 benchmark   `WORKLOAD`, which `compare` times
 """
 
@@ -10,15 +10,13 @@ from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from invsolve.auxiliary.options import ModelOptions, refuse
+from invsolve.auxiliary.options import ModelOptions
 from invsolve.errors import InputError
 from invsolve.problem.checks import require_choice
 from invsolve.problem.choices import POISSON
-
-if TYPE_CHECKING:
-    from invsolve.io.result import Result
+from invsolve.problem.options import refuse
 
 _FOLDERS = [import_module(f"{__name__}.{file.parent.name}") for file in Path(__file__).parent.glob("*/__init__.py")]
 OPTIONS: dict[str, type[ModelOptions]] = {
@@ -43,12 +41,3 @@ def auxiliary_options(options: Mapping[str, Any]) -> ModelOptions | None:
     for owner, kind in OPTIONS.items():
         refuse(given, [option.name for option in kind.flags()], f"belongs to the {owner} model, not to {model}")
     return None
-
-
-def plot_any_result(result: "Result", path: Path) -> None:
-    """The figure of an auxiliary model's result, or of a Poisson one."""
-    if result.parameters:
-        from invsolve.auxiliary.panels import plot_auxiliary as plot
-    else:
-        from invsolve.plots.results import plot_result as plot
-    plot(result, path)

@@ -16,7 +16,7 @@ from invsolve.io.progress import progress_bar
 from invsolve.parallel.devices import running_on
 from invsolve.plots.scaling import plot_device_scaling
 
-_SECONDS = {"forward_seconds": 1e3, "gradient_seconds": 1e3, "compile_seconds": 1}  # and their scales in the table
+_KEPT = "backend", "n", "forward_seconds", "gradient_seconds", "compile_seconds", "skipped"
 Draw = Callable[[int, np.random.Generator, str], Any]  # for a size and a dtype
 
 
@@ -59,7 +59,7 @@ def compare_model(
             with running_on(platform) as device:
                 hardware[platform] = describe_hardware(device)
                 backends = backends_to_time(options.backend, device) if options.has_kernels else list(workload.programs)
-                series = measure_series(platform, backends, sizes, budget, prepare, size_format=",")
+                series = measure_series(platform, backends, sizes, budget, prepare)
                 for done, n in enumerate(sizes):
                     show(f"{platform}, n = {n:,}", (number + done / len(sizes)) / len(hardware))
                     rows += next(series)
@@ -67,7 +67,7 @@ def compare_model(
 
     records = [
         {"model": options.model, "device": row.group, "hardware": hardware[row.group]}
-        | {name: getattr(row, name) for name in ("backend", "n", *_SECONDS, "skipped")}
+        | {name: getattr(row, name) for name in _KEPT}
         | {"dtype": options.dtype, "jax": jax.__version__}
         for row in rows
     ]
@@ -75,8 +75,8 @@ def compare_model(
     write_csv(csv_path, records)
     plot_device_scaling(records, workload.size_label, f"{title}: {note}" if note else title, figure_path)
     if not quiet:
-        headings = workload.size_label.replace(" ", "\n", 1), "forward\nms", "gradient\nms", "compile\ns"
-        print_table(title, "device", headings, rows, lambda row: [hardware[row.group], *_cells(row)], note, (0, 1))
+        title += f" on {' and '.join(hardware.values())}"
+        print_table(title, "device", workload.size_label.replace(" ", "\n", 1), records, note)
 
 
 def verdict(rows: Sequence[Measurement], device: str) -> str:
@@ -100,8 +100,3 @@ def _prepare(workload: Workload, options: ModelOptions, backend: str, n: int) ->
     forward, gradient = (partial(program, *arguments) for program in compiled)
     jax.block_until_ready(forward())
     return Prepared(forward, gradient, timed(gradient)[0], {"compile_seconds": seconds})
-
-
-def _cells(row: Measurement) -> list[str]:
-    times = ("skipped" if row.skipped else f"{getattr(row, name) * scale:,.3f}" for name, scale in _SECONDS.items())
-    return [row.backend, f"{row.n:,}", *times]

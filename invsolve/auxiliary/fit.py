@@ -11,30 +11,43 @@ from invsolve.auxiliary import module_of
 from invsolve.auxiliary.options import SYNTHETIC_ONLY, ModelOptions
 from invsolve.auxiliary.task import Task
 from invsolve.errors import InputError, warn
-from invsolve.inference.loop import Loop
+from invsolve.inference.loop import Loop, Steps
+from invsolve.inference.methods.descent import Descent, Parameters
 from invsolve.inference.methods.optimizers import make_optimizer, network_optimizer
-from invsolve.inference.methods.training import Training
-from invsolve.inference.model import Parameters
 from invsolve.io.checkpoint import Inputs
 from invsolve.io.progress import progress_bar
-from invsolve.io.provenance import with_inputs
 from invsolve.io.result import Result
 from invsolve.parallel.devices import running_on
-from invsolve.report.assembly import as_json, versions
+from invsolve.report.assembly import Findings, as_result
 from invsolve.report.warnings import stopped_short
 from invsolve.status import Status
 from invsolve.workflow.checkpoints import Checkpoints
 from invsolve.workflow.fingerprint import digest, fingerprint
 from invsolve.workflow.inputs import files_read, input_files
 
+_STEPS_BETWEEN_TESTS = 100
 _OWN_REASONS = {Status.STALLED: "no shorter step lowered the loss; try float64, or another optimizer"}
 
 
-def training_for(task: Task, options: ModelOptions) -> Training:
-    name = options.optimizer
-    optimizer = network_optimizer(name, *task.adam) if task.adam else make_optimizer(name)
-    line_search = task.adam is None or name == "lbfgs"
-    return Training(task.model, optimizer, line_search, task.loss_noise, task.tolerance, task.shortfall)
+class Training(Descent):
+    """A network's gradient never vanishes, so now and then it is judged by its task's shortfall."""
+
+    def __init__(self, task: Task, optimizer: str, start: Parameters = None) -> None:
+        method = network_optimizer(optimizer, *task.adam) if task.adam else make_optimizer(optimizer)
+        super().__init__(task.model, method, task.loss_noise, task.adam is None or optimizer == "lbfgs", start)
+        self.task = task
+
+    def run(self, loop: Loop) -> Status:
+        return loop.run(self, self.task.tolerance**2 / 2)
+
+    def step(self, tolerance: float, most: int) -> Steps:
+        if self.task.shortfall is None:
+            return super().step(tolerance, most)
+        most = min(most, _STEPS_BETWEEN_TESTS - max(self.steps, 0) % _STEPS_BETWEEN_TESTS)
+        steps = super().step(tolerance, most)
+        is_due = len(steps.history) == most or steps.stalled
+        is_met = is_due and jax.device_get(self.task.shortfall(self.point.parameters)) <= 1
+        return steps._replace(gain=0.0) if is_met else steps
 
 
 def fit_auxiliary(
@@ -44,25 +57,23 @@ def fit_auxiliary(
     with running_on(options.device) as device, progress_bar(quiet) as show:
         show("preparing the data", 0)
         task = module_of(options.model, "fit").prepare(options)
-        training, read = training_for(task, options), files_read(inputs)
-        start = earlier and task.start_from(earlier.parameters)
+        read, start = files_read(inputs), earlier and task.start_from(earlier.parameters)
         journal = checkpoints.journal(lambda: _fingerprint(task, options, start), inputs)
         show("compiling", 0)
-        descent = training.begin(start)
+        descent = Training(task, options.optimizer, start)
 
         def on_progress() -> None:
             loss, _ = loop.history[-1] if loop.history else descent.first
             show(f"step {descent.steps}, loss {loss + task.loss_offset:.4g}", descent.steps / options.steps)
 
         loop = Loop(options.steps, journal, on_progress)
-        status = training.run(descent, loop)
+        status = descent.run(loop)
         if status == Status.SOLVER_FAILED:
             raise InputError(f"the {options.model} model's loss is not finite at its start in {options.dtype}")
         found = task.outputs(*jax.device_get((descent.point.parameters, descent.point.report)))
         show(f"{status} after {descent.steps} steps", 1)
-    told = warn(
-        ([] if status == Status.CONVERGED else [stopped_short(status, _OWN_REASONS.get(status))]) + found.warnings
-    )
+    stopped = [] if status == Status.CONVERGED else [stopped_short(status, _OWN_REASONS.get(status))]
+    told = warn(*stopped, *found.warnings)
 
     losses, gains = np.transpose([descent.first, *loop.history])
     losses += task.loss_offset
@@ -84,15 +95,9 @@ def fit_auxiliary(
     settings = {"model": options.model, **asdict(options), "grid": found.grid and asdict(found.grid)}
     if "data" in inputs:
         settings |= {name: None for name in SYNTHETIC_ONLY if name in settings}
-    result = Result(
-        arrays={**found.arrays, "history/step": np.arange(len(losses)), **history},
-        dimensions={**found.dimensions, **dict.fromkeys(history, ("history/step",))},
-        summary=as_json(summary),
-        settings=as_json(settings),
-        versions=versions(),
-        input_hashes={},
-    )
-    return with_inputs(result, read)
+    arrays = {**found.arrays, "history/step": np.arange(len(losses)), **history}
+    dimensions = found.dimensions | dict.fromkeys(history, ("history/step",))
+    return as_result(Findings(arrays, summary, settings), dimensions, read, {})
 
 
 def _fingerprint(task: Task, options: ModelOptions, start: Parameters) -> Inputs:

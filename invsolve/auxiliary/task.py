@@ -9,12 +9,11 @@ from jax import Array
 
 from invsolve.auxiliary.options import ModelOptions
 from invsolve.errors import InputError
+from invsolve.inference.methods.descent import Model, Report
 from invsolve.parallel.memory import device_bytes
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.footprint import SOLVING_PROGRAM
 from invsolve.problem.grid import Grid
-
-Report = dict[str, Array]  # what a loss returns beside its value
 
 
 @dataclass
@@ -40,7 +39,7 @@ class Outputs:
 class Task:
     """The truth behind synthetic data is known to `outputs` alone, so that training cannot see it."""
 
-    model: Any  # a pytree with `start` and `loss`
+    model: Model
     outputs: Callable[[Any, Report], Outputs]  # from the fitted parameters and their report
     start_from: Callable[[Mapping[str, np.ndarray]], Any]  # the `parameters` of an earlier result
     tolerance: float = 0.0  # on the gradient's norm

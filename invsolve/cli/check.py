@@ -24,7 +24,7 @@ def check(path: Path, out: Path | None, quiet: bool) -> None:
 
     problem, out = load_problem(path), out or fresh_path("outputs", "check", ".png")
     check_writable(out, [file.place for file in files(problem).values()])
-    warn(about_the_problem(problem))
+    warn(*about_the_problem(problem))
     plot_layout(problem, out)
     if not quiet:
         click.echo(f"{tabulate(describe_problem(problem))}\nwrote {out}")

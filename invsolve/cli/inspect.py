@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from invsolve.auxiliary import plot_any_result
 from invsolve.cli.summary import describe
 
 
@@ -19,6 +18,7 @@ def inspect(path: Path, as_json: bool, plot: Path | None, export: Path | None, f
     """Summarise a result file."""
     from invsolve.io.provenance import check_output_of
     from invsolve.io.result import load_result
+    from invsolve.outputs import plot_result
 
     if field is not None and export is None:
         raise click.UsageError("--field chooses what --export writes: add --export FILE")
@@ -26,7 +26,7 @@ def inspect(path: Path, as_json: bool, plot: Path | None, export: Path | None, f
     for output in filter(None, (export, plot)):
         check_output_of(result, output, [path])
     if plot is not None:
-        from invsolve.plots.saving import figure_format
+        from invsolve.plots.figure import figure_format
 
         figure_format(plot)  # refused before the export is written
     if export is not None:
@@ -34,7 +34,7 @@ def inspect(path: Path, as_json: bool, plot: Path | None, export: Path | None, f
 
         export_result(result, export, field)
     if plot is not None:
-        plot_any_result(result, plot)
+        plot_result(result, plot)
     if as_json:
         click.echo(json.dumps(result.summary, indent=2))
     else:

@@ -16,14 +16,6 @@ from invsolve.plots.scaling import plot_scaling
 
 _GRADIENT_TOLERANCE = {"float64": 1e-7, "float32": 1e-2}
 _CONVERGENCE_SIZE = 512
-_COLUMNS = {  # heading, scale and format
-    "forward_seconds": ("forward\nms", 1e3, ",.3f"),
-    "gradient_seconds": ("gradient\nms", 1e3, ",.3f"),
-    "speedup": ("× plain", 1, ",.1f"),
-    "compile_seconds": ("compile\ns", 1, ".2f"),
-    "gradient_bytes": ("memory\nMB", 1e-6, ".2f"),
-    "gradient_error": ("gradient\nerror", 1, ".0e"),
-}
 
 
 def compare_solvers(
@@ -53,13 +45,12 @@ def compare_solvers(
         show("done", 1)
 
     shared = {"sweeps": sweeps, "dtype": dtype, "hardware": describe_hardware(found), "jax": jax.__version__}
-    names = "backend", "n", *_COLUMNS, "skipped"
-    records = [{"solver": row.group} | {name: getattr(row, name) for name in names} | shared for row in rows]
+    records = [{"solver": row.pop("group")} | row | shared for row in map(asdict, rows)]
     title = f"{sweeps} sweeps in {dtype} on {shared['hardware']}, JAX {jax.__version__}"
     write_csv(csv_path, records)
     plot_scaling(records, [asdict(curve) for curve in curves], title, figure_path)
     if not quiet:
-        print_table(title, "solver", ["n", *(heading for heading, _, _ in _COLUMNS.values())], rows, _cells)
+        print_table(title, "solver", "n", records)
     return failed_checks(rows, dtype)
 
 
@@ -69,11 +60,3 @@ def failed_checks(rows: Sequence[Measurement], dtype: str) -> list[str]:
         for row in rows
         if row.gradient_error is not None and not row.gradient_error <= _GRADIENT_TOLERANCE[dtype]
     ]
-
-
-def _cells(row: Measurement) -> list[str]:
-    figures = [
-        "" if (value := getattr(row, name)) is None else format(value * scale, style)
-        for name, (_, scale, style) in _COLUMNS.items()
-    ]
-    return [row.group, row.backend, str(row.n), *(["skipped"] if row.skipped else figures)]

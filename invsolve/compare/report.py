@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,18 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from invsolve.compare.timing import Measurement
 from invsolve.io.output import write_atomically
 from invsolve.kernels.cpu.schedule import available_cores
 
 _TABLE_WIDTH = 100
+_COLUMNS = {  # heading, scale and format
+    "forward_seconds": ("forward\nms", 1e3, ",.3f"),
+    "gradient_seconds": ("gradient\nms", 1e3, ",.3f"),
+    "speedup": ("× plain", 1, ",.1f"),
+    "compile_seconds": ("compile\ns", 1, ".2f"),
+    "gradient_bytes": ("memory\nMB", 1e-6, ".2f"),
+    "gradient_error": ("gradient\nerror", 1, ".0e"),
+}
 
 
 def describe_hardware(device: jax.Device) -> str:
@@ -31,21 +38,16 @@ def write_csv(path: Path, records: Sequence[Mapping[str, Any]]) -> None:
     write_atomically(path, text.getvalue().encode())
 
 
-def print_table(
-    title: str,
-    group: str,
-    headings: Sequence[str],
-    rows: Sequence[Measurement],
-    cells: Callable[[Measurement], list[str]],
-    note: str = "",
-    padding: tuple[int, int] = (0, 0),
-) -> None:
-    columns = [Column(heading, justify="right") for heading in headings]
-    table = Table(group, "backend", *columns, title=title, box=box.SIMPLE_HEAD, padding=padding)
-    for row in rows:
-        table.add_row(*cells(row))
+def print_table(title: str, group: str, size: str, records: Sequence[Mapping[str, Any]], note: str = "") -> None:
+    """`group` is the key of the first column, and `size` the heading of n."""
+    shown = [(name, column) for name, column in _COLUMNS.items() if name in records[0]]
+    columns = [Column(heading, justify="right") for heading in (size, *(column[0] for _, column in shown))]
+    table = Table(group, "backend", *columns, title=title, box=box.SIMPLE_HEAD, padding=0)
+    for row in records:
+        figures = ["" if row[name] is None else format(row[name] * scale, style) for name, (_, scale, style) in shown]
+        table.add_row(row[group], row["backend"], f"{row['n']:,}", *(["skipped"] if row["skipped"] else figures))
     console = Console(highlight=False)
     console.width = max(console.width, _TABLE_WIDTH)  # better to wrap a line than to cut a figure short
-    stops = dict.fromkeys(f"stopped {row.group} {row.backend}: {row.skipped}" for row in rows if row.skipped)
-    for part in filter(None, [table, *stops, note]):
+    stops = [f"stopped {row[group]} {row['backend']}: {row['skipped']}" for row in records if row["skipped"]]
+    for part in filter(None, [table, *dict.fromkeys(stops), note]):
         console.print(part)

@@ -65,12 +65,7 @@ def median_seconds(programs: Sequence[Callable[[], Any]]) -> list[float]:
 
 
 def measure_series(
-    group: str,
-    backends: Sequence[str],
-    sizes: Sequence[int],
-    budget: float,
-    prepare: Callable[[str, int], Prepared],
-    size_format: str = "",
+    group: str, backends: Sequence[str], sizes: Sequence[int], budget: float, prepare: Callable[[str, int], Prepared]
 ) -> Iterator[list[Measurement]]:
     """The rows for each size in turn. A backend stops once one of its gradients takes over `budget` seconds."""
     stopped: dict[str, str] = {}
@@ -82,7 +77,7 @@ def measure_series(
             except Exception as error:
                 if not is_out_of_memory(error):
                     raise
-                stopped[backend] = f"out of memory at n = {n:{size_format}}"
+                stopped[backend] = f"out of memory at n = {n:,}"
         # A first run that is over the budget is too long to repeat, and too long for warming up to matter.
         seconds = {name: programs.first_seconds for name, programs in ready.items()}
         repeated = [name for name in ready if seconds[name] <= budget]
@@ -92,5 +87,5 @@ def measure_series(
             speedup = seconds["plain"] / seconds[name] if "plain" in seconds else None
             rows[name] = Measurement(group, name, n, forward, seconds[name], speedup, **ready[name].figures)
             if seconds[name] > budget:
-                stopped[name] = f"over the {budget:g} s budget at n = {n:{size_format}}"
+                stopped[name] = f"over the {budget:g} s budget at n = {n:,}"
         yield [rows[name] for name in backends]

@@ -11,9 +11,9 @@ import numpy as np
 import scipy.linalg
 from jax import Array
 
-from invsolve.inference.data_space.curvature import Curvature
-from invsolve.inference.data_space.linearise import ScaledJacobian, linearised
+from invsolve.inference.curvature import Curvature
 from invsolve.inference.forward import Forward, Unknowns
+from invsolve.inference.linearise import ScaledJacobian, linearised
 from invsolve.inference.loop import SolverFailure
 from invsolve.inference.objective import Point
 from invsolve.inference.posterior import laplace

@@ -29,14 +29,6 @@ class InverseProblem(NamedTuple):
     preconditioner: str = "data-space"
 
 
-class Settings(NamedTuple):
-    optimizer: str = "gauss-newton"
-    steps: int = 1000
-    loss: str = "squared"
-    samples: int = 0
-    seed: int = 0
-
-
 class Start(NamedTuple):
     """An earlier estimate, and a first guess of weight · sigma²."""
 
@@ -55,6 +47,7 @@ class Uncertainty(NamedTuple):
 class Estimate:
     unknowns: Unknowns
     response: Response
+    optimizer: str
     status: Status
     cost: float
     sigma: np.ndarray
@@ -63,7 +56,7 @@ class Estimate:
     priors: dict[str, Prior]  # with every choice filled in
     rounds: int  # of choosing the prior
     settled: bool
-    freedom: float | None  # how many parameters the data decides
+    freedom: float  # how many parameters the data decides; NaN where that is not known
     on_bounds: int  # how many parameters
     matrix_free: bool
     uncertainty: Uncertainty | str  # or why there is none

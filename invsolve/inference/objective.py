@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,6 @@ from invsolve.priors.family import Member
 from invsolve.priors.joint import JointCovariance
 from invsolve.priors.penalties import BoundPenalty
 from invsolve.priors.space import Space
-from invsolve.status import Status
 
 HUBER = 1.345  # sigmas: 95% as efficient as least squares on clean data
 _ROUNDING = 1e-15
@@ -125,11 +124,3 @@ class Objective:
         influence = np.minimum(self.misses(point), np.asarray(self.threshold))
         errors = self.forward.error(point.response) * np.asarray(self.precision)
         return float(np.linalg.norm(errors * influence) + errors @ errors + _ROUNDING * self.tails(point))
-
-
-class Minimiser(Protocol):
-    def enter(self, objective: Objective, near: Point) -> Point:
-        """A start for this objective, from a point that may belong to another."""
-
-    def minimise(self, objective: Objective, point: Point, tolerance: float) -> tuple[Point, Status]:
-        """From a point that `enter` or an earlier call gave."""

@@ -7,9 +7,8 @@ import jax
 import numpy as np
 from jax import Array
 
-from invsolve.inference.data_space.curvature import Curvature, curvature_of
-from invsolve.inference.data_space.gram import RowBlocks
-from invsolve.inference.data_space.linearise import ScaledJacobian
+from invsolve.inference.curvature import Curvature, RowBlocks, curvature_of
+from invsolve.inference.linearise import ScaledJacobian
 from invsolve.parallel.sharding import placed
 from invsolve.priors.joint import JointCovariance
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -13,17 +13,19 @@ from invsolve.inference.choice.cross_validation import CrossValidation
 from invsolve.inference.choice.marginal_likelihood import MarginalLikelihood
 from invsolve.inference.choice.rounds import Rounds, Rule
 from invsolve.inference.choice.total_variation import weight_for, with_variation, worth_of
-from invsolve.inference.data_space.linearise import Lineariser
-from invsolve.inference.estimate import Estimate, InverseProblem, Observations, Settings, Start, Uncertainty
+from invsolve.inference.estimate import Estimate, InverseProblem, Observations, Start, Uncertainty
+from invsolve.inference.forward import Forward
 from invsolve.inference.journal import Journal
+from invsolve.inference.linearise import Lineariser
 from invsolve.inference.loop import Loop
 from invsolve.inference.methods.gauss_newton import GaussNewton
-from invsolve.inference.methods.preconditioned import Preconditioned
+from invsolve.inference.methods.preconditioned import descend
 from invsolve.inference.methods.whitening import Whitening
 from invsolve.inference.objective import HUBER, Choice, Objective, Point
 from invsolve.inference.posterior import laplace
 from invsolve.priors.joint import JointPrior
 from invsolve.problem.footprint import MOST_EXACT
+from invsolve.problem.options import Options
 from invsolve.status import Status
 
 _TOLERANCE = 2e-3  # in the cost, where one posterior standard deviation along any direction is ½
@@ -32,34 +34,24 @@ _PILOT_TOLERANCE, _PILOT_STEPS = 1.0, 100
 _ROUNDING = 1e-12  # of the readings' size
 
 
-def recover(
-    problem: InverseProblem,
-    settings: Settings,
-    journal: Journal | None = None,
-    start: Start | None = None,
-    show: Callable[[str, float], None] = lambda news, fraction: None,
-) -> Estimate:
-    fit = _Fit(problem, settings, journal or Journal(), start, show)
-    for stage in (fit.rounds.run, fit.state_the_cost, fit.minimise, fit.quantify):
-        fit.loop.attempt(stage)
-    return fit.estimate()
+class Recovery:
+    """`show` gets a line of news and the share of the work that is done."""
 
-
-class _Fit:
     def __init__(
         self,
         problem: InverseProblem,
-        settings: Settings,
-        journal: Journal,
-        start: Start | None,
-        show: Callable[[str, float], None],
+        options: Options,
+        journal: Journal | None = None,
+        start: Start | None = None,
+        show: Callable[[str, float], None] = lambda news, fraction: None,
     ) -> None:
-        self.prior, self.settings, self._show, self._is_warm = JointPrior(problem.priors), settings, show, bool(start)
+        self.prior, self.options, self._show, self._is_warm = JointPrior(problem.priors), options, show, bool(start)
         self.spectral, self.stage = problem.preconditioner == "spectral", "choosing the prior"
+        self.optimizer = options.optimizer or ("lbfgs" if self.spectral else "gauss-newton")
         # Gauss–Newton chooses the prior for the other optimisers, and its steps do not count as theirs.
-        self.is_piloted = not self.spectral and settings.optimizer != "gauss-newton"
-        self.loop = Loop(_PILOT_STEPS if self.is_piloted else settings.steps, journal, self._report_progress)
-        self.nominal, self.data, self.sigma, point = _nominal(problem, self.prior, settings.loss)
+        self.is_piloted = not self.spectral and self.optimizer != "gauss-newton"
+        self.loop = Loop(_PILOT_STEPS if self.is_piloted else options.steps, journal, self._report_progress)
+        journal, point = self.loop.journal, self._first_point(problem.forward, problem.data)
         if start:
             point = self.nominal.at(self.prior.allowed(self.prior.parameters(start.unknowns)))
         # A point's fields are large, and one solve brings them back.
@@ -68,7 +60,7 @@ class _Fit:
 
         given = self.nominal, self.prior, self.data
         if self.spectral:
-            self.rule: Rule = CrossValidation(*given, point, settings.optimizer, self.loop, start and start.alpha)
+            self.rule: Rule = CrossValidation(*given, point, self.optimizer, self.loop, start and start.alpha)
         else:
             self.rule = MarginalLikelihood(*given, self.newton)
         self.rounds = Rounds(self.rule, self.loop, Choice(self.prior.first, 1.0), point)
@@ -76,6 +68,23 @@ class _Fit:
         self.objective: Objective | None = None
         self.point: Point | None = None
         self.uncertainty: Uncertainty | str = ""
+
+    def run(self) -> Estimate:
+        for stage in (self.rounds.run, self._state_the_cost, self._minimise, self._quantify):
+            self.loop.attempt(stage)
+        return self._estimate()
+
+    def _first_point(self, forward: Forward, data: Observations) -> Point:
+        """The nominal objective, before any choice. A sigma that is not given is the RMS misfit at the first mean."""
+        prior, observed = self.prior, np.nan_to_num(data.value)
+        means = {name: np.float64(first.mean) for name, first in prior.first.items()}
+        threshold = np.float64(HUBER if self.options.loss == "huber" else math.inf)
+        objective = Objective(forward, prior.space, observed, data.used, threshold, means, prior.covariance({}))
+        point, floor = objective.at(prior.space.filled(means)), data.noise_floor or _ROUNDING * np.abs(observed).max()
+        misfit = np.nan_to_num(np.sqrt(np.mean(objective.misses(point)[data.used & data.sound] ** 2)))
+        self.sigma = np.full(len(observed), max(floor, misfit)) if data.sigma is None else data.sigma
+        self.nominal, self.data = replace(objective, precision=data.used / self.sigma), data._replace(noise_floor=floor)
+        return point
 
     @cached_property
     def newton(self) -> GaussNewton:
@@ -86,7 +95,7 @@ class _Fit:
         priors, noise = self.rounds.current.choice
         return Choice(self.prior.within_bounds(priors), noise if self.data.sigma is None else 1.0)
 
-    def state_the_cost(self) -> None:
+    def _state_the_cost(self) -> None:
         """With every choice made, and the penalties that are not Gaussian."""
         self.point, priors = self.rounds.current.point, self.choice.priors
         self.objective = objective = self.rule.objective(self.choice, self.point)
@@ -111,7 +120,7 @@ class _Fit:
             for name, given in self.weights.items()
         }
 
-    def minimise(self) -> None:
+    def _minimise(self) -> None:
         self.stage = "fitting"
         self.point, status = self.loop.journal.once("minimum", (self.point, ""), self._minimum)
         is_unsettled = status == Status.CONVERGED and not self.rounds.current.settled
@@ -119,24 +128,28 @@ class _Fit:
 
     def _minimum(self) -> tuple[Point | None, str]:
         """Bounds are met by the method of multipliers: each minimisation tightens them for the next."""
-        objective, minimiser, journal = self.objective, self.rule.minimiser, self.loop.journal
-        assert objective and self.point
+        objective, journal, point = self.objective, self.loop.journal, self.point
+        assert objective and point
         tolerance = _TOLERANCE * self.rounds.current.dispersion
-        if self.is_piloted:
-            self.loop.count_afresh(self.settings.steps)
-            minimiser = Preconditioned(Whitening(self.newton, self._is_warm), self.settings.optimizer, self.loop)
-        elif self.weights:
-            tolerance = _VARIATION_TOLERANCE
-        point, bounds = minimiser.enter(objective, self.point), journal.enter("bounds", objective.bounds)
+        if isinstance(self.rule, CrossValidation):
+            minimise: Callable = self.rule.minimise
+        elif self.is_piloted:
+            self.loop.count_afresh(self.options.steps)
+            whitening = Whitening(self.newton, self._is_warm)
+            point, minimise = whitening.enter(objective, point), partial(descend, whitening, self.optimizer, self.loop)
+        else:
+            point, minimise = self.newton.enter(objective, point), self.newton.minimise
+            tolerance = _VARIATION_TOLERANCE if self.weights else tolerance
+        bounds = journal.enter("bounds", objective.bounds)
         while True:
-            self.point, status = minimiser.minimise(replace(objective, bounds=bounds), point, tolerance)
-            point, theta = self.point, self.prior.space.split(np.asarray(self.point.parameters))
+            point, status = minimise(replace(objective, bounds=bounds), point, tolerance)
+            self.point, theta = point, self.prior.space.split(np.asarray(point.parameters))
             if status != Status.CONVERGED or all(bound.hold(theta[name]) for name, bound in bounds.items()):
                 return point, status
             bounds = {name: bound.tightened(theta[name]) for name, bound in bounds.items()}
             journal.keep("bounds", bounds)
 
-    def quantify(self) -> None:
+    def _quantify(self) -> None:
         """The Laplace approximation, or why it cannot be had."""
         if self.loop.pause():
             return
@@ -154,14 +167,14 @@ class _Fit:
         assert objective and point
         posterior = laplace(self.newton.lineariser.whole(point, objective.weighted(point)), objective.covariance)
         samples = None
-        if self.settings.samples:
-            draws = np.asarray(point.parameters) + posterior.deviations(self.settings.samples, self.settings.seed)
+        if self.options.samples:
+            draws = np.asarray(point.parameters) + posterior.deviations(self.options.samples, self.options.seed)
             samples = space.unknowns(self.prior.clipped(draws))
         variance = posterior.held_out_variance(held / (self.sigma * self.choice.noise)) if held.any() else None
         std, leverage = space.unknowns(np.sqrt(posterior.variance)), 1 - posterior.curvature.unexplained()
         return Uncertainty(std, samples, leverage, variance)
 
-    def estimate(self) -> Estimate:
+    def _estimate(self) -> Estimate:
         last, choice, halted = self.rounds.current, self.choice, self.loop.halted
         objective, point = self.objective, self.point or last.point
         if objective is None:
@@ -175,24 +188,29 @@ class _Fit:
             on_bounds = sum(int(np.sum(bound.touched(theta[name]))) for name, bound in objective.bounds.items())
         cause = "the fit was interrupted" if halted == Status.INTERRUPTED else "a solve did not converge"
         uncertainty = self.uncertainty or cause
-        sigma_source, freedom, history = self.rule.account(last)
         costs, gains = np.reshape(self.loop.history, (-1, 2)).T
+        history = {"loss": costs, "expected_gain": gains}
+        if self.spectral:
+            (weight,) = (member.scale**-2 for member in choice.priors.values())
+            history["weight"] = np.append(last.weights, [weight] * (len(costs) - len(last.weights)))
+            history["gradient_norm"] = np.sqrt(2 * gains / last.dispersion)
         return Estimate(
             unknowns=self.prior.space.unknowns(parameters),
             response=point.response,
+            optimizer=self.optimizer,
             status=halted or self.status,
             cost=float(replace(objective, bounds={}).cost(point)),
             sigma=self.sigma * choice.noise,
-            sigma_source=sigma_source,
+            sigma_source=last.sigma_source,
             weight=self.data.used * objective.weights(point),
             priors=self.prior.filled_in(choice.priors, self.weights),
             rounds=last.number,
             settled=last.settled,
-            freedom=freedom if isinstance(uncertainty, str) else float(uncertainty.leverage.sum()),
+            freedom=last.freedom if isinstance(uncertainty, str) else float(uncertainty.leverage.sum()),
             on_bounds=on_bounds,
             matrix_free=not (self.spectral or self.newton.lineariser.exact),
             uncertainty=uncertainty,
-            history={"loss": costs, "expected_gain": gains} | history,
+            history=history,
         )
 
     def _report_progress(self) -> None:
@@ -201,23 +219,6 @@ class _Fit:
             first, last = (math.log(max(value / _TOLERANCE, 1)) for value in (most, gain))
             fraction = (1 - last / first if first else 1.0) * (0.9 if self.stage == "fitting" else 0.5)
             self._show(f"{self.stage}: step {len(history)}, cost {cost:.6g}", fraction)
-
-
-def _nominal(
-    problem: InverseProblem, prior: JointPrior, loss: str
-) -> tuple[Objective, Observations, np.ndarray, Point]:
-    """The objective before any choice, and its first point. A sigma that is not given is that point's RMS misfit."""
-    forward, data, *_ = problem
-    observed, means = np.nan_to_num(data.value), {name: np.float64(first.mean) for name, first in prior.first.items()}
-    threshold = np.float64(HUBER if loss == "huber" else math.inf)
-    objective = Objective(forward, prior.space, observed, data.used, threshold, means, prior.covariance({}))
-    point = objective.at(prior.space.filled(means))
-    data = data._replace(noise_floor=data.noise_floor or _ROUNDING * np.abs(observed).max())
-    sigma = data.sigma
-    if sigma is None:
-        misfit = np.sqrt(np.mean(objective.misses(point)[data.used & data.sound] ** 2))
-        sigma = np.full(len(observed), max(data.noise_floor, np.nan_to_num(misfit)))
-    return replace(objective, precision=data.used / sigma), data, sigma, point
 
 
 def _with_points(state: Any, change: Callable[[Any], Point]) -> Any:

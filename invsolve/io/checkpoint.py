@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from invsolve.errors import InputError
 from invsolve.inference.journal import Saved
 from invsolve.io import hdf5
 
 Inputs = Mapping[str, str]
+_REMEDY = "delete it, or leave resume out, to start afresh"
 
 
 def write_checkpoint(path: Path, inputs: Inputs, journal: Saved) -> None:
@@ -18,23 +18,13 @@ def write_checkpoint(path: Path, inputs: Inputs, journal: Saved) -> None:
 
 
 def read_inputs(path: Path) -> Inputs:
-    try:
-        with hdf5.opened(path) as file:
-            return dict(json.loads(file.attrs["inputs"]))
-    except InputError as error:
-        raise _unusable(path) from error
+    with hdf5.opened(path, _REMEDY) as file:
+        return dict(json.loads(file.attrs["inputs"]))
 
 
 def read_journal(path: Path, inputs: Inputs) -> Saved:
-    try:
-        with hdf5.opened(path) as file:
-            if json.loads(file.attrs["inputs"]) != inputs:  # another run has just replaced it
-                raise ValueError
-            arrays, loops = hdf5.read_arrays(path, hdf5.datasets(file)), json.loads(file.attrs["loops"])
-            return {loop: [arrays[f"{loop}/{number}"] for number in range(count)] for loop, count in loops.items()}
-    except InputError as error:
-        raise _unusable(path) from error
-
-
-def _unusable(path: Path) -> InputError:
-    return InputError(f"{path} is damaged, or is no checkpoint: delete it, or leave resume out, to start afresh")
+    with hdf5.opened(path, _REMEDY) as file:
+        if json.loads(file.attrs["inputs"]) != inputs:  # another run has just replaced it
+            raise ValueError
+        arrays, loops = hdf5.read_arrays(path, hdf5.datasets(file)), json.loads(file.attrs["loops"])
+        return {loop: [arrays[f"{loop}/{number}"] for number in range(count)] for loop, count in loops.items()}

@@ -5,7 +5,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ _COMMENT = re.compile(r"\s*(#(?!n/a|nv\b|[a-z/0]+[!?])|%|//|```)", re.IGNORECASE
 
 class Row(NamedTuple):
     line: int
-    cells: Sequence[Cell]
+    cells: list[Any]  # text, or in a workbook numbers too
 
 
 class Text(NamedTuple):

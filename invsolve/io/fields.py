@@ -1,16 +1,15 @@
 """Reading a 2D or 3D field from a file. The content decides the format, not the suffix."""
 
 import os
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import h5py
 import numpy as np
 
-from invsolve.errors import InputError, InvsolveWarning
+from invsolve.errors import InputError, warn
 from invsolve.io.delimited import read_text
 from invsolve.io.inputs import first_bytes, quoted, refusing_damage, require_modest_file, split_name
 from invsolve.io.rasters.esri import is_esri, read_esri
@@ -74,22 +73,25 @@ def read_field(file: FieldFile, usual_names: Sequence[str]) -> np.ndarray:
     if not all(map(is_even, raster.coordinates)):
         raise InputError(f"{file.path} has unevenly spaced coordinates: resample it onto an even grid")
     if not lies_on(raster.coordinates, unit_grid(shape)):
-        message = (
+        warn(
             f"{file.path} has {describe_extent(raster.coordinates)}, but is taken as the interior nodes of the "
             "unit square: to keep its coordinates, write a problem file"
         )
-        warnings.warn(message, InvsolveWarning, stacklevel=2)
     return raster.values
 
 
-def named_arrays(path: Path) -> tuple[str, Callable[[Path], AbstractContextManager[Mapping[str, Variable]]]] | None:
-    """The name of the file's format and the function that opens it, if it is a file of named arrays."""
+@contextmanager
+def named_arrays(path: Path) -> Iterator[tuple[str, Mapping[str, Variable]] | None]:
+    """The name of the file's format and its arrays, if it is a file of named arrays."""
     start = first_bytes(path)
     require_modest_file(path)
-    for magic, form, opened in _OF_NAMED_ARRAYS:
-        if start.startswith(magic):
-            return form, opened
-    return ("HDF5 or NetCDF-4", hdf5_variables) if h5py.is_hdf5(path) else None
+    formats = [(form, opened) for magic, form, opened in _OF_NAMED_ARRAYS if start.startswith(magic)]
+    if not formats and not h5py.is_hdf5(path):
+        yield None
+        return
+    form, opened = formats[0] if formats else ("HDF5 or NetCDF-4", hdf5_variables)
+    with refusing_damage(path, f"{form} file"), opened(path) as variables:
+        yield form, variables
 
 
 def _read(file: FieldFile, usual_names: Sequence[str], expected: tuple[int, ...] | None) -> Raster:
@@ -104,13 +106,10 @@ def _read_binary(file: FieldFile, usual_names: Sequence[str]) -> Raster | None:
     if start.startswith(_TIFF):
         with refusing_damage(path, "TIFF file"):
             return read_geotiff(path, file.dataset)
-    if (found := named_arrays(path)) is None:
-        return None
-    form, opened = found
-    if opened is npy_variables:
-        _refuse_name(file)
-    with refusing_damage(path, f"{form} file"), opened(path) as variables:
-        return read_labelled(path, form, variables, file.dataset, usual_names)
+    with named_arrays(path) as found:
+        if found and "" in found[1]:
+            _refuse_name(file)
+        return found and read_labelled(path, *found, file.dataset, usual_names)
 
 
 def _read_text(file: FieldFile, usual_names: Sequence[str], expected: tuple[int, ...] | None) -> Raster:

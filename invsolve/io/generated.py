@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from invsolve.errors import InputError
 from invsolve.io import hdf5
 from invsolve.problem.problem import Problem, observed_field, unknown_field
 
@@ -33,12 +32,9 @@ def read_generated(path: Path) -> Generated | None:
     """What a file from `generate` holds beside u_obs. None for any other file."""
     if not h5py.is_hdf5(path):
         return None
-    with hdf5.opened(path) as file:
+    with hdf5.opened(path, "generate it again") as file:
         if _RECIPE not in file.attrs or "theta" not in file:
             return None
-        try:
-            recipe = dict(json.loads(file.attrs[_RECIPE]))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{path} is damaged: generate it again") from error
+        recipe = dict(json.loads(file.attrs[_RECIPE]))
         arrays = hdf5.read_arrays(path, {name: file[name] for name in ("theta", "source") if name in file})
         return Generated(arrays["theta"], arrays.get("source"), recipe)

@@ -79,29 +79,25 @@ def unlocked(path: Path) -> Iterator[h5py.File]:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[h5py.File]:
+def opened(path: Path, remedy: str = "") -> Iterator[h5py.File]:
     """The file, for reading. Damage found on opening it or within the block is an InputError."""
     first_bytes(path)
     if not h5py.is_hdf5(path):
-        raise InputError(f"{path} is not an HDF5 file: give the .h5 file that invsolve wrote")
+        raise InputError(f"{path} is not an HDF5 file: {remedy or 'give the .h5 file that invsolve wrote'}")
     try:
         with unlocked(path) as file:
             yield file
     except (InputError, InvsolveWarning, MemoryError):
         raise
     except Exception as error:  # h5py raises whatever its conversions trip on
-        raise InputError(f"{path} is damaged or cut short: copy it again, or repeat the run that wrote it") from error
+        remedy = remedy or "copy it again, or repeat the run that wrote it"
+        raise InputError(f"{path} is damaged or cut short: {remedy}") from error
 
 
 def datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
-    found: dict[str, h5py.Dataset] = {}
-
-    def note(name: str, item: object) -> None:
-        if isinstance(item, h5py.Dataset):
-            found[name] = item
-
-    file.visititems(note)
-    return found
+    names: list[str] = []
+    file.visit(names.append)
+    return {name: item for name in names if isinstance(item := file[name], h5py.Dataset)}
 
 
 def read_arrays(path: Path, found: Mapping[str, h5py.Dataset]) -> dict[str, np.ndarray]:

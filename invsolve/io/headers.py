@@ -3,11 +3,10 @@
 import difflib
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from invsolve.errors import InputError, InvsolveWarning
+from invsolve.errors import InputError, warn
 from invsolve.io.inputs import listed, quoted
 
 _LENGTHS = {
@@ -80,8 +79,7 @@ class Wanted:
                 raise InputError(self._missing(place, name, headers, extra))
         for name in absent:
             if near := _nearest(name, extra, 0.8):
-                message = f"{place}: the column {quoted(near)} is ignored; if it is {name}, {_remedy(name, near)}"
-                warnings.warn(message, InvsolveWarning, stacklevel=2)
+                warn(f"{place}: the column {quoted(near)} is ignored; if it is {name}, {_remedy(name, near)}")
         return {name: found[name][0] for name in self.names if name in found}
 
     def _missing(self, place: str, name: str, headers: Sequence[str], extra: Sequence[str]) -> str:
@@ -110,7 +108,7 @@ def check_units(place: str, units: Mapping[str, str]) -> None:
         message = f"{place}: the units differ ({differing}) and none is converted; give these columns one unit"
         if len(set(given.values()) & set(_LENGTHS)) > 1:
             raise InputError(message)
-        warnings.warn(message, InvsolveWarning, stacklevel=2)
+        warn(message)
 
 
 def _standard(unit: str) -> str:

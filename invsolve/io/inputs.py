@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from invsolve.errors import InputError, InvsolveWarning
-from invsolve.problem.checks import describe_shape
+from invsolve.problem import checks
 
 MOST_VALUES = 2**27  # in one array: 512³, or a GiB of float64
 MOST_ROWS = 5_000_000
@@ -17,6 +17,7 @@ MOST_CELLS = 50_000_000  # of a text file or a sheet, blanks included
 MOST_COLUMNS = 16_384  # of a table, as in a spreadsheet
 MOST_TEXT_BYTES = 2**29  # of a text file, or of a workbook once unpacked
 MOST_FILE_BYTES = 2**33
+_KEEP_LESS = "keep only what is needed, or save a field as .npy"
 
 # Files that users may bring but that nothing here reads, by how they begin.
 _FOREIGN = {
@@ -68,36 +69,30 @@ def zip_members(path: Path) -> dict[str, int]:
 
 def require_modest_array(path: Path, shape: Sequence[int]) -> None:
     if math.prod(map(int, shape)) > MOST_VALUES:
-        raise InputError(
-            f"{path} declares {describe_shape(tuple(shape))} values, and the limit is {MOST_VALUES:,}: "
-            "crop or coarsen the field"
-        )
+        held = f"declares {checks.describe_shape(tuple(shape))} values"
+        raise _too_large(path, held, f"{MOST_VALUES:,}", "crop or coarsen the field")
 
 
 def require_modest_file(path: Path) -> None:
     if (size := path.stat().st_size) > MOST_FILE_BYTES:
-        raise InputError(
-            f"{path} is {size / 2**30:,.1f} GiB, and the limit is {MOST_FILE_BYTES >> 30} GiB: "
-            "save the field in a file of its own"
-        )
+        limit = f"{MOST_FILE_BYTES >> 30} GiB"
+        raise _too_large(path, f"is {size / 2**30:,.1f} GiB", limit, "save the field in a file of its own")
 
 
 def require_modest_table(path: Path, rows: int, cells: int) -> None:
     """The counts may be those found so far."""
     for count, limit, unit in ((rows, MOST_ROWS, "rows"), (cells, MOST_CELLS, "cells")):
         if count > limit:
-            raise InputError(
-                f"{path} has {count:,} {unit} or more, and the limit is {limit:,}: "
-                "keep only what is needed, or save a field as .npy"
-            )
+            raise _too_large(path, f"has {count:,} {unit} or more", f"{limit:,}")
 
 
 def require_modest_text(path: Path, size: int) -> None:
     if size > MOST_TEXT_BYTES:
-        raise InputError(
-            f"{path} holds {size >> 20:,} MiB of text, and the limit is {MOST_TEXT_BYTES >> 20} MiB: "
-            "keep only what is needed, or save a field as .npy"
-        )
+        raise _too_large(path, f"holds {size >> 20:,} MiB of text", f"{MOST_TEXT_BYTES >> 20} MiB")
+
+
+def _too_large(path: Path, held: str, limit: str, remedy: str = _KEEP_LESS) -> InputError:
+    return InputError(f"{path} {held}, and the limit is {limit}: {remedy}")
 
 
 @contextmanager
@@ -118,5 +113,4 @@ def quoted(text: object) -> str:
 
 
 def listed(names: Iterable[object]) -> str:
-    shown = [quoted(name) for name in names]
-    return ", ".join(shown[:12] + ([f"and {len(shown) - 12} more"] if len(shown) > 12 else [])) or "none"
+    return checks.listed([quoted(name) for name in names], 12) or "none"

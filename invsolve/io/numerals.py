@@ -1,13 +1,12 @@
 """Numbers as people and spreadsheets write them, with either decimal mark."""
 
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from invsolve.errors import InputError, InvsolveWarning
+from invsolve.errors import InputError, warn
 from invsolve.io.inputs import quoted
 
 Cell = str | float  # a workbook stores its numbers as such
@@ -119,8 +118,7 @@ def _decimal_mark(joined: str, place: Callable[[int], str], delimiter: str | Non
             f"write {text[:-4]}{text[-3:]} if it groups thousands, or {text}0 if it is a decimal"
         )
     if doubtful and not grouped(mark):
-        message = f"{at(doubtful)}: took {quoted(doubtful[0])} for thousands, as the file has decimal {_NAMES[mark]}s"
-        warnings.warn(message, InvsolveWarning, stacklevel=2)
+        warn(f"{at(doubtful)}: took {quoted(doubtful[0])} for thousands, as the file has decimal {_NAMES[mark]}s")
     return mark
 
 

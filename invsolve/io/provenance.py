@@ -1,7 +1,6 @@
 """Which files a result was computed from, so that it can name them and no later output replaces one."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 
 from invsolve.io.output import check_writable, file_sha256
@@ -13,12 +12,6 @@ def just_read(path: Path, description: str = "") -> InputFile:
     """Call it at once: later the file may have been edited, or the current folder changed."""
     digest = file_sha256(path) if path.is_file() else None  # a pipe cannot be read twice
     return InputFile(path, description, path.absolute(), digest)
-
-
-def with_inputs(result: Result, inputs: Mapping[str, InputFile]) -> Result:
-    hashes = {f"{name}_file": file.sha256 for name, file in inputs.items() if file.sha256}
-    settings = {**result.settings, "inputs": {name: str(file.place) for name, file in inputs.items()}}
-    return replace(result, input_hashes={**result.input_hashes, **hashes}, settings=settings)
 
 
 def check_output_of(result: Result, path: Path, also_read: Iterable[Path] = ()) -> None:

@@ -38,7 +38,7 @@ def problem_settings(problem: Problem) -> dict[str, Any]:
 
 
 def stored_grid(result: Result) -> Grid:
-    return Grid(**result.settings["grid"], active=result.arrays.get("problem/active"))
+    return Grid(**result.settings["grid"] | {"active": result.arrays.get("problem/active")})
 
 
 def stored_table(result: Result, name: str) -> dict[str, np.ndarray] | None:

@@ -2,14 +2,13 @@
 
 import os
 import unicodedata
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from invsolve.errors import InputError, InvsolveWarning
+from invsolve.errors import InputError, warn
 from invsolve.io.delimited import Row
 from invsolve.io.headers import Wanted, check_units, unit_of
 from invsolve.io.inputs import listed, quoted, split_name
@@ -131,7 +130,6 @@ def _labels(sheet: Worksheet, rows: Sequence[Row], index: int) -> np.ndarray:
         twin = seen.setdefault(" ".join(unicodedata.normalize("NFKC", text).casefold().split()), text)
         if twin != text:
             place = sheet.place(rows[labels.index(text)].line)
-            message = f"{place}: {text!a} and {twin!a} are two labels; if they are one, spell them alike"
-            warnings.warn(message, InvsolveWarning, stacklevel=3)
+            warn(f"{place}: {text!a} and {twin!a} are two labels; if they are one, spell them alike")
             break
     return np.array(labels, dtype=str)

@@ -1,12 +1,11 @@
 """Telling a table's rows of data from what else lies below its header: units, comments, notes and totals."""
 
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from invsolve.errors import InputError, InvsolveWarning
+from invsolve.errors import InputError, warn
 from invsolve.io.delimited import Row, is_comment
 from invsolve.io.headers import is_unit
 from invsolve.io.inputs import quoted
@@ -36,16 +35,14 @@ def data_rows(sheet: Worksheet, positions: Mapping[str, int], numeric: Sequence[
             unusual.append(len(rows))
         rows.append(row)
     while rows and _is_note(rows[-1]):
-        message = f"{sheet.place(rows.pop().line)}: took this for a note, not a row of the table"
-        warnings.warn(message, InvsolveWarning, stacklevel=3)
+        warn(f"{sheet.place(rows.pop().line)}: took this for a note, not a row of the table")
     unusual = [index for index in unusual if index < len(rows)]
     _check_hashes(sheet, [rows[index] for index in unusual], len(rows))
     short = next((rows[index] for index in unusual if len(rows[index].cells) <= last), None)
     for index in unusual:
         rows[index] = _fitted(sheet, rows[index])
     if short and sheet.delimiter:
-        message = f"{sheet.place(short.line)}: {len(short.cells)} cells under {width} headers; took the last for blank"
-        warnings.warn(message, InvsolveWarning, stacklevel=3)
+        warn(f"{sheet.place(short.line)}: {len(short.cells)} cells under {width} headers; took the last for blank")
     return rows
 
 
@@ -79,8 +76,7 @@ def _check_hashes(sheet: Worksheet, unusual: Sequence[Row], count: int) -> None:
     marked = [row for row in unusual if is_comment(row.cells[0])]
     if marked and len(marked) < count:
         line, cells = marked[0]
-        message = f"{sheet.place(line)}: took {quoted(cells[0])} for a label; if the row is commented out, delete it"
-        warnings.warn(message, InvsolveWarning, stacklevel=4)
+        warn(f"{sheet.place(line)}: took {quoted(cells[0])} for a label; if the row is commented out, delete it")
 
 
 def _is_note(row: Row) -> bool:
@@ -120,5 +116,4 @@ def warn_of_sums(sheet: Worksheet, rows: Sequence[Row], numbers: Mapping[str, np
     with np.errstate(all="ignore"):
         sums = [line[-1] != 0 and np.isclose(line[:-1].sum(), line[-1], 1e-6, 0) for line in numbers.values()]
     if len(rows) > 3 and len(sums) > 1 and all(sums):
-        message = f"{sheet.place(rows[-1].line)}: each number is the sum of those above; if it is a total, remove it"
-        warnings.warn(message, InvsolveWarning, stacklevel=3)
+        warn(f"{sheet.place(rows[-1].line)}: each number is the sum of those above; if it is a total, remove it")

@@ -1,15 +1,14 @@
 """A grid of numbers in a text file, as spreadsheets, NumPy, pandas, R and people save it."""
 
 import re
-import warnings
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from invsolve.errors import InputError, InvsolveWarning
-from invsolve.io.delimited import DELIMITERS, Text, delimiter_fit, is_comment, split_line
+from invsolve.errors import InputError, warn
+from invsolve.io.delimited import DELIMITERS, Row, Text, delimiter_fit, is_comment, split_line
 from invsolve.io.numerals import is_number, is_text, read_numbers
 
 
@@ -19,17 +18,12 @@ class TextGrid(NamedTuple):
     notes: list[str]
 
 
-class _Line(NamedTuple):
-    number: int
-    cells: list[str]
-
-
 def read_text_grid(text: Text, expected: tuple[int, ...] | None = None) -> TextGrid:
     """`expected` is the grid's shape, if known. It settles whether an edge is data, labels or padding."""
     path = text.path
     kept = [(number, line) for number, line in enumerate(text.lines, 1) if line.strip(" ") and not is_comment(line)]
     delimiter = max(DELIMITERS, key=lambda delimiter: delimiter_fit([line for _, line in kept], delimiter))
-    rows = [_Line(number, [cell.strip() for cell in split_line(line, delimiter)]) for number, line in kept]
+    rows = [Row(number, [cell.strip() for cell in split_line(line, delimiter)]) for number, line in kept]
     rows = _without_notes(path, rows, expected)
     if (len(rows), len(rows[0].cells)) != expected or any(is_text(row.cells[0]) for row in rows):
         rows = _without_labels(path, rows)
@@ -46,7 +40,7 @@ def read_text_grid(text: Text, expected: tuple[int, ...] | None = None) -> TextG
         del cells[width:]
     values, decimal = read_numbers(
         [cell for row in rows for cell in row.cells],
-        lambda index: f"{path}, line {rows[index // width].number}, value {index % width + 1}",
+        lambda index: f"{path}, line {rows[index // width].line}, value {index % width + 1}",
         delimiter,
     )
     values = values.reshape(-1, width)
@@ -57,7 +51,7 @@ def read_text_grid(text: Text, expected: tuple[int, ...] | None = None) -> TextG
     return TextGrid(_without_padding(path, rows, values, expected), (None, None), notes)
 
 
-def _without_notes(path: Path, rows: list[_Line], expected: tuple[int, ...] | None) -> list[_Line]:
+def _without_notes(path: Path, rows: list[Row], expected: tuple[int, ...] | None) -> list[Row]:
     """Drop a title and a header, the lines at the top that are mostly words, and a sentence at the bottom."""
     start = 0
     for index, (_, cells) in enumerate(rows):
@@ -74,11 +68,11 @@ def _without_notes(path: Path, rows: list[_Line], expected: tuple[int, ...] | No
     rows = rows[start:]
     last = [cell for cell in rows[-1].cells if cell]
     if len(rows) > 1 and last and all(map(is_text, last)) and re.search(r"[^\W\d]{3}.* ", " ".join(last)):
-        warnings.warn(f"{path}: took line {rows.pop().number} for a note", InvsolveWarning, stacklevel=2)
+        warn(f"{path}: took line {rows.pop().line} for a note")
     return rows
 
 
-def _without_labels(path: Path, rows: list[_Line]) -> list[_Line]:
+def _without_labels(path: Path, rows: list[Row]) -> list[Row]:
     """Drop a first line and a first column that only count or name the others, as pandas and R write."""
 
     def counts(cells: list[str]) -> bool:
@@ -89,13 +83,13 @@ def _without_labels(path: Path, rows: list[_Line]) -> list[_Line]:
         rows, dropped = rows[1:], ["line"]
     first_column = [row.cells[0] for row in rows]
     if len(top) > 1 and (counts(first_column) or all(map(is_text, first_column))):
-        rows, dropped = [_Line(number, cells[1:] or [""]) for number, cells in rows], [*dropped, "column"]
+        rows, dropped = [Row(number, cells[1:] or [""]) for number, cells in rows], [*dropped, "column"]
     if dropped:
-        warnings.warn(f"{path}: took the first {' and '.join(dropped)} for labels", InvsolveWarning, stacklevel=2)
+        warn(f"{path}: took the first {' and '.join(dropped)} for labels")
     return rows
 
 
-def _has_coordinates(rows: list[_Line], expected: tuple[int, ...] | None) -> bool:
+def _has_coordinates(rows: list[Row], expected: tuple[int, ...] | None) -> bool:
     """Whether x runs along the first line and y down the first column, with no number in the corner."""
     top, side = rows[0].cells, [row.cells[0] for row in rows[1:]]
     if is_number(top[0]) or (len(rows), len(top)) == expected:
@@ -111,7 +105,7 @@ def _evenly_spaced(cells: list[str]) -> bool:
     return len(steps) > 1 and bool(np.all(np.abs(steps - steps.mean()) < 0.05 * abs(steps.mean())))
 
 
-def _without_padding(path: Path, rows: list[_Line], values: np.ndarray, expected: tuple[int, ...] | None) -> np.ndarray:
+def _without_padding(path: Path, rows: list[Row], values: np.ndarray, expected: tuple[int, ...] | None) -> np.ndarray:
     """A wholly empty line or column is either a spreadsheet's padding or a gap across the grid."""
     filled = np.array([[bool(cell) for cell in row.cells] for row in rows])
     trimmed = values[np.ix_(filled.any(axis=1), filled.any(axis=0))]
@@ -122,9 +116,8 @@ def _without_padding(path: Path, rows: list[_Line], values: np.ndarray, expected
     square = [grid for grid in (values, trimmed) if grid.shape[0] == grid.shape[1]]
     if len(square) == 1 and expected is None:
         reading = "padding" if square[0] is trimmed else "gaps"
-        message = f"{path}: took the empty lines or columns for {reading}, which makes the grid square"
-        warnings.warn(message, InvsolveWarning, stacklevel=2)
+        warn(f"{path}: took the empty lines or columns for {reading}, which makes the grid square")
         return square[0]
-    empty_lines = [row.number for row in rows if not any(row.cells)]
+    empty_lines = [row.line for row in rows if not any(row.cells)]
     place = f"line {empty_lines[0]}" if empty_lines else f"column {np.argmin(filled.any(axis=0)) + 1}"
     raise InputError(f"{path}: {place} is empty; remove it, or fill it with NaN if it is a gap in the grid")

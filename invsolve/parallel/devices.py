@@ -2,14 +2,13 @@
 
 import importlib.util
 import shutil
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import jax
 
-from invsolve.errors import InputError, InvsolveWarning
+from invsolve.errors import InputError, warn
 from invsolve.parallel import cluster
 from invsolve.parallel.sharding import shares, sharing
 
@@ -57,7 +56,7 @@ def _find(requested: str) -> jax.Device:
     if requested == "auto":
         device = default_device()
         if device.platform == "cpu" and _gpu_lacks_its_plugin():
-            warnings.warn(_INSTALL_HINT, InvsolveWarning, stacklevel=2)
+            warn(_INSTALL_HINT)
         return device
     try:
         return jax.local_devices(backend=requested)[0]

@@ -14,10 +14,10 @@ _FLAT = 1e-3  # of the cost: an axis of a smaller range would need too many digi
 _RESIDUAL = "(predicted − observed) / σ"
 
 
-def draw_history(result: Result, axes: Axes) -> None:
-    steps, loss = result.arrays["history/step"], result.arrays["history/loss"]
-    axes.plot(steps, loss, marker=".")
-    if len(loss) and loss.max() > 10 * loss.min() > 0:
+def draw_history(result: Result, axes: Axes, name: str = "loss") -> None:
+    steps, loss = result.arrays["history/step"], result.arrays[f"history/{name}"]
+    axes.plot(steps, loss, marker="." if len(steps) < 100 else "")
+    if len(loss) and loss.max() > 10 * loss.min() >= 0:
         axes.set_yscale("log")
         if loss.max() < 300 * loss.min():
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -33,9 +33,9 @@ def draw_history(result: Result, axes: Axes) -> None:
         axes.axvline(step - 0.5, color="0.6", linestyle=":", label=None if number else "weight revised")
         axes.legend(frameon=False, loc="upper right")
     # Each choice of prior is another cost, which may be higher than the last.
-    title = "Loss history, as the prior is chosen" if result.summary.get("prior_rounds") else "Loss history"
-    _label(axes, title, "step", "cost")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    label, note = name.replace("_", " "), ", as the prior is chosen" if result.summary.get("prior_rounds") else ""
+    _label(axes, f"{label.capitalize()} history{note}", "step", label.replace("loss", "cost"))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
 
 
 def draw_agreement(result: Result, axes: Axes) -> None:

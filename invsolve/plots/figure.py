@@ -1,5 +1,6 @@
 """A page of panels: maps of fields at their true shape, slices of them in 3D, and charts."""
 
+import io
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -11,16 +12,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
-from invsolve.plots.saving import save_figure
+from invsolve.errors import InputError
+from invsolve.io.output import write_atomically
 from invsolve.problem.grid import Grid, lengths
 
-OUTSIDE = "0.75"
+OUTSIDE, BLUE, ORANGE, GREEN = "0.75", "#0072B2", "#D55E00", "#009E73"
 _PANEL, _LEFT, _BAR, _ABOVE, _BELOW, _HEADLINE, _LEGEND = 3.4, 0.95, 1.15, 0.5, 0.62, 0.55, 0.35  # inches
 _THINNEST = 0.5  # the short side over the long one, for a section or a sliver that is stretched
 _NEAR = 0.15  # of the grid's length: marks farther than this from a slice are faint
 _LEGEND_ENTRY = 1.25  # inches
 _TICK_STEPS = 1, 2, 2.5, 5, 10
 _HEADLINE_POINTS, _LETTER = (9, 12), 0.0085  # a letter takes about that many inches for each point of its size
+_FORMATS = ("png", "pdf", "svg", "jpg")
 
 
 class Marks(NamedTuple):
@@ -62,13 +65,13 @@ def suited(values: np.ndarray) -> dict[str, Any]:
 
 
 def draw_figure(
-    grid: Grid, headline: str, maps: Sequence[Map], charts: Sequence[Chart], path: Path, focus: Marks | None = None
+    grid: Any, headline: str, maps: Sequence[Map], charts: Sequence[Chart], path: Path, focus: Marks | None = None
 ) -> None:
-    """In 3D the slices pass through the first marks of `focus`, if there is one.
+    """In 3D the slices pass through the first marks of `focus`, if there is one. Charts alone need no grid.
 
     Sizes are worked out here: Matplotlib's layout engines would double the time that a figure takes.
     """
-    cuts = _cuts(maps[0].values)
+    cuts = _cuts(maps[0].values) if maps else []
     if focus is not None and len(cuts) > 1:
         cuts = _moved(cuts, grid, focus)
     panels: list[Any] = [(field, cut) for field in maps for cut in cuts] + list(charts)
@@ -205,3 +208,17 @@ def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -
         colour_bar(axes, image, field.label, size[0])
     if field.finish is not None:
         field.finish(axes, (upright, level))
+
+
+def figure_format(path: Path) -> str:
+    kind = path.suffix.lower().lstrip(".")
+    if kind not in _FORMATS:
+        raise InputError(f"cannot draw {path}: its name must end in one of .{', .'.join(_FORMATS)}")
+    return kind
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    kind, image = figure_format(path), io.BytesIO()
+    quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if kind == "png" else {}
+    figure.savefig(image, format=kind, dpi=110, **quick)
+    write_atomically(path, image.getbuffer())

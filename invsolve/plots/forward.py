@@ -14,7 +14,7 @@ from invsolve.plots.recovery import solution_map
 _MOST_EXPERIMENTS = 2
 
 
-def plot_forward(result: Result, path: Path) -> None:
+def plot(result: Result, path: Path) -> None:
     arrays, charts = result.arrays, []
     maps = [solution_map(result, number) for number in range(min(result.summary["experiments"], _MOST_EXPERIMENTS))]
     for name, values, colours in (("ln κ", np.log(arrays["coefficient"]), sequential), ("f", arrays["source"], suited)):

@@ -1,35 +1,29 @@
 """The figure of a fit: truth where known, estimate, error, uncertainty, data, residual and loss."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
 from invsolve.plots.charts import draw_agreement, draw_history, draw_residuals
-from invsolve.plots.figure import Map, about_zero, draw_figure, sequential, suited
+from invsolve.plots.figure import Map, Marks, about_zero, draw_figure, sequential, suited
 from invsolve.plots.marks import stored_marks
 from invsolve.problem.checks import describe_shape
 
 
-def plot_recovery(result: Result, path: Path) -> None:
+def plot(result: Result, path: Path) -> None:
     arrays, name, marks = result.arrays, name_of_theta(result), stored_marks(result)
     theta, truth, observed = result.theta, arrays.get("theta_true"), arrays["data/observed"]
     # Zero is no special value of ln κ.
     colours = suited if name == "f" else sequential
-    shared = colours(theta if truth is None else np.stack([theta, truth]))
-    maps = [Map(f"Estimated {name}", name, theta, shared, marks)]
-    if truth is not None:
-        error, title = theta - truth, f"Error ({result.summary['relative_error']:.2%} of the truth)"
-        maps = [
-            Map(f"True {name}", name, truth, shared),
-            *maps,
-            Map(title, "estimate − truth", error, about_zero(error)),
-        ]
+    maps = estimate_maps(result, name, theta, truth, colours, marks)
     if (std := arrays.get("theta_std")) is not None:
         maps.append(Map("Posterior standard deviation", f"std of {name}", std, sequential(std, "magma"), marks))
-    charts = [draw_history]
+    charts: list[Any] = [draw_history]
     if observed.ndim == 1:
         charts = [draw_agreement, draw_residuals, *charts]
         if theta.ndim == 2:
@@ -40,6 +34,24 @@ def plot_recovery(result: Result, path: Path) -> None:
         maps.append(Map(title, "u", observed, suited(observed)))
         maps.append(Map("Data residual", "(predicted − observed) / σ", residual, about_zero(residual)))
     draw_figure(stored_grid(result), _headline(result), maps, [partial(chart, result) for chart in charts], path)
+
+
+def estimate_maps(
+    result: Result, name: str, estimate: np.ndarray, truth: Any, colours: Any = sequential, marks: Sequence[Marks] = ()
+) -> list[Map]:
+    """Where the truth is known, it is drawn on the same scale, and so is the error."""
+    if truth is None:
+        return [Map(f"Estimated {name}", name, estimate, colours(estimate), marks)]
+    shared, error, share = colours(np.stack([estimate, truth])), estimate - truth, result.summary["relative_error"]
+    return [
+        Map(f"True {name}", name, truth, shared),
+        Map(f"Estimated {name}", name, estimate, shared, marks),
+        Map(f"Error ({share:.2%} of the truth)", "estimate − truth", error, about_zero(error)),
+    ]
+
+
+def describe_effort(result: Result) -> str:
+    return f"{result.summary['optimizer']}: {result.status} after {result.summary['steps']} steps"
 
 
 def name_of_theta(result: Result) -> str:
@@ -60,4 +72,4 @@ def _headline(result: Result) -> str:
     chi2 = "" if summary["chi2"] is None else f", χ² = {summary['chi2']:.3f}"
     subject = f"{summary['unknown'].capitalize()} recovery, {describe_shape(summary['shape'])}"
     title = result.settings["title"] or subject
-    return f"{title}\n{model}, {summary['optimizer']}: {result.status} after {summary['steps']} steps{chi2}"
+    return f"{title}\n{model}, {describe_effort(result)}{chi2}"

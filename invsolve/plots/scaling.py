@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from invsolve.plots.saving import save_figure
+from invsolve.plots.figure import save_figure
 
 _COLOURS = {"jacobi": "#0072B2", "red-black": "#D55E00", "lexicographic": "#009E73", "cpu": "#0072B2", "gpu": "#D55E00"}
 _BACKEND_STYLES: dict[str, dict[str, Any]] = {

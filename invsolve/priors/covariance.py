@@ -1,10 +1,9 @@
 """Covariances C of the parameters, as products with C and with a square root L, where C = L Lᵀ."""
 
 import functools
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,15 +13,6 @@ from jax import Array
 from invsolve.problem.grid import Grid
 
 
-class Root(Protocol):
-    @property
-    def size(self) -> int:
-        """How many independent unit normals make one draw."""
-
-    def colour(self, normals: Array) -> Array:
-        """L z."""
-
-
 class Covariance(Protocol):
     """A pytree. `variance` and `root` are for the host, not for compiled code."""
 
@@ -30,42 +20,20 @@ class Covariance(Protocol):
 
     def variance(self) -> np.ndarray: ...
 
-    def root(self) -> Root: ...
+    def root(self) -> Any:
+        """L, a pytree with `colour(z)` for L z, and the `size` of z."""
 
 
-def along_axes(matrices: Sequence[Any], field: Array) -> Array:
+def along_axes(matrices: Sequence[Any], field: Any) -> Any:
     for matrix in matrices:
-        field = jnp.tensordot(field, matrix, (0, 1))
+        field = (jnp if isinstance(field, Array) else np).tensordot(field, matrix, (0, 1))
     return field
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Independent:
-    std: np.float64
-    shape: tuple[int, ...] = field(metadata={"static": True})
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    def apply(self, field: Array) -> Array:
-        return self.std**2 * field
-
-    def colour(self, normals: Array) -> Array:
-        return self.std * normals.reshape(self.shape)
-
-    def variance(self) -> np.ndarray:
-        return np.full(self.shape, float(self.std) ** 2)
-
-    def root(self) -> Root:
-        return self
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Cosines:
-    """Diagonal in the modes of the Laplacian with no flux through the edge of the box."""
+class Diagonal:
+    """In an orthonormal basis for each axis. With no `bases`, the parameters are independent."""
 
     bases: tuple[np.ndarray, ...]
     variances: np.ndarray
@@ -81,14 +49,14 @@ class Cosines:
         return along_axes(self.bases, jnp.sqrt(self.variances) * normals.reshape(self.variances.shape))
 
     def variance(self) -> np.ndarray:
-        return np.asarray(along_axes([basis**2 for basis in self.bases], jnp.asarray(self.variances)))
+        return along_axes([basis**2 for basis in self.bases], self.variances)
 
-    def root(self) -> Root:
+    def root(self) -> Self:
         return self
 
 
 def cosine_modes(grid: Grid) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
-    """Each axis's orthonormal modes, as columns, and the eigenvalue under −Δ of each product of them."""
+    """Each axis's modes of −Δ with no flux through the edge, as columns, and the eigenvalue of each product of them."""
     bases, eigenvalues = [], []
     for n, h in zip(grid.shape, grid.spacing, strict=True):
         basis = np.cos(np.pi / n * np.outer(np.arange(n) + 0.5, np.arange(n)))
@@ -107,7 +75,7 @@ class Balanced:
     gain: np.ndarray  # C weights / (weightsᵀ C weights)
 
     @classmethod
-    def of(cls, inner: Covariance, weights: np.ndarray) -> "Balanced":
+    def of(cls, inner: Covariance, weights: np.ndarray) -> Self:
         spread = np.asarray(inner.apply(jnp.asarray(weights)))
         return cls(inner, weights, spread / np.vdot(weights, spread))
 
@@ -124,8 +92,8 @@ class Balanced:
     def variance(self) -> np.ndarray:
         return self.inner.variance() - np.asarray(self.gain * self.inner.apply(jnp.asarray(self.weights)))
 
-    def root(self) -> Root:
-        return Balanced(self.inner.root(), self.weights, self.gain)
+    def root(self) -> Self:
+        return type(self)(self.inner.root(), self.weights, self.gain)
 
     def _held(self, field: Array) -> Array:
         return field - self.gain * jnp.vdot(self.weights, field)

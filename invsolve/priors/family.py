@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invsolve.priors.covariance import Balanced, Cosines, Covariance, Independent, cosine_modes
+from invsolve.priors.covariance import Balanced, Covariance, Diagonal, cosine_modes
 from invsolve.priors.matern import Matern
 from invsolve.priors.space import blocks_of
 from invsolve.problem.grid import Grid, active_cells, box, cell_volume, lengths, resized
@@ -99,20 +99,20 @@ class Family:
 
     def covariance(self, member: Member) -> Covariance:
         if self.kind == "independent":
-            return self._balanced(Independent(np.float64(member.scale), self.shape))
+            return self._balanced(Diagonal((), np.full(self.shape, member.scale**2)))
         grid = self.on_grid
         if self.kind == "matern":
             steps = np.divide(grid.spacing, member.length)
             return self._balanced(Matern.of(grid.shape, steps, self.smoothness, member.scale))
         bases, eigenvalues = cosine_modes(grid)
         variances = member.scale**2 / (cell_volume(grid) * (member.length[0] ** -2 + eigenvalues) ** 2)
-        return self._balanced(Cosines(bases, variances))
+        return self._balanced(Diagonal(bases, variances))
 
     def membrane(self, tension: float) -> Covariance:
         """The covariance of the penalty ½ tension ∫ |∇θ|², which stands in for total variation in a preconditioner."""
         bases, eigenvalues = cosine_modes(self.on_grid)
         stiffness = tension * cell_volume(self.on_grid) * (eigenvalues + max(lengths(self.on_grid)) ** -2)
-        return self._balanced(Cosines(bases, 1 / stiffness))
+        return self._balanced(Diagonal(bases, 1 / stiffness))
 
     def filled_in(self, member: Member, weight: float | None) -> Prior:
         """The prior that states this member in full. `weight` is that of total variation."""

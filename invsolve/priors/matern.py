@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from invsolve.priors.covariance import Root, along_axes
+from invsolve.priors.covariance import along_axes
 
 _NEGLIGIBLE = 1e-13
 _UNCORRELATED = 30  # exp(−30): a Gaussian this narrow does not reach the next cell
@@ -54,7 +54,7 @@ class Matern:
     def variance(self) -> np.ndarray:
         return np.full(self.shape, float(self.std) ** 2)
 
-    def root(self) -> Root:
+    def root(self) -> "_MixtureRoot":
         steps, std = np.asarray(self.steps), float(self.std)
         weights, rates, white = _mixture(float(self.smoothness), steps)
         terms = [

@@ -1,12 +1,15 @@
-"""The convex penalties that are not quadratic: total variation, and the one that enforces bounds."""
+"""The convex penalties that are stated as functions of θ, and not through a covariance."""
 
-from dataclasses import dataclass, replace
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jaxtyping import Array, Float
 
 from invsolve.problem.grid import Grid, cell_volume
 
@@ -78,3 +81,34 @@ class BoundPenalty:
     def _pushes(self, theta: np.ndarray) -> np.ndarray:
         shifted = theta + self.multipliers / self.stiffness
         return self.stiffness * (shifted - np.clip(shifted, self.low, self.high))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class SmoothPenalty:
+    """½ `weight` ∫ ((length⁻² − Δ)(θ − mean))². No flux crosses the edge: fixed ones would pin θ to the mean there."""
+
+    grid: Grid = field(metadata={"static": True})
+    length: float = field(metadata={"static": True})
+    weight: float = 1.0
+    mean: float = 0.0
+
+    def __call__(self, theta: Float[Array, "*grid"]) -> Float[Array, ""]:
+        roughness = (theta - self.mean) / self.length**2
+        mirrored = jnp.pad(theta - self.mean, 1, mode="edge")
+        for axis, h in enumerate(self.grid.spacing):
+            inner = tuple(slice(None) if a == axis else slice(1, -1) for a in range(theta.ndim))
+            roughness -= jnp.diff(mirrored[inner], 2, axis) / h**2
+        return self.weight * cell_volume(self.grid) * jnp.sum(roughness**2) / 2
+
+    def curvature(self, moments: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
+        """Entries of the Hessian at a weight of 1, between products of one function an axis.
+
+        For the two functions p and q of each entry, and L = −d²/dx², each axis has pᵀq, pᵀLq and pᵀL²q.
+        They broadcast against the other axes'. The operator is a sum of terms, and its square that of their pairs.
+        """
+        total = np.zeros(())
+        for pair in itertools.combinations_with_replacement([None, *range(len(moments))], 2):
+            factor = len(set(pair)) * self.length ** (-2 * pair.count(None))
+            total = total + factor * math.prod(own[pair.count(axis)] for axis, own in enumerate(moments))
+        return cell_volume(self.grid) * total

@@ -82,13 +82,7 @@ def suggestion(word: str, known: Collection[str]) -> str:
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     if nearest:
         return f"did you mean {by_lower_case[nearest[0]]!r}?"
-    return f"use one of {abridged(list(known), 20)}"
-
-
-def abridged(items: Sequence[object], most: int) -> str:
-    """Such as "a, b, ..."."""
-    shown = ", ".join(map(str, items[:most]))
-    return f"{shown}, ..." if len(items) > most else shown
+    return f"use one of {listed(list(known), 20)}"
 
 
 def listed(items: Sequence[object], most: int) -> str:

@@ -1,9 +1,9 @@
 """The options of a fit, shared by `invsolve.fit` and the commands."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypeGuard
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, TypeGuard, get_args
 
 from invsolve.errors import InputError
 from invsolve.problem import choices
@@ -13,78 +13,81 @@ DEFAULT_N, DEFAULT_NOISE, DEFAULT_STEPS = 128, 0.01, 1000
 FEWEST_POINTS = 4  # along an axis
 
 PathLike = str | os.PathLike[str]
-_CHOICES = {
-    "model": (choices.POISSON,),
-    "unknown": choices.UNKNOWNS,
-    "generator": choices.GENERATORS,
-    "solver": choices.SOLVERS,
-    "optimizer": choices.POISSON_OPTIMIZERS,
-    "prior": choices.PRIORS,
-    "loss": choices.LOSSES,
-    "backend": choices.BACKENDS,
-    "device": choices.DEVICES,
-    "dtype": choices.DTYPES,
-}
+
+
+def option(default: Any, text: str = "", among: Collection[str] = (), least: int = 1) -> Any:
+    """With a help `text`, a model's option gets a flag of its own. `least` is for a whole number."""
+    return field(default=default, metadata={"help": text, "choices": among, "least": least})
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    """None stands for "not given", so that an option which does not apply can be refused."""
+class CommonOptions:
+    """Of every model. An option whose default is None may be None, so that one which does not apply can be refused."""
 
-    model: str = choices.POISSON
-    unknown: str | None = None
-    source: float | PathLike | None = None
-    data: PathLike | None = None
-    n: int | None = None
-    generator: str | None = None
-    noise: float | None = None
-    seed: int = 0
-    solver: str = choices.SOLVERS[0]
-    sweeps: int | None = None
-    optimizer: str | None = None
+    seed: int = option(0, least=0)
     steps: int = DEFAULT_STEPS
-    prior: str | None = None
-    weight: float | None = None
-    loss: str = choices.LOSSES[0]
-    holdout: Sequence[str] = ()
-    samples: int = 0
-    backend: str = choices.BACKENDS[0]
-    device: str = choices.DEVICES[0]
-    devices: int | str = 1
-    dtype: str = choices.DTYPES[0]
+    backend: str = option("auto", among=choices.BACKENDS)
+    device: str = option("auto", among=choices.DEVICES)
+    dtype: str = option("float64", among=choices.DTYPES)
 
     def __post_init__(self) -> None:
-        for name, values in _CHOICES.items():
-            if not self._left_out(name):
-                require_choice(name, getattr(self, name), values)
-        names = [self.holdout] if isinstance(self.holdout, str | int) else self.holdout or ()
-        object.__setattr__(self, "holdout", tuple(map(str, names)))
-        for name, minimum in (("n", FEWEST_POINTS), ("seed", 0), ("sweeps", 1), ("steps", 1), ("samples", 0)):
-            if not self._left_out(name):
-                require_count(name, getattr(self, name), minimum)
-                object.__setattr__(self, name, int(getattr(self, name)))
-        if self.devices != "all":
-            require_count('devices, unless "all",', self.devices, 1)
-            object.__setattr__(self, "devices", int(self.devices))
-        if self.noise is not None and require_finite("noise", self.noise) < 0:
+        for each in fields(self):
+            if (value := getattr(self, each.name)) is not None or each.default is not None:
+                object.__setattr__(self, each.name, _checked(each, value))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(CommonOptions):
+    """Of the Poisson model."""
+
+    model: str = option(choices.POISSON, among=[choices.POISSON])
+    unknown: str | None = option(None, among=choices.UNKNOWNS)
+    source: float | PathLike | None = None
+    data: PathLike | None = None
+    n: int | None = option(None, least=FEWEST_POINTS)
+    generator: str | None = option(None, among=choices.GENERATORS)
+    noise: float | None = None
+    solver: str = option(choices.SOLVERS[0], among=choices.SOLVERS)
+    sweeps: int | None = None
+    optimizer: str | None = option(None, among=choices.POISSON_OPTIMIZERS)
+    prior: str | None = option(None, among=choices.PRIORS)
+    weight: float | None = None
+    loss: str = option(choices.LOSSES[0], among=choices.LOSSES)
+    holdout: Sequence[str] = ()
+    samples: int = option(0, least=0)
+    devices: int | str = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.noise is not None and self.noise < 0:
             raise InputError(f"noise must not be negative, but is {self.noise}")
         if self.weight is not None:
             require_positive("weight", self.weight)
-        if self.source is not None and not is_path(self.source):
-            require_finite("source", self.source)
         if self.data is not None:
-            if not is_path(self.data):
-                raise InputError("data must be the path of a file: for an array, build an invsolve.Problem")
-            self.refuse(("noise", "generator"), "is for synthetic data, and cannot go with a data file")
+            refuse(vars(self), ("noise", "generator"), "is for synthetic data, and cannot go with a data file")
 
-    def _left_out(self, name: str) -> bool:
-        """Only an option whose default is None may be None."""
-        return getattr(self, name) is None and getattr(Options, name) is None
 
-    def refuse(self, names: tuple[str, ...], reason: str) -> None:
-        for name in names:
-            if getattr(self, name) is not None:
-                raise InputError(f"the option {name} {reason}")
+def refuse(given: Mapping[str, Any], names: Iterable[str], reason: str) -> None:
+    for name in names:
+        if given.get(name) is not None:
+            raise InputError(f"the option {name.replace('_', '-')} {reason}")
+
+
+def _checked(each: Field[Any], value: Any) -> Any:
+    name, types = each.name.replace("_", "-"), (each.type, *get_args(each.type))
+    if each.metadata.get("choices"):
+        require_choice(name, value, each.metadata["choices"])
+        return value
+    if name == "holdout":
+        return tuple(map(str, [value] if isinstance(value, str | int) else value or ()))
+    if (name == "devices" and value == "all") or (is_path(value) and os.PathLike[str] in types):
+        return value
+    if name == "data":
+        raise InputError("data must be the path of a file: save an array with numpy.save, or build an invsolve.Problem")
+    if int in types:
+        require_count('devices, unless "all",' if name == "devices" else name, value, each.metadata.get("least", 1))
+        return int(value)
+    return require_finite(name, value)
 
 
 def is_path(value: object) -> TypeGuard[PathLike]:

@@ -1,9 +1,10 @@
-"""Readings that look wrong before any model is consulted."""
+"""Readings that stand out from the others."""
 
 import numpy as np
 
 NODATA_CODES = (-99999.0, -32768.0, -9999.0, -999.0, 9999.0, 1e30, -1e30, float(np.finfo(np.float32).min))
 _USUAL_SHARE = 0.9
+_STD_PER_MEDIAN = 1.4826  # of a Gaussian's absolute values
 
 
 def outlier_scores(values: np.ndarray, is_difference: np.ndarray) -> np.ndarray:
@@ -22,3 +23,8 @@ def repeats(*columns: np.ndarray) -> np.ndarray:
     repeated = np.ones(len(columns[0]), bool)
     repeated[np.unique(np.column_stack(columns), axis=0, return_index=True)[1]] = False
     return repeated
+
+
+def robust_std(residuals: np.ndarray) -> float:
+    """The standard deviation about zero, which a few outliers do not move."""
+    return _STD_PER_MEDIAN * float(np.median(np.abs(residuals)))

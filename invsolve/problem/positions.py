@@ -1,7 +1,6 @@
 """From the coordinates of points to the grid points around them."""
 
 import itertools
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +10,6 @@ from invsolve.problem.rows import Rows
 
 _SNAP = 1e-9  # spacings
 _TRACE = 1e-100
-
-
-class Corners(NamedTuple):
-    """For each point, the 2ᵈ entries around it in an array with one more layer on every side, and their weights."""
-
-    entries: tuple[np.ndarray, ...]
-    weights: np.ndarray
 
 
 def locate(grid: Grid, rows: Rows, suffix: str = "") -> np.ndarray:
@@ -78,8 +70,8 @@ def cell_numbers(grid: Grid, positions: np.ndarray) -> np.ndarray:
     return np.ravel_multi_index(holding_cells(grid, positions), grid.shape)
 
 
-def corners(grid: Grid, positions: np.ndarray, usable: np.ndarray) -> Corners:
-    """Multilinear weights. Those on entries of the padded array that are not `usable` go to the rest."""
+def corners(grid: Grid, positions: np.ndarray, usable: np.ndarray) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+    """The 2ᵈ entries of a padded array around each point, and multilinear weights for those that are `usable`."""
     gap, index, weights = side_distance(grid), [], np.ones((len(positions), 2 ** len(grid.shape)))
     steps = np.array(list(itertools.product((0, 1), repeat=len(grid.shape)))).T
     for n, position, step in zip(grid.shape, positions.T, steps, strict=True):
@@ -92,4 +84,4 @@ def corners(grid: Grid, positions: np.ndarray, usable: np.ndarray) -> Corners:
         index.append(below[:, None] + step)
         weights *= np.where(step, fraction[:, None], rest[:, None])
     weights *= usable[*index]
-    return Corners(tuple(index), weights / weights.sum(axis=1, keepdims=True))
+    return tuple(index), weights / weights.sum(axis=1, keepdims=True)

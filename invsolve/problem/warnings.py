@@ -7,7 +7,7 @@ import numpy as np
 
 from invsolve.problem.anchoring import balancing_source, is_floating, scale_is_arbitrary
 from invsolve.problem.boundary import Boundary
-from invsolve.problem.checks import abridged
+from invsolve.problem.checks import listed
 from invsolve.problem.equation import table
 from invsolve.problem.layout import probe
 from invsolve.problem.outliers import NODATA_CODES, outlier_scores, repeats
@@ -44,7 +44,7 @@ def about_the_problem(problem: Problem) -> Iterator[str]:
 
 def _about_the_readings(points: Rows, readings: Readings) -> Iterator[str]:
     if points.skipped:
-        rows = abridged(points.skipped, 5)
+        rows = listed(points.skipped, 5)
         what = "value or baseline" if "baseline" in points else "value"
         yield f"{points.origin}: skipped {len(points.skipped)} row(s) with a blank or NA {what} ({rows})"
     for name in (name for name in ("value", "baseline") if name in points):

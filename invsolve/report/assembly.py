@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import invsolve
-from invsolve.io.provenance import with_inputs
+from invsolve.io.hdf5 import Dimensions
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import problem_arrays, problem_settings
+from invsolve.physics.steady.poisson import Poisson
 from invsolve.problem.grid import active_cells
-from invsolve.problem.problem import InputFile, Problem, points_of, setup, unknown_field
+from invsolve.problem.problem import InputFile, Problem, observed_field, points_of, setup, unknown_field
 from invsolve.status import Status
 
 
@@ -45,15 +46,43 @@ def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, InputFil
     given = [name for name in ("data/observed", "coefficient", "source") if name in arrays and name != unknown]
     hashes = {name.removeprefix("data/"): _sha256(arrays[name]) for name in given}
     described = {"unknown": unknown, "shape": grid.shape, "experiments": len(experiments)}
-    result = Result(
-        arrays=arrays,
-        dimensions=dimensions,
-        summary=as_json(findings.summary | described),
-        settings=as_json(findings.settings | {"unknown": unknown} | problem_settings(problem)),
+    settings = findings.settings | {"unknown": unknown} | problem_settings(problem)
+    return as_result(Findings(arrays, findings.summary | described, settings), dimensions, inputs, hashes)
+
+
+def as_result(findings: Findings, axes: Dimensions, inputs: Mapping[str, InputFile], hashes: dict[str, str]) -> Result:
+    """Of any model. It names the files that it was computed from."""
+    places = {name: str(file.place) for name, file in inputs.items()}
+    return Result(
+        arrays=findings.arrays,
+        dimensions=axes,
+        summary=_as_json(findings.summary),
+        settings=_as_json(findings.settings | {"inputs": places}),
         versions=versions(),
-        input_hashes=hashes,
+        input_hashes=hashes | {f"{name}_file": file.sha256 for name, file in inputs.items() if file.sha256},
     )
-    return with_inputs(result, inputs)
+
+
+def solution_of(equation: Poisson, fields: np.ndarray) -> np.ndarray:
+    """u as a result stores it, from each experiment's u − level."""
+    u = equation.completed({}, fields)
+    return u if len(u) > 1 else u[0]
+
+
+def data_arrays(problem: Problem, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Values by reading, as a result stores them: in the order of the rows, or on the grid."""
+    field = observed_field(problem)
+
+    def stored(values: np.ndarray) -> np.ndarray:
+        if field is None:
+            return values
+        if len(values) == field.size:
+            return values.reshape(field.shape)
+        on_grid = field.copy()
+        on_grid[~np.isnan(field)] = values
+        return on_grid
+
+    return {f"data/{name}": stored(values) for name, values in columns.items()}
 
 
 def _equation_fields(problem: Problem, theta: np.ndarray | None) -> dict[str, np.ndarray]:
@@ -85,12 +114,12 @@ def versions() -> dict[str, str]:
     return {"invsolve": invsolve.__version__, "python": platform.python_version()} | packages
 
 
-def as_json(value: Any) -> Any:
+def _as_json(value: Any) -> Any:
     """The value as it will read back from strict JSON, which has no NaN."""
     if isinstance(value, dict):
-        return {key: as_json(item) for key, item in value.items()}
+        return {key: _as_json(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [as_json(item) for item in value]
+        return [_as_json(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value.value if isinstance(value, Status) else value
     if isinstance(value, float) and not math.isfinite(value):
         return None

@@ -6,7 +6,7 @@ import numpy as np
 
 from invsolve.problem.anchoring import is_floating
 from invsolve.problem.boundary import describe_side, sides
-from invsolve.problem.checks import abridged
+from invsolve.problem.checks import listed
 from invsolve.problem.equation import table
 from invsolve.problem.footprint import host_bytes, jacobian_bytes, least_bytes
 from invsolve.problem.grid import active_cells, describe_extent
@@ -34,7 +34,7 @@ def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
     ]
     yield "boundary", ", ".join(held) + ("; nothing fixes the level of u" if is_floating(layout) else "")
     if len(experiments) > 1:
-        yield "experiments", f"{len(experiments)}: {abridged(experiments, 8)}"
+        yield "experiments", f"{len(experiments)}: {listed(experiments, 8)}"
     yield from _describe_data(problem)
     for key, file in files(problem).items():
         if key != "problem":

@@ -1,20 +1,21 @@
 """An estimate as a result's arrays and summary."""
 
+import json
 from dataclasses import asdict, replace
 from typing import Any
 
 import jax
 import numpy as np
 
-from invsolve.inference.choice.noise import robust_std
 from invsolve.inference.estimate import Estimate, InverseProblem
 from invsolve.parallel.sharding import gathered
-from invsolve.physics.steady.from_problem import data_arrays, equation_of, solution_of
+from invsolve.physics.steady.from_problem import equation_of
 from invsolve.physics.steady.whole_field import WholeField
 from invsolve.problem.options import Options
+from invsolve.problem.outliers import robust_std
+from invsolve.problem.prior import Prior
 from invsolve.problem.problem import Problem, setup
-from invsolve.report.assembly import Findings
-from invsolve.report.prior import prior_summary
+from invsolve.report.assembly import Findings, data_arrays, solution_of
 from invsolve.report.residuals import outliers, residual_summary
 from invsolve.report.warnings import after_fitting
 
@@ -39,18 +40,18 @@ def findings_of(
 
     summary: dict[str, Any] = {
         "status": estimate.status,
-        "optimizer": options.optimizer,
+        "optimizer": estimate.optimizer,
         "preconditioner": posed.preconditioner,
         "backend": backend,
         "loss": options.loss,
-        **prior_summary(problem.prior, prior, float(estimate.sigma[0]) if data.sigma is None else None),
+        **_prior_summary(problem.prior, prior, float(estimate.sigma[0]) if data.sigma is None else None),
         "sigma_source": estimate.sigma_source,
         "prior_rounds": estimate.rounds,
         "prior_settled": estimate.settled,
         **residual_summary(problem, errors, estimate.sigma, data.used),
         "steps": len(estimate.history["loss"]),
         "cost": estimate.cost,
-        "freedom": estimate.freedom,
+        "freedom": None if np.isnan(estimate.freedom) else estimate.freedom,
         "uncertainty": f"none, as {uncertainty}" if leverage is None else "laplace",
         "matrix_free": estimate.matrix_free,
         "on_bounds": estimate.on_bounds,
@@ -82,3 +83,20 @@ def _distance_from_converged(swept: WholeField, estimate: Estimate, backend: str
     equation = replace(swept.equation, method=replace(swept.equation.method, sweeps=None, backend=backend))
     u, converged = jax.device_get((estimate.response, WholeField(equation).solve(estimate.unknowns)))
     return float(np.linalg.norm(u.predicted - converged.predicted) / np.linalg.norm(converged.predicted))
+
+
+def _prior_summary(given: Prior, used: Prior, chosen_sigma: float | None) -> dict[str, Any]:
+    """The prior in full, which keys of it were chosen, and the lines that state those choices in a problem file."""
+    prior = {key: value for key, value in asdict(used).items() if value is not None}
+    chosen = [key for key in prior if getattr(given, key) is None and key not in ("kind", "smoothness")]
+    lines = ["[prior]", *(f"{key} = {_as_toml(value)}" for key, value in prior.items())]
+    if chosen_sigma is not None:
+        chosen.append("sigma")
+        lines = [f"sigma = {_as_toml(chosen_sigma)}  # under [data]", "", *lines]
+    return {"prior": prior, "weight": used.weight, "chosen": chosen, "prior_toml": "\n".join(lines)}
+
+
+def _as_toml(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_as_toml, value))}]"
+    return repr(float(f"{value:.6g}")) if isinstance(value, float) else json.dumps(value)

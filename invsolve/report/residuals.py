@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from invsolve.inference.choice.noise import robust_std
+from invsolve.problem.outliers import robust_std
 from invsolve.problem.positions import coordinates_of
 from invsolve.problem.problem import Problem, points_of, setup
 

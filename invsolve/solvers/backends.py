@@ -1,12 +1,13 @@
 """Which backend runs, and how each is reached."""
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
 
 import jax
 from jax import Array
 
-from invsolve.errors import InputError, InvsolveWarning
+from invsolve.errors import InputError, warn
 from invsolve.kernels.cuda import compiler
 from invsolve.kernels.sweeps import Sweeps, Weights
 from invsolve.problem.checks import require_choice
@@ -14,7 +15,6 @@ from invsolve.problem.choices import BACKENDS
 from invsolve.solvers import relaxation
 
 Relax = Callable[[Sweeps, Weights, Array], Array]
-_NO_KERNELS = "the fused backend runs on CPUs and NVIDIA GPUs only: use backend='jax'"
 
 
 def choose_backend(requested: str, device: jax.Device) -> str:
@@ -24,7 +24,7 @@ def choose_backend(requested: str, device: jax.Device) -> str:
     if obstacle and requested == "fused":
         raise InputError(f"the fused backend cannot run here: {obstacle}")
     if obstacle:
-        warnings.warn(f"using the slower jax backend: {obstacle}", InvsolveWarning, stacklevel=3)
+        warn(f"using the slower jax backend: {obstacle}")
     return "jax" if obstacle or requested == "jax" else "fused"
 
 
@@ -38,28 +38,14 @@ def fused_obstacle(device: jax.Device) -> str | None:
 
 def implementation(backend: str, platform: str) -> Relax:
     """A function that relaxes a batch of sources, stacked along their first axis."""
-    if backend == "jax":
-        return _relax_in_jax
-    if platform == "cpu":
-        from invsolve.kernels.cpu.relax import relax as relax_on_cpu
-
-        return relax_on_cpu
-    if platform == "cuda":
-        from invsolve.kernels.cuda.relax import relax as relax_on_cuda
-
-        return relax_on_cuda
-    raise InputError(_NO_KERNELS)
+    return _relax_in_jax if backend == "jax" else native_module(platform, "invsolve.kernels.{}.relax").relax
 
 
-def native_solver(platform: str) -> Callable[..., Sequence[Array]]:
-    """A function that solves for a batch of sources, stacked along their first axis."""
-    if platform == "cpu":
-        from invsolve.kernels.cpu.multigrid.solve import solve
-    elif platform == "cuda":
-        from invsolve.kernels.cuda.multigrid.solve import solve
-    else:
-        raise InputError(_NO_KERNELS)
-    return solve
+def native_module(platform: str, name: str) -> ModuleType:
+    """`name` has {} where "cpu" or "cuda" goes."""
+    if platform not in ("cpu", "cuda"):
+        raise InputError("the fused backend runs on CPUs and NVIDIA GPUs only: use backend='jax'")
+    return import_module(name.format(platform))
 
 
 def _relax_in_jax(sweeps: Sweeps, weights: Weights, source: Array) -> Array:

@@ -40,7 +40,7 @@ def _run(platform: str, sources: Array, tol: Array, max_iterations: Array, *arra
         return [lax.full(kind.shape, 0, kind.dtype) for kind in _results(jax.typeof(sources))]
     ndim, coarsenings = sources.ndim - 1, plan_coarsening(method.grid, method.vertical_ratio)
     faces, leak = arrays[:ndim], arrays[ndim] if len(arrays) > ndim else None
-    solve = backends.native_solver(platform)
+    solve = backends.native_module(platform, "invsolve.kernels.{}.multigrid.solve").solve
     return solve(method.smoothing, coarsenings, faces, leak, sources, Stopping(tol, max_iterations))
 
 

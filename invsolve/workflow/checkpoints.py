@@ -75,7 +75,7 @@ class Checkpoints:
             candidates = self._of_the_same_subject() if self._out is None else {}
         if not candidates:
             if self.leads:
-                warn([f"there is nothing to resume in {self._folder}/, so the fit starts afresh"])
+                warn(f"there is nothing to resume in {self._folder}/, so the fit starts afresh")
             return None
         changed = {path: changes(inputs, self._inputs(), files) for path, inputs in candidates.items()}
         path = min(changed, key=lambda path: len(changed[path]))
@@ -108,7 +108,7 @@ class Checkpoints:
             except (OSError, MemoryError) as error:  # no reason to lose the fit itself
                 reason = getattr(error, "strerror", None) or "too little memory"
                 if stop or not self._warned:
-                    warn([f"no checkpoint was saved: {reason}"])
+                    warn(f"no checkpoint was saved: {reason}")
                 self._warned = True
             self._since = time.monotonic()
             self._write_seconds = self._since - began

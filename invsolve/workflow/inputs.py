@@ -21,8 +21,17 @@ from invsolve.problem.data import Data
 from invsolve.problem.equation import UNKNOWN, Equation
 from invsolve.problem.footprint import require_room
 from invsolve.problem.grid import unit_grid
-from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, Options, PathLike, is_path
-from invsolve.problem.problem import InputFile, Problem, files, points_of, refuse_unknown_sides, setup, unknown_field
+from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, Options, PathLike, is_path, refuse
+from invsolve.problem.problem import (
+    InputFile,
+    Problem,
+    files,
+    points_of,
+    refuse_unknown_sides,
+    require_valid_field,
+    setup,
+    unknown_field,
+)
 from invsolve.synthetic.observations import synthesise
 
 _LARGEST = {"float64": 1e50, "float32": 1e15}  # and its inverse the smallest: sums of squares must stay in range
@@ -42,12 +51,9 @@ def input_files(options: object) -> dict[str, FieldFile]:
     return {name: FieldFile.named(value) for name, value in given.items() if is_path(value)}
 
 
-def input_paths(options: object) -> dict[str, Path]:
-    return {name: file.path for name, file in input_files(options).items()}
-
-
-def problem_inputs(problem: Problem) -> dict[str, Path]:
-    return {key: file.place for key, file in files(problem).items()}
+def input_paths(options: object, problem: Problem | None = None) -> dict[str, Path]:
+    paths = {name: file.path for name, file in input_files(options).items()}
+    return paths | ({} if problem is None else {key: file.place for key, file in files(problem).items()})
 
 
 def files_read(inputs: Mapping[str, Path], problem: Problem | None = None) -> dict[str, InputFile]:
@@ -65,7 +71,9 @@ def as_problem(given: Problem | PathLike) -> Problem:
 def make_input(problem: Problem | None, options: Options, backend: str) -> FitInput:
     if problem is None:
         return _synthetic(options, backend) if options.data is None else _from_file(options)
-    options.refuse(("unknown", "source", "data", "n", "generator", "noise"), "cannot go with a Problem or its file")
+    refuse(
+        vars(options), ("unknown", "source", "data", "n", "generator", "noise"), "cannot go with a Problem or its file"
+    )
     return FitInput(problem)
 
 
@@ -91,16 +99,14 @@ def check_for_fitting(problem: Problem, dtype: str) -> None:
 
 def _equation(unknown: str, options: Options, default_source: Any = 1.0) -> Equation:
     if unknown == "source":
-        options.refuse(("source",), "gives the known f of a coefficient recovery: add unknown coefficient")
+        refuse(vars(options), ("source",), "gives the known f of a coefficient recovery: add unknown coefficient")
         return Equation(source=UNKNOWN)
     file = input_files(options).get("source")
     if file is None:
         value: Any = options.source
         return Equation(coefficient=UNKNOWN, source=default_source if value is None else value)
     source = read_field(file, USUAL_NAMES["source"])
-    if not np.isfinite(source).all():
-        index = np.argwhere(~np.isfinite(source))[0]
-        raise InputError(f"{file.path}: source must be finite, but is {source[*index]:g} at index {index.tolist()}")
+    require_valid_field(unit_grid(source.shape), "source", source, f"{file.path}: source")
     return Equation(coefficient=UNKNOWN, source=source)
 
 

@@ -6,7 +6,7 @@ from invsolve.errors import InputError
 from invsolve.inference.estimate import Start
 from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_grid
-from invsolve.problem.grid import Grid, lengths
+from invsolve.problem.grid import Grid, describe_extent, lengths
 from invsolve.problem.options import PathLike, is_path
 from invsolve.problem.problem import Problem, unknown_field
 
@@ -39,7 +39,8 @@ def _on_the_grid(start: Result, problem: Problem) -> np.ndarray:
         raise InputError(f"start is not an estimate of the {unknown}, which is what this fit seeks")
     old = stored_grid(start)
     if not _same_box(old, grid):
-        raise InputError(f"start covers {_domain(old)}, but this problem {_domain(grid)}: only the grids may differ")
+        theirs, ours = describe_extent(old), describe_extent(grid)
+        raise InputError(f"start covers {theirs}, but this problem {ours}: only the grids may differ")
     missing = ~np.isfinite(theta)
     if missing.all() or theta.shape != old.shape:
         raise InputError("start holds no usable θ: give another result")
@@ -59,7 +60,3 @@ def _same_box(old: Grid, new: Grid) -> bool:
 
 def _sides(grid: Grid) -> np.ndarray:
     return np.array([getattr(grid, axis) for axis in grid.axes])
-
-
-def _domain(grid: Grid) -> str:
-    return " × ".join(f"[{low:.10g}, {high:.10g}]" for low, high in _sides(grid)[::-1])

@@ -10,17 +10,16 @@ from types import SimpleNamespace
 
 import h5py
 import numpy as np
-import optax
 import pytest
 
 from invsolve import Data, Grid, InputError, InvsolveWarning, Prior, fit, load_result
+from invsolve.auxiliary.fit import Training
 from invsolve.auxiliary.gamma.model import GammaLikelihood
 from invsolve.auxiliary.networks import initial_networks, store_networks, stored_networks
-from invsolve.auxiliary.task import Outputs
+from invsolve.auxiliary.task import Outputs, Task
 from invsolve.inference.journal import Journal
 from invsolve.inference.loop import Loop
 from invsolve.inference.methods import descent
-from invsolve.inference.methods.training import Training
 from invsolve.workflow import checkpoints, signals
 from invsolve.workflow.start import poisson_start
 from tests import surveys
@@ -122,11 +121,11 @@ def test_training_is_tested_at_the_same_steps_after_a_break():
             kept.update(copy.deepcopy(journal.arrays()))
             return run.steps == stop_at
 
-        training = Training(model, optimizer, line_search=False, shortfall=lambda _: 2 * (run.steps < 130))
-        kept, run = {}, training.begin()
-        return training.run(run, Loop(1000, Journal(saved, on_pause))), run.steps, kept
+        task = Task(model, None, None, shortfall=lambda _: 2 * (run.steps < 130), adam=(1e-4, np.inf))
+        kept, run = {}, Training(task, "adam")
+        return run.run(Loop(1000, Journal(saved, on_pause))), run.steps, kept
 
-    model, optimizer = GammaLikelihood.of(np.array([0.5, 1.0, 1.5]), "float64"), optax.sgd(1e-3)
+    model = GammaLikelihood.of(np.array([0.5, 1.0, 1.5]), "float64")
     for step in (100, 150, 200):
         status, steps, kept = train(None, step)
         assert (status, steps) == ("interrupted", step) and train(kept, None)[:2] == ("converged", 200)
@@ -263,7 +262,10 @@ def test_a_start_that_does_not_suit_is_refused():
     for options, complaint in (
         (GAMMA, "of the poisson model"),
         ({"problem": survey(Prior())}, "not an estimate of the coefficient"),
-        ({"problem": replace(problem, grid=replace(problem.grid, x=(0, 2)))}, r"covers \[0, 1\] × \[0, 1\], but"),
+        (
+            {"problem": replace(problem, grid=replace(problem.grid, x=(0, 2)))},
+            r"covers x = \[0, 1\], y = \[0, 1\], but",
+        ),
         ({"problem": problem, "out": "old.h5"}, "also an input"),
     ):
         with pytest.raises(InputError, match=complaint):

@@ -11,24 +11,24 @@ import pytest
 from scipy import stats
 
 import invsolve
+from invsolve.auxiliary.fit import Training
 from invsolve.cli import main
-from invsolve.inference.methods.training import Training
 
 
 @pytest.fixture
 def fit(device, monkeypatch, caplog):
     run = Training.run
 
-    def watched(training, descent, *arguments):
+    def watched(descent, loop):
         caplog.clear()
         with jax.transfer_guard("disallow"), jax.log_compiles():
-            status = run(training, descent, *arguments)
+            status = run(descent, loop)
         compiled = Counter(re.findall(r"Compiling (\S+)", caplog.text))
         assert set(compiled.values()) <= {1}
         point = descent.point
         assert {leaf.dtype for leaf in jax.tree.leaves(point)} == {point.loss.dtype}
         assert {found.platform for found in point.loss.devices()} == {device}
-        program = str(jax.make_jaxpr(training.model.loss)(point.parameters))
+        program = str(jax.make_jaxpr(descent.task.model.loss)(point.parameters))
         assert "callback" not in program
         assert not re.search(r"f32\[" if point.loss.dtype == "float64" else r"f64\[\d", program)
         seen.update(compiled=compiled, dtype=point.loss.dtype)

@@ -6,7 +6,7 @@ import pytest
 import scipy.optimize
 
 from invsolve import InputError, InvsolveWarning, Prior, fit
-from invsolve.inference.data_space import gram, linearise
+from invsolve.inference import curvature, linearise
 from tests import surveys
 from tests.surveys import NX, NY, PRIOR, SIGMA, covariance, drawn, problem, readings, rms
 
@@ -57,7 +57,7 @@ def test_optax_reaches_the_same_minimiser(optimizer):
 
 
 def test_rows_that_do_not_fit_in_memory_are_made_again(monkeypatch):
-    monkeypatch.setattr(gram, "working_bytes", lambda: 8 * NX * NY * 100)
+    monkeypatch.setattr(curvature, "working_bytes", lambda: 8 * NX * NY * 100)
     result = fit(problem(drawn(0)[1]), quiet=True)
     np.testing.assert_allclose(result.arrays["theta_std"], fitted().arrays["theta_std"], rtol=1e-3)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from invsolve.inference.choice.noise import roughness
+from invsolve.inference.choice.cross_validation import roughness
 from tests.reference import nodes
 
 

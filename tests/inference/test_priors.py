@@ -3,11 +3,10 @@ import numpy as np
 import pytest
 
 from invsolve import Grid, Prior
-from invsolve.priors.covariance import Balanced, Independent
+from invsolve.priors.covariance import Balanced, Diagonal
 from invsolve.priors.family import Family, Member
 from invsolve.priors.matern import Matern
-from invsolve.priors.penalties import TotalVariation
-from invsolve.priors.smooth import SmoothPrior
+from invsolve.priors.penalties import SmoothPenalty, TotalVariation
 from tests.surveys import matern
 
 
@@ -37,7 +36,7 @@ def test_matern_and_its_root_match_the_bessel_form(shape, steps, smoothness):
 def test_the_smooth_covariance_inverts_the_smooth_penalty():
     grid = Grid(nx=6, ny=4, x=(0, 3), y=(0, 1))
     covariance = Family(Prior(kind="smooth"), grid).covariance(Member(0, 0.5, (0.7, 0.7)))
-    hessian = 4 * jax.hessian(SmoothPrior(grid, 0.7).penalty)(np.zeros((4, 6))).reshape(24, 24)
+    hessian = 4 * jax.hessian(SmoothPenalty(grid, 0.7))(np.zeros((4, 6))).reshape(24, 24)
     for matrix in dense(covariance, (4, 6)):
         np.testing.assert_allclose(matrix @ hessian, np.eye(24), atol=1e-9)
     np.testing.assert_allclose(covariance.variance().ravel(), np.diag(np.linalg.inv(hessian)))
@@ -45,7 +44,7 @@ def test_the_smooth_covariance_inverts_the_smooth_penalty():
 
 def test_a_balanced_covariance_is_the_conditional_one():
     weights = np.arange(6.0).reshape(2, 3)
-    covariance = Balanced.of(Independent(np.float64(2), (2, 3)), weights)
+    covariance = Balanced.of(Diagonal((), np.full((2, 3), 4.0)), weights)
     expected = 4 * (np.eye(6) - np.outer(weights, weights) / np.sum(weights**2))
     for matrix in dense(covariance, (2, 3)):
         np.testing.assert_allclose(matrix, expected, atol=1e-12)

@@ -8,9 +8,9 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from invsolve import Grid, forward, load_problem
+from invsolve.outputs import plot_result
 from invsolve.plots import figure as drawing
 from invsolve.plots.layout import plot_layout
-from invsolve.plots.results import plot_result
 from tests.problem.surveys import everything, in_other_units, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::invsolve.InvsolveWarning")

@@ -20,7 +20,7 @@ def test_panels_stay_apart_and_on_the_page(synthetic, spread, monkeypatch):
     result = replace(result, arrays=result.arrays | arrays, summary=result.summary | {"relative_error": 0.01})
     drawn = []
     monkeypatch.setattr(drawing, "save_figure", lambda figure, _: drawn.append(figure))
-    recovery.plot_recovery(result, None)
+    recovery.plot(result, None)
 
     renderer = FigureCanvasAgg(drawn[0]).get_renderer()
     boxes = [axes.get_tightbbox(renderer) for axes in drawn[0].axes]

@@ -11,7 +11,7 @@ import numpy as np
 
 import invsolve
 from invsolve.inference import recovery
-from invsolve.inference.data_space.gram import RowBlocks
+from invsolve.inference.curvature import RowBlocks
 from tests.scaling_out.pumping import SHAPE
 
 folder, findings = Path(sys.argv[1]), {}
@@ -24,7 +24,7 @@ def observed(jacobian, *arguments):
         "sources": inner.survey.equation.layout.inflow,
         "experiments": inner.fields,
         "sensors": inner.sensors,
-        "rows": RowBlocks(jacobian)[0],
+        "rows": RowBlocks(jacobian)[0].reshape(-1, *SHAPE),
     }
     findings["held"] = {
         name: [shard.data.shape for shard in stack.addressable_shards] for name, stack in stacks.items()

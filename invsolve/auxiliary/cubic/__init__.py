@@ -1,12 +1,12 @@
 """p from out = A·p³: a hand-written kernel with a derivative rule of its own."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from invsolve.auxiliary.options import ModelOptions, option, refuse
+from invsolve.auxiliary.options import ModelOptions
 from invsolve.problem.checks import describe_shape
-from invsolve.problem.options import DEFAULT_NOISE, PathLike
+from invsolve.problem.options import DEFAULT_NOISE, PathLike, option, refuse
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +20,7 @@ class Options(ModelOptions):
     data: PathLike | None = None
     factor: float | PathLike | None = option(None, "A, with --data.  [default: the data file's A]")  # noqa: RUF009
 
-    def check(self, given: Collection[str]) -> None:
+    def check(self, given: Mapping[str, Any]) -> None:
         if self.data is None:
             refuse(given, ["factor"], "gives the A that goes with a data file: add data")
 

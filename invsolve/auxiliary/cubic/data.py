@@ -10,7 +10,6 @@ from invsolve.auxiliary.cubic.primitive import INTERIOR
 from invsolve.errors import InputError
 from invsolve.io.delimited import read_text
 from invsolve.io.fields import FieldFile, named_arrays, read_raster
-from invsolve.io.inputs import refusing_damage
 from invsolve.io.rasters.points import point_headers
 from invsolve.io.rasters.variables import Variable, unpacked
 from invsolve.problem.checks import describe_shape
@@ -65,10 +64,9 @@ def read_cubic(data: PathLike, factor: float | PathLike | None) -> tuple[np.ndar
 
 def _contents(path: Path) -> dict[str, float | None]:
     """The names of a file's arrays or columns, each with its value if it is one number."""
-    if found := named_arrays(path):
-        form, opened = found
-        with refusing_damage(path, f"{form} file"), opened(path) as variables:
-            return {name: _single_number(path, variable) for name, variable in variables.items()}
+    with named_arrays(path) as found:
+        if found:
+            return {name: _single_number(path, variable) for name, variable in found[1].items()}
     return dict.fromkeys(point_headers(read_text(path, ".npz, HDF5, NetCDF, MATLAB or CSV")) or ())
 
 

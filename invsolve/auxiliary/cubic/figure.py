@@ -1,24 +1,26 @@
 """The cubic model's figure: one plane of the arrays."""
 
-import numpy as np
-from matplotlib.figure import Figure
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from invsolve.auxiliary.panels import draw_history, draw_map, draw_recovery, panels
+import numpy as np
+
 from invsolve.io.result import Result
+from invsolve.io.stored_problem import stored_grid
+from invsolve.plots.charts import draw_history
+from invsolve.plots.figure import Map, draw_figure, sequential
+from invsolve.plots.recovery import describe_effort, estimate_maps
 from invsolve.problem.checks import describe_shape
 
 
-def draw(result: Result) -> tuple[Figure, str]:
-    whole = result.arrays["parameters/p"]
-    planes = np.flatnonzero(np.isfinite(whole).any(axis=(1, 2)))
+def plot(result: Result, path: Path) -> None:
+    arrays, p = result.arrays, result.parameters["p"]
+    planes = np.flatnonzero(np.isfinite(p).any(axis=(1, 2)))
     z = planes[len(planes) // 2]
-    p, truth = whole[z], result.arrays.get("truth/p")
-    figure, axes = panels(2, 2 if truth is None else 3)
-    if truth is None:
-        draw_map(next(axes), "Estimated p", p)
-    else:
-        draw_recovery(axes, ("True p", "Estimated p"), np.stack([truth[z], p]), result)
-    draw_map(next(axes), "Observed out", result.arrays["data/observed"][z])
-    draw_map(next(axes), "Known A", result.arrays["data/A"][z])
-    draw_history(next(axes), result)
-    return figure, f"p from out = A·p³ on {describe_shape(whole.shape)} cells, plane z = {z} (grey: halo or gap)"
+    maps = estimate_maps(result, "p", p[z], arrays["truth/p"][z] if "truth/p" in arrays else None)
+    for title, label, values in (("Observed", "out", arrays["data/observed"][z]), ("Known", "A", arrays["data/A"][z])):
+        maps.append(Map(f"{title} {label}", label, values, sequential(values)))
+    subject = f"p from out = A·p³ on {describe_shape(p.shape)} cells, plane z = {z} (grey: halo or gap)"
+    plane = replace(stored_grid(result), nz=None)
+    draw_figure(plane, f"{subject}\n{describe_effort(result)}", maps, [partial(draw_history, result)], path)

@@ -13,7 +13,7 @@ from jax.interpreters import ad
 from jaxtyping import Array, Float
 
 from invsolve.auxiliary.cubic.passes import Pass
-from invsolve.errors import InputError
+from invsolve.solvers.backends import native_module
 from invsolve.solvers.primitive import batch_first, define_primitive
 
 Cells = Float[Array, "*batch nz ny nx"]
@@ -31,13 +31,7 @@ def fused(p: Cells, a: Cells) -> Cells:
 def _run(platform: str, *operands: Array, which: Pass) -> Sequence[Array]:
     if operands[0].size == 0:
         return operands[: which.outputs]
-    if platform == "cpu":
-        from invsolve.auxiliary.cubic.cpu import run
-    elif platform == "cuda":
-        from invsolve.auxiliary.cubic.cuda import run
-    else:
-        raise InputError("the fused backend runs on CPUs and NVIDIA GPUs only: use backend='jax'")
-    return run(which, *operands)
+    return native_module(platform, "invsolve.auxiliary.cubic.{}").run(which, *operands)
 
 
 def _results(p: Any, *_: Any, which: Pass) -> list[Any]:

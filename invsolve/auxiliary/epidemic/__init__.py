@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from invsolve.auxiliary.options import NetworkOptions, option
+from invsolve.auxiliary.options import NetworkOptions
 from invsolve.problem.checks import describe_number
+from invsolve.problem.options import option
 
 FORMS = ("exponential", "linear")
 

@@ -1,37 +1,44 @@
-"""The epidemic model's figure: the path of an outbreak, and the policy."""
+"""The epidemic model's figure: the policy, and the path of an outbreak."""
 
-from matplotlib.figure import Figure
+from functools import partial
+from pathlib import Path
 
-from invsolve.auxiliary.panels import BLUE, GREEN, ORANGE, UNIT_SQUARE, draw_history, draw_map, panels
+from matplotlib.axes import Axes
+
 from invsolve.io.result import Result
-from invsolve.plots.figure import about_zero
+from invsolve.plots.charts import draw_history
+from invsolve.plots.figure import BLUE, GREEN, ORANGE, Map, about_zero, draw_figure, sequential
+from invsolve.plots.recovery import describe_effort
+from invsolve.problem.grid import unit_grid
 
 
-def draw(result: Result) -> tuple[Figure, str]:
-    arrays, summary = result.arrays, result.summary
-    figure, (shares, infected, spending, policy, error, history) = panels(2, 3)
-    week, s, i, r = (arrays[f"path/{name}"] for name in ("week", "S", "I", "R"))
+def plot(result: Result, path: Path) -> None:
+    arrays, summary, share = result.arrays, result.summary, "% of the first population"
+    s, i, r, spent, reference = (arrays[f"path/{name}"] for name in ("S", "I", "R", "consumption", "reference"))
 
-    for label, values, colour in (("susceptible", s, BLUE), ("infected", i, ORANGE), ("recovered", r, GREEN)):
-        shares.plot(week, 100 * values, color=colour, label=label)
-    shares.set(title="The epidemic's path", ylabel="% of the first population")
-    infected.plot(week, 100 * i, color=ORANGE, label="infected")
-    infected.plot(week, 100 * (1 - s - i - r), color="0.2", label="dead")
-    infected.set(title="Infected and dead", ylabel="% of the first population")
-    spending.plot(week, arrays["path/consumption"], color=BLUE, label="networks")
-    spending.plot(week, arrays["path/reference"], "--", color="0.2", label="grid solution")
-    spending.set(title="A susceptible person's consumption", ylabel="c")
-    for axes in (shares, infected, spending):
-        axes.set_xlabel("week")
+    def draw_weeks(title: str, unit: str, lines: dict, axes: Axes) -> None:
+        for label, (values, colour) in lines.items():
+            axes.plot(arrays["path/week"], values, "--" if label == "grid solution" else "-", color=colour, label=label)
+        axes.set(title=title, xlabel="week", ylabel=unit)
         axes.legend(frameon=False)
 
-    consumption = arrays["policy/consumption"]
-    draw_map(policy, "The policy c, where R = 1 − S − I", consumption, "SI", extent=UNIT_SQUARE)
-    policy.plot(s, i, color=ORANGE, label="the path")
-    policy.legend(frameon=False)
-    percent = 100 * (consumption / arrays["policy/reference"] - 1)
-    title = f"% off the grid solution (RMS {summary['relative_error']:.2%})"
-    draw_map(error, title, percent, "SI", extent=UNIT_SQUARE, **about_zero(percent))
-    draw_history(history, result)
+    def draw_path(axes: Axes, _: object) -> None:
+        axes.plot(s, i, color=ORANGE, label="the path")
+        axes.set(xlabel="S", ylabel="I")
+        axes.legend(frameon=False)
+
+    c, infected = arrays["policy/consumption"], {"infected": (100 * i, ORANGE)}
+    percent, error = 100 * (c / arrays["policy/reference"] - 1), summary["relative_error"]
+    maps = [
+        Map("The policy c, where R = 1 − S − I", "c", c, sequential(c), finish=draw_path),
+        Map(f"Off the grid solution (RMS {error:.2%})", "%", percent, about_zero(percent), finish=draw_path),
+    ]
+    weekly = (
+        ("The epidemic's path", share, {"susceptible": (100 * s, BLUE), **infected, "recovered": (100 * r, GREEN)}),
+        ("Infected and dead", share, {**infected, "dead": (100 * (1 - s - i - r), "0.2")}),
+        ("A susceptible person's consumption", "c", {"networks": (spent, BLUE), "grid solution": (reference, "0.2")}),
+    )
     residuals = f"RMS residuals {summary['euler_rms']:.2g} (Euler) and {summary['bellman_rms']:.2g} (Bellman)"
-    return figure, f"Economic SIR model, {summary['form']} form: {residuals}"
+    headline = f"Economic SIR model, {summary['form']} form: {residuals}\n{describe_effort(result)}"
+    charts = [partial(draw_history, result), *(partial(draw_weeks, *chart) for chart in weekly)]
+    draw_figure(unit_grid(c.shape), headline, maps, charts, path)

@@ -1,14 +1,14 @@
 """The hidden pressure of a Reynolds-averaged flow, by physics-informed networks."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from invsolve.auxiliary.options import NetworkOptions, option, refuse
+from invsolve.auxiliary.options import NetworkOptions
 from invsolve.errors import InputError
 from invsolve.problem.checks import describe_number
 from invsolve.problem.choices import OPTIMIZERS
-from invsolve.problem.options import DEFAULT_NOISE
+from invsolve.problem.options import DEFAULT_NOISE, option, refuse
 
 WEIGHTINGS = ("fixed", "min-max", "gradient-scale")
 SAMPLERS = ("latin-hypercube", "gauss")
@@ -28,7 +28,7 @@ class Options(NetworkOptions):
     depth: int = option(2, "hidden layers of each network.")
     width: int = option(20, "units in each hidden layer.")
 
-    def check(self, given: Collection[str]) -> None:
+    def check(self, given: Mapping[str, Any]) -> None:
         if not 0 < (alpha := self.alpha) < 1:
             raise InputError(f"alpha must lie between 0 and 1, so that both equations and data count, not {alpha:g}")
         if self.weighting == "fixed":

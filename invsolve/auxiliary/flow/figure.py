@@ -1,32 +1,37 @@
 """The flow model's figure: the hidden pressure, the flow, and the error of each field."""
 
-import numpy as np
-from matplotlib.figure import Figure
+from functools import partial
+from pathlib import Path
 
-from invsolve.auxiliary.panels import BLUE, ORANGE, UNIT_SQUARE, draw_history, draw_map, draw_recovery, panels
+from matplotlib.axes import Axes
+
 from invsolve.io.result import Result
+from invsolve.io.stored_problem import stored_grid
+from invsolve.plots.charts import draw_history
+from invsolve.plots.figure import BLUE, ORANGE, Map, draw_figure, sequential
+from invsolve.plots.recovery import describe_effort, estimate_maps
 
 _SYMBOLS = {"T": "Θ", "uu": "u′u′", "uv": "u′v′", "vv": "v′v′", "ut": "u′θ′", "vt": "v′θ′"}
 
 
-def draw(result: Result) -> tuple[Figure, str]:
-    arrays, summary = result.arrays, result.summary
-    figure, axes = panels(2, 3)
-    pressures = np.stack([arrays["truth/P"], arrays["fields/P"]])
-    draw_recovery(axes, ("True P, never observed", "Recovered P, mean removed"), pressures, result, extent=UNIT_SQUARE)
+def plot(result: Result, path: Path) -> None:
+    arrays, summary, every = result.arrays, result.summary, slice(2, None, 5)
 
-    flow, bars, history = axes
-    draw_map(flow, "Fitted Θ and (U, V)", arrays["fields/T"], cmap="coolwarm", extent=UNIT_SQUARE)
-    every = slice(2, None, 5)
-    velocity = (arrays[f"fields/{name}"][every, every] for name in "UV")
-    flow.quiver(arrays["x"][every], arrays["y"][every], *velocity, pivot="middle")
+    def draw_velocity(axes: Axes, _: object) -> None:
+        velocity = (arrays[f"fields/{name}"][every, every] for name in "UV")
+        axes.quiver(arrays["x"][every], arrays["y"][every], *velocity, pivot="middle")
 
-    errors = {_SYMBOLS.get(name, name): 100 * value for name, value in summary["field_errors"].items()}
-    bars.bar(list(errors), list(errors.values()), color=BLUE, label="observed")
-    bars.bar("P", 100 * summary["relative_error"], color=ORANGE, label="hidden")
-    bars.set(title="Error of each field", ylabel="% (relative L2)")
-    bars.margins(y=0.2)
-    bars.legend(frameon=False, ncols=2, loc="upper left")
-    draw_history(history, result)
-    points = f"{summary['points']} {summary['sampler']} points"
-    return figure, f"Reynolds-averaged flow: {summary['weighting']} weights, {points}"
+    def draw_errors(axes: Axes) -> None:
+        errors = {_SYMBOLS.get(name, name): 100 * value for name, value in summary["field_errors"].items()}
+        axes.bar(list(errors), list(errors.values()), color=BLUE, label="observed")
+        axes.bar("P", 100 * summary["relative_error"], color=ORANGE, label="hidden")
+        axes.set(title="Error of each field", ylabel="% (relative L2)", ymargin=0.2)
+        axes.legend(frameon=False, ncols=2, loc="upper left")
+
+    maps, heat = estimate_maps(result, "P", arrays["fields/P"], arrays["truth/P"]), arrays["fields/T"]
+    maps.append(Map("Fitted Θ and (U, V)", "Θ", heat, sequential(heat, "coolwarm"), finish=draw_velocity))
+    training = f"{summary['weighting']} weights, {summary['points']} {summary['sampler']} points"
+    headline = (
+        f"Reynolds-averaged flow, with P never observed and its mean removed\n{training}, {describe_effort(result)}"
+    )
+    draw_figure(stored_grid(result), headline, maps, [draw_errors, partial(draw_history, result)], path)

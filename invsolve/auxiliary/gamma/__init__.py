@@ -1,6 +1,6 @@
 """A gamma distribution's shape and scale: a special function whose derivative has to be supplied."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ class Options(ModelOptions):
     n: int = 100_000  # samples
     data: PathLike | None = None
 
-    def check(self, given: Collection[str]) -> None:
+    def check(self, given: Mapping[str, Any]) -> None:
         if self.n == 1:
             raise InputError("n must be at least 2: one sample cannot give both k and θ")
 

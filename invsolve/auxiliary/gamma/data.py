@@ -1,17 +1,16 @@
 """Reading a list of positive samples from an array, a text file or a workbook."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from invsolve.errors import InputError, InvsolveWarning
+from invsolve.errors import InputError, warn
 from invsolve.io.delimited import Row, delimiter_fit, is_comment, read_text, split_line
 from invsolve.io.fields import named_arrays
 from invsolve.io.headers import Wanted
-from invsolve.io.inputs import first_bytes, listed, quoted, refusing_damage, split_name, zip_members
+from invsolve.io.inputs import first_bytes, listed, quoted, split_name, zip_members
 from invsolve.io.numerals import Cell, is_gap, is_number, is_text, read_numbers
 from invsolve.io.rasters.variables import Variable, unpacked
 from invsolve.io.table import read_table
@@ -35,12 +34,9 @@ def read_samples(name: PathLike) -> np.ndarray:
     path, part = split_name(name)
     if first_bytes(path).startswith(b"PK\x03\x04") and not any(item.endswith(".npy") for item in zip_members(path)):
         found = _from_workbook(path, part)
-    elif arrays := named_arrays(path):
-        form, opened = arrays
-        with refusing_damage(path, f"{form} file"), opened(path) as variables:
-            found = _from_arrays(path, variables, part and part.lstrip("/"))
     else:
-        found = _from_text(path, part)
+        with named_arrays(path) as arrays:
+            found = _from_arrays(path, arrays[1], part and part.lstrip("/")) if arrays else _from_text(path, part)
 
     if len(bad := np.flatnonzero((found.values <= 0) | np.isinf(found.values))):
         others = f" (and so are {len(bad) - 1:,} more)" if len(bad) > 1 else ""
@@ -52,8 +48,7 @@ def read_samples(name: PathLike) -> np.ndarray:
     if samples.size < 2 or samples.min() == samples.max():
         raise InputError(f"{path} holds fewer than two different samples, which cannot give both k and θ")
     if gaps := found.skipped + found.values.size - samples.size:
-        message = f"{path}: skipped {gaps:,} blank or NaN of {gaps + samples.size:,}"
-        warnings.warn(message, InvsolveWarning, stacklevel=2)
+        warn(f"{path}: skipped {gaps:,} blank or NaN of {gaps + samples.size:,}")
     return samples
 
 
@@ -144,11 +139,11 @@ def _single_column(
         if (cell := label(_cell(row, index))) and not _is_name(cell):
             if " " not in cell and not is_gap(cell):
                 raise InputError(f"{origin} {row.line}: {quoted(cell)} is neither a number nor a header; mend it")
-            warnings.warn(f"{origin} {row.line}: took {quoted(cell)} for no sample", InvsolveWarning, stacklevel=2)
+            warn(f"{origin} {row.line}: took {quoted(cell)} for no sample")
     headers = {label(_cell(row, index)) for row in above} - {""}
     body = [row for row in body if label(_cell(row, index)) not in headers]
     while is_text(last := _cell(body[-1], index)) and " " in label(last) and not label(last)[0].isdigit():
-        warnings.warn(f"{origin} {body.pop().line}: took this for a note", InvsolveWarning, stacklevel=2)
+        warn(f"{origin} {body.pop().line}: took this for a note")
     for row in body:
         if alone and len(row.cells) > index + 1 and any(map(label, row.cells[index + 1 :])):
             raise InputError(f"{origin} {row.line}: more than one value, where the others have one; remove the rest")

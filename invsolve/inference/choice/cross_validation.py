@@ -4,20 +4,19 @@ What decides θ is alpha = weight · sigma². So alpha is chosen, and sigma is e
 """
 
 import math
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from invsolve.inference.choice.noise import roughness
-from invsolve.inference.choice.rounds import Account, Round
+from invsolve.inference.choice.rounds import Round
 from invsolve.inference.estimate import Observations
 from invsolve.inference.loop import Loop
-from invsolve.inference.methods.preconditioned import Preconditioned
-from invsolve.inference.methods.spectral import Spectral
-from invsolve.inference.methods.spectrum import Spectrum
-from invsolve.inference.objective import Choice, Minimiser, Objective, Point
+from invsolve.inference.methods.preconditioned import descend
+from invsolve.inference.methods.spectral import Spectral, Spectrum
+from invsolve.inference.objective import Choice, Objective, Point
 from invsolve.priors.joint import JointPrior
-from invsolve.priors.smooth import SmoothPenalty, SmoothPrior
+from invsolve.priors.penalties import SmoothPenalty
 from invsolve.problem.grid import lengths
 from invsolve.status import Status
 
@@ -31,40 +30,37 @@ _FIRST_FREEDOM_IF_LINEAR, _FIRST_FREEDOM = 200, 30
 _FIRST_NOISE = 0.01  # of the nominal sigma, where gaps hide the data's roughness
 _FEWEST_SPARE = 0.05  # of the readings: an estimate of the freedom may come out above their number
 _SAME_ALPHA, _SAME_SIGMA = 1.5, 5e-4
-
-
-class _Notes(NamedTuple):
-    sigma_source: str = "given"
-    freedom: float = math.nan
-    weights: np.ndarray = np.zeros(0)  # of each step of the earlier rounds
+_ORDERS = (3, 2, 1)  # of the differences that show the noise
+_FEWEST_WINDOWS = 100
+_FEWEST_WHOLE = 0.2  # windows with no gap, for each reading
 
 
 class CrossValidation:
-    """`alpha` is a first guess."""
+    """`guess` is one of alpha."""
 
-    is_needed, most_rounds, unsettled, first_notes = True, 25, Status.WEIGHT_UNSETTLED, _Notes()
+    is_needed, most_rounds, unsettled = True, 25, Status.WEIGHT_UNSETTLED
 
     def __init__(
         self,
         nominal: Objective,
         prior: JointPrior,
         data: Observations,
-        point: Point,
+        start: Point,
         optimizer: str,
         loop: Loop,
-        alpha: float | None,
+        guess: float | None,
     ) -> None:
         ((self._name, family),) = prior.families.items()
-        self._nominal, self._data, self._loop, self._guess = nominal, data, loop, alpha
+        self._nominal, self._data, self._loop, self._guess = nominal, data, loop, guess
         self._weight, self._unit = family.prior.weight, 1 / nominal.precision.max()
         length = max(lengths(family.on_grid)) if "length" in family.free else family.first.length[0]
-        self._prior = SmoothPrior(family.on_grid, length)
-        self._spectral = Spectral(nominal.forward, self._prior, data.used, point)
-        self.minimiser: Minimiser = Preconditioned(self._spectral, optimizer, loop)
+        self._prior = SmoothPenalty(family.on_grid, length)
+        self._spectral = Spectral(nominal.forward, self._prior, data.used, start)
+        self.minimise = partial(descend, self._spectral, optimizer, loop)
 
     def objective(self, choice: Choice, point: Point) -> Objective:
         mean, scale, _ = choice.priors[self._name]
-        penalty = SmoothPenalty(np.float64(scale**-2), np.float64(mean), self._prior)
+        penalty = replace(self._prior, weight=np.float64(scale**-2), mean=np.float64(mean))
         return self._nominal.under(choice, penalties={self._name: penalty})
 
     def revised(self, this: Round) -> Round:
@@ -72,6 +68,7 @@ class CrossValidation:
         old_sigma, old_weight = this.choice.noise * self._unit, member.scale**-2
         old_alpha, linear = old_weight * old_sigma**2, self._nominal.forward.linear
         sigma, scatter, source = self._noise(None if is_first else this.point, spectrum.freedom(old_alpha))
+        this = this._replace(dispersion=(scatter / sigma) ** 2)
         if self._weight:
             alpha = self._weight * sigma**2
         elif is_first:
@@ -85,25 +82,16 @@ class CrossValidation:
         # The first spectrum of a nonlinear model is that of a uniform field: too crude to end on.
         is_same = this.number > (1 if linear else 2) and 1 / _SAME_ALPHA < alpha / old_alpha < _SAME_ALPHA
         if is_same and math.isclose(sigma, old_sigma, rel_tol=_SAME_SIGMA):
-            return this._replace(settled=True, dispersion=(scatter / sigma) ** 2)
+            return this._replace(settled=True)
         alpha = old_alpha if is_same and not self._weight else alpha
         self._spectral.follow(this.point, alpha, has_moved=not (is_first or is_same))
         member = member._replace(scale=sigma / math.sqrt(alpha), length=(self._prior.length,) * len(member.length))
-        notes = _Notes(source, self._spectral.state.freedom(alpha), self._weights(this))
-        choice = Choice({self._name: member}, sigma / self._unit)
-        return this._replace(choice=choice, notes=notes, dispersion=(scatter / sigma) ** 2)
+        weights = np.append(this.weights, [old_weight] * (len(self._loop.history) - len(this.weights)))
+        choice, freedom = Choice({self._name: member}, sigma / self._unit), self._spectral.state.freedom(alpha)
+        return this._replace(choice=choice, sigma_source=source, freedom=freedom, weights=weights)
 
     def fitted(self, this: Round, tolerance: float) -> tuple[Point, Status]:
-        return self.minimiser.minimise(self.objective(this.choice, this.point), this.point, tolerance)
-
-    def account(self, last: Round) -> Account:
-        norms = np.sqrt([2 * gain / last.dispersion for _, gain in self._loop.history])
-        history = {"gradient_norm": norms, "weight": self._weights(last)}
-        return Account(last.notes.sigma_source, last.notes.freedom, history)
-
-    def _weights(self, this: Round) -> np.ndarray:
-        steps = len(self._loop.history) - len(this.notes.weights)
-        return np.append(this.notes.weights, [this.choice.priors[self._name].scale ** -2] * steps)
+        return self.minimise(self.objective(this.choice, this.point), this.point, tolerance)
 
     def _noise(self, point: Point | None, freedom: float) -> tuple[float, float, str]:
         """Sigma, the std of the residuals, and where sigma came from. Before any fit, only the data is there."""
@@ -127,11 +115,7 @@ def _alpha_for_freedom(spectrum: Spectrum, freedom: float) -> float:
 
 
 def _cross_validated(
-    spectrum: Spectrum,
-    alpha: float,
-    misfit_gradient: np.ndarray,
-    penalty_gradient: np.ndarray,
-    variance: float,
+    spectrum: Spectrum, alpha: float, misfit_gradient: np.ndarray, penalty_gradient: np.ndarray, variance: float
 ) -> float:
     """The next alpha to try after a fit at `alpha`, given its gradients along the spectrum's directions.
 
@@ -149,3 +133,20 @@ def _cross_validated(
         return float(np.sum(step * (g + s * step / 2) + _FREEDOM_PRICE * variance * s * compliance))
 
     return float(min(trials, key=risk))
+
+
+def roughness(field: np.ndarray) -> float | None:
+    """The standard deviation of the independent noise on a smooth field, or None if gaps leave too little.
+
+    Third differences along every axis cancel whatever is smooth, a poor fit included. So chi² with
+    this sigma is a real test of the fit. Scattered gaps spoil most wide windows; then lower orders serve.
+    """
+    plenty = _FEWEST_WHOLE * np.count_nonzero(~np.isnan(field))
+    for order in _ORDERS:
+        differences = field
+        for axis in range(field.ndim):
+            differences = np.diff(differences, order, axis)
+        windows = differences[~np.isnan(differences)]
+        if len(windows) >= _FEWEST_WINDOWS and (len(windows) >= plenty or order == _ORDERS[-1]):
+            return float(np.sqrt(np.mean(windows**2) / math.comb(2 * order, order) ** field.ndim))
+    return None

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from invsolve.inference.data_space.gram import RowBlocks
+from invsolve.inference.curvature import RowBlocks
 from invsolve.inference.objective import Choice
 from invsolve.priors.joint import JointPrior
 from invsolve.problem.grid import lengths

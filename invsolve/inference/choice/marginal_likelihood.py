@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from invsolve.inference.choice.likelihood import Likelihood, Linear
-from invsolve.inference.choice.noise import robust_std
-from invsolve.inference.choice.rounds import Account, Round
-from invsolve.inference.data_space.curvature import curvature_of
-from invsolve.inference.data_space.gram import RowBlocks
+from invsolve.inference.choice.rounds import Round
+from invsolve.inference.curvature import RowBlocks, curvature_of
 from invsolve.inference.estimate import Observations
 from invsolve.inference.methods.gauss_newton import GaussNewton
-from invsolve.inference.objective import Choice, Minimiser, Objective, Point
+from invsolve.inference.objective import Choice, Objective, Point
 from invsolve.priors.joint import JointPrior
+from invsolve.problem.outliers import robust_std
 from invsolve.status import Status
 
 _SETTLED = 0.3  # a gain in log likelihood that means nothing
@@ -28,13 +27,12 @@ class MarginalLikelihood:
     Otherwise a wild prior would be chosen to explain the first linearisations' error, or too small a sigma.
     """
 
-    most_rounds, unsettled, first_notes = 12, Status.CONVERGED, _FIRST_STRIDE
+    most_rounds, unsettled = 12, Status.CONVERGED
 
     def __init__(self, nominal: Objective, prior: JointPrior, data: Observations, newton: GaussNewton) -> None:
         self._nominal, self._prior, self._data, self._lineariser = nominal, prior, data, newton.lineariser
         self._floor = data.noise_floor * nominal.precision.max() if data.sigma is None else 1.0
         self._newton = newton
-        self.minimiser: Minimiser = newton
         self.is_needed = data.sigma is None or any(family.needs_choice for family in prior.families.values())
 
     def objective(self, choice: Choice, point: Point) -> Objective:
@@ -53,25 +51,22 @@ class MarginalLikelihood:
         linear = nominal.forward.linear and not nominal.robust
         least = max(self._floor, 0 if linear or is_first else choice.noise / _FASTEST_FALL)
         likelihood = Likelihood(self._prior, self._linear(this.point, math.inf if is_first else choice.noise), least)
-        best, score = likelihood.best(choice, this.notes, is_first)
-        if (linear and len(likelihood.fields) <= 1) or (
-            this.status == Status.CONVERGED and likelihood.score(choice) < score + _SETTLED
-        ):
+        best, score = likelihood.best(choice, _FIRST_STRIDE if is_first else _LATER_STRIDE * (not this.rests), is_first)
+        if self._data.sigma is None:
+            this = this._replace(sigma_source="floor" if best.noise < 1.01 * self._floor else "likelihood")
+        is_exact = linear and len(likelihood.fields) <= 1
+        if is_exact or (this.status == Status.CONVERGED and likelihood.score(choice) < score + _SETTLED):
             return this._replace(choice=best, settled=True)
         new, old = (np.hstack([member.length for member in each.priors.values()]) for each in (best, choice))
         stretch = np.abs(np.log(new / old)).max(initial=0)
         # The length is dear to choose. It rests while it has hardly moved and the noise has settled.
         calm = not is_first and stretch < _LATER_STRIDE / 2 and best.noise > 0.8 * choice.noise
-        return this._replace(choice=best, notes=0.0 if calm else _LATER_STRIDE)
+        return this._replace(choice=best, rests=bool(calm))
 
     def fitted(self, this: Round, tolerance: float) -> tuple[Point, Status]:
         objective, newton = self.objective(this.choice, this.point), self._newton
         steps = 1 + 2 * this.number  # the first choices are the crudest, and not worth fitting well
         return newton.minimise(objective, newton.enter(objective, this.point), tolerance, steps)
-
-    def account(self, last: Round) -> Account:
-        chosen = "floor" if last.choice.noise < 1.01 * self._floor else "likelihood"
-        return Account(chosen if self._data.sigma is None else "given", None, {})
 
     def _linear(self, point: Point, noise: float) -> Linear:
         nominal, space, sample = self._nominal, self._prior.space, self._lineariser.sample

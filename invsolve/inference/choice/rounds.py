@@ -1,11 +1,12 @@
 """Rounds of choosing the prior and the noise at the current estimate, and moving the estimate to suit."""
 
-from typing import Any, NamedTuple, Protocol
+import math
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from invsolve.inference.loop import Loop
-from invsolve.inference.objective import Choice, Minimiser, Objective, Point
+from invsolve.inference.objective import Choice, Objective, Point
 from invsolve.status import Status
 
 _ROUGH_TOLERANCE = 5.0
@@ -14,37 +15,29 @@ _ROUGH_TOLERANCE = 5.0
 class Round(NamedTuple):
     choice: Choice
     point: Point
-    notes: Any  # the rule's own
     number: int = 0
     status: str = ""  # of its rough fit
     settled: bool = False
     over: bool = False
     dispersion: float = 1.0  # the variance of the residuals over sigma²: what a gain is measured against
-
-
-class Account(NamedTuple):
-    """What a rule has to say once the fit has ended."""
-
-    sigma_source: str
-    freedom: float | None
-    history: dict[str, np.ndarray]
+    sigma_source: str = "given"
+    freedom: float = math.nan  # how many parameters the data decides, where the rule knows
+    rests: bool = False  # whether the length is left as it is
+    weights: np.ndarray = np.zeros(0)  # the smooth prior's, at each step of the earlier rounds
 
 
 class Rule(Protocol):
-    minimiser: Minimiser
     is_needed: bool
     most_rounds: int
     unsettled: Status  # of a fit that converged under a choice that did not settle
-    first_notes: Any
 
     def objective(self, choice: Choice, point: Point) -> Objective: ...
 
     def revised(self, this: Round) -> Round:
         """With the choice to fit next, or `settled`."""
 
-    def fitted(self, this: Round, tolerance: float) -> tuple[Point, Status]: ...
-
-    def account(self, last: Round) -> Account: ...
+    def fitted(self, this: Round, tolerance: float) -> tuple[Point, Status]:
+        """A rough fit under the round's choice."""
 
 
 class Rounds:
@@ -52,7 +45,7 @@ class Rounds:
 
     def __init__(self, rule: Rule, loop: Loop, choice: Choice, point: Point) -> None:
         self._rule, self._loop = rule, loop
-        self.current = Round(choice, point, rule.first_notes, settled=not rule.is_needed, over=not rule.is_needed)
+        self.current = Round(choice, point, settled=not rule.is_needed, over=not rule.is_needed)
 
     def run(self) -> None:
         rule, loop = self._rule, self._loop

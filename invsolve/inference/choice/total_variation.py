@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from invsolve.inference.data_space.curvature import Curvature
+from invsolve.inference.curvature import Curvature
 from invsolve.inference.objective import Objective, Point
 from invsolve.priors.family import Family
 from invsolve.priors.penalties import TotalVariation

@@ -8,7 +8,7 @@ Networks are trained without the line search, and then only a step that is not f
 import math
 import time
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,6 @@ import optax
 from jax import Array, lax
 
 from invsolve.inference.loop import SolverFailure, Steps
-from invsolve.inference.model import AdaptiveModel, Model, Parameters, Report
 from invsolve.parallel.sharding import from_every_host, placed
 
 _SUFFICIENT_DECREASE = 1e-4
@@ -26,6 +25,31 @@ _MARGIN = 0.999  # so that rounding cannot leave the device settled and the host
 _SHORTEST_STEP = 1e-9
 _LONGEST_RUN = 256  # evaluations between two looks from the host
 _SECONDS_BETWEEN_LOOKS = 0.2
+
+Parameters = Any  # a pytree of arrays
+Report = dict[str, Any]
+
+
+class Model(Protocol):
+    """A model is a pytree whose leaves are its data, so one compiled step serves any data of that shape."""
+
+    def start(self) -> Parameters:
+        """Where a fit begins."""
+
+    def loss(self, parameters: Parameters) -> tuple[Array, Report]:
+        """The value to minimise, NaN where it cannot be trusted, and a report of the evaluation.
+
+        The report holds what a result stores, such as the predicted data. Taking it from the same
+        evaluation saves compiling the model a second time.
+        """
+
+
+@runtime_checkable
+class AdaptiveModel(Model, Protocol):
+    """A model whose loss changes as the fit goes on. It can only be trained without a line search."""
+
+    def adapted(self, parameters: Parameters, report: Report, step: Array) -> Self:
+        """The model for the step after this one, with the same shapes. It is called inside the compiled loop."""
 
 
 class Point(NamedTuple):

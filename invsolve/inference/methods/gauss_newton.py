@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from invsolve.inference.data_space.curvature import Curvature, curvature_of
-from invsolve.inference.data_space.linearise import Lineariser
+from invsolve.inference.curvature import Curvature, curvature_of
+from invsolve.inference.linearise import Lineariser
 from invsolve.inference.loop import Loop, SolverFailure, Steps
 from invsolve.inference.methods.newton_step import Move, Step, newton_step
 from invsolve.inference.objective import Objective, Point

@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from invsolve.inference.data_space.curvature import Curvature
-from invsolve.inference.data_space.linearise import ScaledJacobian
+from invsolve.inference.curvature import Curvature
+from invsolve.inference.linearise import ScaledJacobian
 from invsolve.inference.objective import Objective, Point
 
 _FLAT_ENOUGH = 1e-3  # of the first slope along a line

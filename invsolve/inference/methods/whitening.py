@@ -12,8 +12,8 @@ import numpy as np
 import optax
 from jax import Array
 
-from invsolve.inference.data_space.gram import RowBlocks
-from invsolve.inference.data_space.linearise import ScaledJacobian
+from invsolve.inference.curvature import RowBlocks
+from invsolve.inference.linearise import ScaledJacobian
 from invsolve.inference.methods.descent import Descent
 from invsolve.inference.methods.gauss_newton import GaussNewton
 from invsolve.inference.methods.preconditioned import ScaledCost

@@ -1,7 +1,7 @@
 """What of a result is exported: its grid, the fields on it, and the point readings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from invsolve.errors import InputError
 from invsolve.io.hdf5 import as_text
 from invsolve.io.inputs import listed, quoted
 from invsolve.io.result import Result
+from invsolve.io.stored_problem import stored_grid
 from invsolve.problem.grid import Grid
 
 READINGS = "readings"
@@ -77,8 +78,7 @@ def shortened(text: str, size: int) -> str:
 
 
 def _whole(result: Result) -> Content:
-    settings = result.settings.get("grid")
-    grid = _grid(settings) if settings else None
+    grid = stored_grid(result) if result.settings.get("grid") else None
     found, readings = {}, {}
     for name, axes in sorted(result.dimensions.items(), key=lambda item: _rank(item[0].removeprefix("data/"))):
         values, axes = np.asarray(result.arrays[name]), tuple(axes)
@@ -96,11 +96,6 @@ def _whole(result: Result) -> Content:
         model = result.summary.get("model", "this")
         raise InputError(f"a result of the {model} model has no fields on a grid to export: see inspect --json")
     return Content(grid, str(result.settings.get("title") or ""), found, readings)
-
-
-def _grid(settings: Mapping[str, object]) -> Grid:
-    given: dict = {key.name: settings[key.name] for key in fields(Grid) if settings.get(key.name) is not None}
-    return Grid(**given)
 
 
 def _rank(name: str) -> int:

@@ -1,11 +1,10 @@
 """ESRI ASCII: one 2D field, from north to south."""
 
 import math
-import warnings
 
 import numpy as np
 
-from invsolve.errors import InputError, InvsolveWarning
+from invsolve.errors import InputError, warn
 from invsolve.io.export.content import Content, layers
 from invsolve.io.inputs import listed
 
@@ -23,8 +22,7 @@ def as_esri(content: Content) -> bytes:
         header["cellsize"] = dx
     else:
         header |= {"dx": dx, "dy": dy}
-        message = "the cells are not square, so the header has dx and dy: GDAL and QGIS read that, ArcGIS needs .nc"
-        warnings.warn(message, InvsolveWarning, stacklevel=2)
+        warn("the cells are not square, so the header has dx and dy: GDAL and QGIS read that, ArcGIS needs .nc")
     header["NODATA_value"] = no_data = _free_code(values)
     lines = [f"{key} {value!r}" for key, value in header.items()]
     lines += [" ".join(map(repr, row.tolist())) for row in np.where(np.isfinite(values), values, no_data)[::-1]]

@@ -13,14 +13,14 @@ _ROWS_AT_ONCE = 65536
 
 def as_csv(content: Content) -> bytes:
     if not content.fields:
-        return _written(content.readings)
+        return table_as_csv(content.readings)
     grid = content.grid
     meshes = dict(zip(grid.axes, np.meshgrid(*grid.coordinates, indexing="ij"), strict=True))
     columns = {axis: meshes[axis] for axis in reversed(grid.axes)} | layers(content)
-    return _written({name: values.ravel() for name, values in columns.items()})
+    return table_as_csv({name: values.ravel() for name, values in columns.items()})
 
 
-def _written(columns: Mapping[str, np.ndarray]) -> bytes:
+def table_as_csv(columns: Mapping[str, np.ndarray]) -> bytes:
     parts = [",".join(map(_text, columns)).encode() + b"\n"]
     for start in range(0, len(next(iter(columns.values()))), _ROWS_AT_ONCE):
         cells = [_cells(values[start : start + _ROWS_AT_ONCE]) for values in columns.values()]

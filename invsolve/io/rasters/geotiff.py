@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from invsolve.errors import InputError, InvsolveWarning
+from invsolve.errors import InputError, warn
 from invsolve.io.inputs import listed, quoted, require_modest_array, require_modest_file
 from invsolve.io.rasters.raster import Axis, Raster, arrange, equals_code, regular_axis, rotated_error
 from invsolve.io.rasters.variables import unusable_type
@@ -45,8 +45,7 @@ def read_geotiff(path: Path, name: str | None) -> Raster:
         for mask in (other for other in pages if other.is_mask and not other.is_reduced):
             values[_planes(path, mask)[0] == 0] = np.nan
     if axes is None:
-        message = f"{path} has no georeferencing: took its top row for the highest y, as in a picture"
-        warnings.warn(message, InvsolveWarning, stacklevel=2)
+        warn(f"{path} has no georeferencing: took its top row for the highest y, as in a picture")
         return arrange(path, values[::-1], (Axis(), Axis()), [f"TIFF, band {band}, turned so that its top is last"])
     return arrange(path, values, axes, [f"GeoTIFF, band {band}, {placement}"])
 

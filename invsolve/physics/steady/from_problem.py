@@ -1,6 +1,7 @@
-"""From a Problem to its equation and its readings, and back to a result's arrays."""
+"""From a Problem to its equation and its readings."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,29 +18,19 @@ from invsolve.problem.problem import Problem, observed_field, points_of, setup
 from invsolve.problem.readings import Readings, readings_at
 
 
-def equation_of(problem: Problem, options: Options, backend: str) -> Poisson:
-    grid, layout, active = problem.grid, setup(problem).layout, active_cells(problem.grid)
-    method = Discretisation(
-        grid=box(grid),
-        solver=options.solver,
-        sweeps=None,
-        backend=backend,
-        dtype=options.dtype,
-        vertical_ratio=float(problem.equation.vertical_ratio),
-        floating=is_floating(layout),
-    )
-    known = {name: np.where(active, values, name == "coefficient") for name, values in _known(problem.equation).items()}
-    return Poisson(known, method, layout, side_patterns(grid, problem.boundary, layout))
-
-
 def plain_equation(grid: Grid, equation: Equation, options: Options, backend: str) -> Poisson:
     """On the whole box, with u = 0 all round."""
-    return Poisson(_known(equation), Discretisation(box(grid), options.solver, options.sweeps, backend, options.dtype))
-
-
-def _known(equation: Equation) -> dict[str, np.ndarray]:
     fields = {"coefficient": equation.coefficient, "source": equation.source}
-    return {name: np.asarray(values, float) for name, values in fields.items() if not isinstance(values, str)}
+    known = {name: np.asarray(values, float) for name, values in fields.items() if not isinstance(values, str)}
+    return Poisson(known, Discretisation(box(grid), options.solver, options.sweeps, backend, options.dtype))
+
+
+def equation_of(problem: Problem, options: Options, backend: str) -> Poisson:
+    grid, layout = problem.grid, setup(problem).layout
+    plain = plain_equation(grid, problem.equation, options, backend)
+    method = replace(plain.method, vertical_ratio=float(problem.equation.vertical_ratio), floating=is_floating(layout))
+    known = {name: np.where(active_cells(grid), values, name == "coefficient") for name, values in plain.known.items()}
+    return Poisson(known, method, layout, side_patterns(grid, problem.boundary, layout))
 
 
 def readings_of(problem: Problem) -> Readings:
@@ -73,25 +64,3 @@ def _used(problem: Problem, holdout: Collection[str]) -> np.ndarray:
         if name not in names:
             raise InputError(f"there is no experiment {name!r} to hold out: {suggestion(name, names)}")
     return ~np.isin(readings_of(problem).experiment, [names.index(name) for name in holdout])
-
-
-def solution_of(equation: Poisson, fields: np.ndarray) -> np.ndarray:
-    """u as a result stores it, from each experiment's u − level."""
-    u = equation.completed({}, fields)
-    return u if len(u) > 1 else u[0]
-
-
-def data_arrays(problem: Problem, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Values by reading, as a result stores them: in the order of the rows, or on the grid."""
-    field = observed_field(problem)
-
-    def stored(values: np.ndarray) -> np.ndarray:
-        if field is None:
-            return values
-        if len(values) == field.size:
-            return values.reshape(field.shape)
-        on_grid = field.copy()
-        on_grid[~np.isnan(field)] = values
-        return on_grid
-
-    return {f"data/{name}": stored(values) for name, values in columns.items()}

@@ -1,20 +1,31 @@
-"""The Poisson equation read at points, as a forward model."""
+"""The Poisson equation read at points, as a forward model, and the products with its Jacobian.
 
+The operator is symmetric, so a sensor's response to any forcing is that forcing's product with the field
+of a unit source at the sensor. With those fields kept, a product with J or Jᵀ needs no solve.
+The derivatives of f − A u are written out: automatic ones are pads and sums, many times slower on a CPU.
+"""
+
+import functools
+import operator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
+from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from invsolve.inference.forward import Forward, Predicted, Response, Unknowns
-from invsolve.parallel.sharding import by_share, filled, root_mean_square, whole
-from invsolve.physics.steady.jacobian import SurveyJacobian
+from invsolve.parallel.sharding import added_up, by_share, filled, root_mean_square, taken, whole
+from invsolve.physics.steady.domain import open_faces
 from invsolve.physics.steady.poisson import Fields, Poisson
-from invsolve.problem.layout import Probes, probe
+from invsolve.problem.layout import FREE, Probes, interior, probe, volumes
 from invsolve.problem.readings import Readings
 from invsolve.solvers.implicit import DEFAULT_TOLERANCE
+from invsolve.solvers.stencil import lower, upper
 
 
 @jax.tree_util.register_dataclass
@@ -52,7 +63,7 @@ class Survey(Forward):
         fields = self.equation.solve(*self.equation.system(unknowns))
         return Response(self.readings(unknowns, fields), fields)
 
-    def linearise(self, unknowns: Unknowns, state: Fields, rows: bool) -> SurveyJacobian:
+    def linearise(self, unknowns: Unknowns, state: Fields, rows: bool) -> "SurveyJacobian":
         columns = {name: self._column(unknowns, name) for name in self.equation.sides}
         return SurveyJacobian(self, unknowns, state, self._sensor_fields(unknowns) if rows else None, columns)
 
@@ -101,3 +112,110 @@ class Survey(Forward):
 
         probes = filled(self.probes.cells), filled(self.probes.weights)
         return self.equation.solve(stencil, by_share(unit_sources, (), probes))
+
+
+class SurveyJacobian(NamedTuple):
+    """Without `sensors`, each product takes one solve an experiment."""
+
+    survey: Survey
+    unknowns: Unknowns
+    fields: Fields
+    sensors: Fields | None
+    columns: dict[str, Predicted]  # of J itself, for the unknown sides
+
+    def apply(self, change: Unknowns) -> Predicted:
+        survey, of_sides = self.survey, sum(change[name] * column for name, column in self.columns.items())
+        sources = _forcing(survey.equation, self.unknowns, self.fields, change)
+        if self.sensors is None:
+            return survey.read(self._solve(sources)) + of_sides
+        return survey.pick(by_share(_overlaps, sources, self.sensors).T) + of_sides
+
+    def transposed(self, weights: Predicted) -> Unknowns:
+        if self.sensors is None:
+            adjoints = self._solve(*jax.linear_transpose(self.survey.read, self.fields)(weights))
+        else:
+            table = jax.ShapeDtypeStruct((len(self.fields), len(self.sensors)), weights.dtype)
+            (amounts,) = jax.linear_transpose(self.survey.pick, table)(weights)
+            adjoints = added_up(by_share(_combined, (), (amounts.T, self.sensors)))
+        # As a product: XLA's CPU code for a sum fused with the stencil is several times slower.
+        terms = jax.lax.optimization_barrier(_sensitivities(self.survey.equation, self.unknowns, self.fields, adjoints))
+        gradients = {name: whole(jnp.tensordot(jnp.ones(len(adjoints)), term, 1)) for name, term in terms.items()}
+        return gradients | {name: column @ weights for name, column in self.columns.items()}
+
+    def rows(self, numbers: Array) -> Unknowns:
+        survey, sensors = self.survey, self.sensors
+        assert sensors is not None
+        reference = survey.reference[numbers]
+        has_reference = (reference >= 0).reshape(-1, *[1] * (sensors.ndim - 1))
+        adjoints = taken(sensors, survey.sensor[numbers]) - has_reference * taken(sensors, reference)
+        rows = _sensitivities(survey.equation, self.unknowns, taken(self.fields, survey.experiment[numbers]), adjoints)
+        return rows | {name: column[numbers] for name, column in self.columns.items()}
+
+    def _solve(self, sources: Fields) -> Fields:
+        equation = self.survey.equation
+        return equation.solve(equation.system(self.unknowns)[0], sources)
+
+
+def _overlaps(forcing: Fields, sensors: Fields) -> Float[Array, "sensors experiments"]:
+    return (forcing.reshape(len(forcing), -1) @ sensors.reshape(len(sensors), -1).T).T
+
+
+def _combined(_: object, share: tuple[Float[Array, "sensors experiments"], Fields]) -> Fields:
+    amounts, sensors = share
+    return jnp.tensordot(amounts.T, sensors, 1)
+
+
+def _forcing(equation: Poisson, unknowns: Unknowns, fields: Fields, change: Unknowns) -> Fields:
+    """δf − δA u for each of the `fields`, which hold u − level."""
+    layout, terms = equation.layout_at(unknowns), [jnp.zeros(fields.shape)]
+    if "source" in unknowns:
+        volume = jnp.asarray(volumes(layout))
+        excess = jnp.vdot(volume, change["source"]) / volume.sum() if equation.method.floating else 0
+        terms.append(volume * (change["source"] - excess))
+    if "coefficient" in unknowns:
+        faces, delta = [], change["coefficient"]
+        for axis, (to_lower, to_upper) in enumerate(_face_rates(equation, unknowns["coefficient"])):
+            before, after = ([pad if a == axis else (0, 0) for a in range(delta.ndim)] for pad in ((0, 1), (1, 0)))
+            face = jnp.pad(to_lower * delta, before) + jnp.pad(to_upper * delta, after)
+            faces += [lower(face, axis), upper(face, axis)]
+        faces = lax.optimization_barrier([face * (interior(layout.kind) == FREE) for face in faces])
+        terms.append(-_total(face * drop for face, drop in zip(faces, _drops(fields, layout.held), strict=True)))
+    return _total(terms)
+
+
+def _sensitivities(equation: Poisson, unknowns: Unknowns, fields: Fields, adjoints: Fields) -> Unknowns:
+    """For each pair, the gradient of adjoint · (f − A field) in each unknown field. Both are zero where u is held."""
+    layout, gradients = equation.layout_at(unknowns), {}
+    if "source" in unknowns:
+        volume = jnp.asarray(volumes(layout))
+        mean = jnp.sum(volume * adjoints, range(1, adjoints.ndim), keepdims=True) / volume.sum()
+        gradients["source"] = volume * (adjoints - mean if equation.method.floating else adjoints)
+    if "coefficient" in unknowns:
+        rates = [rate for pair in _face_rates(equation, unknowns["coefficient"]) for rate in pair]
+        terms = zip(lax.optimization_barrier(rates), _drops(fields, layout.held), _drops(adjoints, 0), strict=True)
+        gradients["coefficient"] = -_total(rate * drop * adjoint_drop for rate, drop, adjoint_drop in terms)
+    return gradients
+
+
+def _total(terms: Iterable[Array]) -> Array:
+    return functools.reduce(operator.add, terms)
+
+
+def _face_rates(equation: Poisson, theta: Array) -> Iterator[tuple[Array, Array]]:
+    """For each axis, the derivatives of a cell's lower and upper face in that cell's own ln κ."""
+    method, resistivity = equation.method, jnp.exp(-theta)
+    for axis, face in enumerate(open_faces(method.grid, equation.laid_out, jnp.exp(theta), method.vertical_ratio)):
+        padded = jnp.pad(resistivity, [(int(a == axis),) * 2 for a in range(theta.ndim)])
+        share = face / (lower(padded, axis) + upper(padded, axis))  # a face is a harmonic mean
+        yield lower(share, axis) * resistivity, upper(share, axis) * resistivity
+
+
+def _drops(fields: Fields, held: ArrayLike) -> list[Fields]:
+    """Each point's value less that of its neighbour, below and then above, along each axis."""
+    padded = lax.optimization_barrier(jnp.pad(fields, [(0, 0)] + [(1, 1)] * (fields.ndim - 1)) + held)
+
+    def shifted(axis: int, offset: int) -> Array:
+        corner = [0] + [1 + offset * (a == axis) for a in range(1, fields.ndim)]
+        return lax.slice(padded, corner, [start + n for start, n in zip(corner, fields.shape, strict=True)])
+
+    return [shifted(0, 0) - shifted(axis, offset) for axis in range(1, fields.ndim) for offset in (-1, 1)]

@@ -8,9 +8,8 @@ import jax
 import numpy as np
 
 from invsolve.inference.forward import Forward, Predicted, Response, Unknowns
-from invsolve.physics.steady.coarse import held_ends
 from invsolve.physics.steady.poisson import Poisson
-from invsolve.physics.steady.sketch import Sketch, screening
+from invsolve.physics.steady.sketch import Sketch, held_ends, screening
 
 _SOLVE_ERROR = {"float64": 1e-8, "float32": 2e-6}  # relative, in u
 _POINTS_PER_HALF_WAVE = 2.5

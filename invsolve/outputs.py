@@ -1,13 +1,14 @@
 """A result file and the figure beside it."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
 
+from invsolve.auxiliary import module_of
 from invsolve.errors import InputError
 from invsolve.io.output import check_writable, figure_beside
 from invsolve.io.result import Result, load_result
-from invsolve.plots.results import plot_result
 from invsolve.problem.options import PathLike
 from invsolve.status import Status
 
@@ -22,13 +23,22 @@ def check_outputs(out: PathLike | None, inputs: Iterable[Path]) -> None:
     check_writable(figure_beside(out), inputs)
 
 
-def holds_converged_result(out: PathLike) -> bool:
+def holds_converged_result(out: PathLike | None) -> bool:
     with contextlib.suppress(InputError):
-        return load_result(out).status == Status.CONVERGED
+        return out is not None and load_result(out).status == Status.CONVERGED
     return False
 
 
-def write_outputs(result: Result, out: PathLike | None, plot: Callable[[Result, Path], None] = plot_result) -> None:
+def write_outputs(result: Result, out: PathLike | None) -> None:
     if out is not None:
         result.save(out)
-        plot(result, figure_beside(Path(out)))
+        plot_result(result, figure_beside(Path(out)))
+
+
+def plot_result(result: Result, path: Path) -> None:
+    """Matplotlib is slow to import, so the module that draws is imported only here."""
+    if result.parameters:
+        module = module_of(result.summary["model"], "figure")
+    else:
+        module = import_module(f"invsolve.plots.{'forward' if 'command' in result.summary else 'recovery'}")
+    module.plot(result, path)

@@ -1,13 +1,18 @@
-"""The dense algebra of data space, J C Jᵀ and what follows from it, a block of J's rows at a time."""
+"""The inverse of the Gauss–Newton Hessian C⁻¹ + JᵀJ, which is also the posterior covariance.
+
+Woodbury's identity needs only J C Jᵀ, which is worked out a block of J's rows at a time.
+"""
 
 import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from scipy.linalg import lapack
 
-from invsolve.inference.data_space.linearise import ScaledJacobian
+from invsolve.inference.linearise import ScaledJacobian
 from invsolve.inference.loop import SolverFailure
 from invsolve.parallel.memory import working_bytes
 from invsolve.parallel.sharding import added_up, by_share, padded_count, placed, shares, whole
@@ -16,6 +21,7 @@ from invsolve.priors.joint import JointCovariance
 _MOST_ROWS = 256
 _BLOCKS_AT_ONCE = 8  # temporaries included
 _CELLS_PER_BATCH = 2**16  # so that the transforms of a batch stay in a CPU's cache
+_ROUNDING = 1e-14  # of the Gram matrix's trace
 
 
 class RowBlocks:
@@ -80,3 +86,32 @@ def _mixed(total: Array | None, mixing: Array, rows: Array) -> Array:
 @jax.jit
 def _sum_of_squares(rows: Array) -> Array:
     return whole(jnp.sum(rows**2, axis=0))
+
+
+class Curvature(NamedTuple):
+    jacobian: ScaledJacobian
+    covariance: JointCovariance
+    factor: Array  # F, lower triangular, with FᵀF = (I + J C Jᵀ)⁻¹
+
+    @jax.jit
+    def solve(self, gradient: Array) -> tuple[Array, Array]:
+        """(C⁻¹ + JᵀJ)⁻¹ gradient, and C⁻¹ times that."""
+        dual = gradient - self.explain(self.jacobian.apply(self.covariance.apply(gradient)))
+        return self.covariance.apply(dual), dual
+
+    def explain(self, readings: Array) -> Array:
+        """The w for which C w is the likeliest change in θ, given these changes in the scaled readings."""
+        return self.jacobian.transposed((self.factor @ readings) @ self.factor)
+
+    def unexplained(self) -> np.ndarray:
+        """One less each reading's leverage. The leverages sum to the number of parameters that the data decides."""
+        return np.sum(np.asarray(self.factor) ** 2, axis=0)
+
+
+def curvature_of(jacobian: ScaledJacobian, covariance: JointCovariance, rows: RowBlocks | None = None) -> Curvature:
+    gram = (rows or RowBlocks(jacobian)).gram(covariance)
+    gram[np.diag_indices_from(gram)] += 1 + _ROUNDING * np.trace(gram)
+    root, failed = lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
+    if failed:
+        raise SolverFailure
+    return Curvature(jacobian, *placed((covariance, lapack.dtrtri(root, lower=True, overwrite_c=True)[0])))
