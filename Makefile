@@ -8,14 +8,17 @@ CUDA := $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,n
 	awk -F, '/^[0-9]/ { print ($$1 + 0 >= 580 && $$2 + 0 >= 7.5 ? "cuda13" : "cuda12"); exit }')
 EXTRAS := dev,$(or $(CUDA),nvrtc)
 
-.PHONY: run test sanitize lint wheel clean
+.PHONY: run test test-all sanitize lint wheel clean
 
 run: $(VENV)/installed
 	$(VENV)/bin/invsolve fit --solver red-black --n 512
 
 test: $(VENV)/installed
 	$(VENV)/bin/invsolve --version
-	$(VENV)/bin/python -m pytest -n 2
+	$(VENV)/bin/python -m pytest -n 2 -m 'not slow'
+
+test-all: test
+	$(VENV)/bin/python -m pytest -n 2 -m slow
 
 # Needs an NVIDIA GPU and the CUDA toolkit. cuda-bindings probes the driver with calls that fail, so those are not reported.
 sanitize: $(VENV)/installed

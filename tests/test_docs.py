@@ -60,6 +60,7 @@ def test_docstring_examples(path):
     assert attempted and not failed
 
 
+@pytest.mark.slow
 def test_the_python_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -84,6 +85,7 @@ def test_the_commands_shown_are_accepted():
         invsolve.commands[name].make_context(name, arguments)
 
 
+@pytest.mark.slow
 def test_the_readme_commands_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for folder in ("problems", "data"):

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.peers [NAME …]` reruns those comparisons, or all, and redraws the README's chart.
+"""`python -m benchmarks.peers [NAME …]` reruns those comparisons, or all, and redraws the chart of docs/performance.md.
 
 A comparison is a module of this package whose `run()` returns a `Race`, listed in `COMPARISONS`.
 """

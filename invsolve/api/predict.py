@@ -14,7 +14,7 @@ from invsolve.physics.steady.from_problem import equation_of, readings_of
 from invsolve.physics.steady.poisson import Poisson
 from invsolve.physics.steady.survey import Survey
 from invsolve.problem.boundary import unknown_sides
-from invsolve.problem.checks import listed, require_shape
+from invsolve.problem.checks import frozen_array, listed, require_shape
 from invsolve.problem.grid import active_cells
 from invsolve.problem.options import Options, PathLike
 from invsolve.problem.problem import Problem, points_of, require_valid_field, unknown_field
@@ -68,7 +68,7 @@ def _checked(problem: Problem, fields: dict[str, Any]) -> dict[str, Array]:
             f'predict takes what the problem leaves "unknown", which is {listed(names, 7) or "nothing"}, '
             f"but was given {listed(list(fields), 7) or 'nothing'}"
         )
-    arrays = {name: as_array(name, values) for name, values in fields.items()}
+    arrays = {name: _as_array(name, values) for name, values in fields.items()}
     for name, values in arrays.items():
         if values.ndim and name in sides:
             raise InputError(f"{name} must be one number; use vmap for a batch")
@@ -77,3 +77,9 @@ def _checked(problem: Problem, fields: dict[str, Any]) -> dict[str, Array]:
         if name == field and not isinstance(values, jax.core.Tracer):
             require_valid_field(problem.grid, name, np.broadcast_to(values, problem.grid.shape), name)
     return arrays
+
+
+def _as_array(name: str, values: Any) -> Array:
+    if not isinstance(values, jax.Array | int | float):
+        values = frozen_array(name, values).astype(np.float32 if np.asarray(values).dtype == np.float32 else float)
+    return as_array(name, values)

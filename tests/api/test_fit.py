@@ -52,6 +52,7 @@ def test_a_file_gives_the_same_fit_as_its_array(name, recovered, tmp_path):
 @pytest.mark.parametrize(
     "options", [{"solver": "jacobi"}, {"solver": "lexicographic"}, {"backend": "jax"}, {"dtype": "float32"}], ids=str
 )
+@pytest.mark.slow
 def test_the_way_of_solving_does_not_change_the_estimate(options, recovered):
     result = fit(field_problem(measured()[1]), quiet=True, **options)
     assert result.status == "converged" and options.items() <= result.summary.items()

@@ -70,6 +70,7 @@ def files():
 
 
 @pytest.mark.parametrize("name", FITS)
+@pytest.mark.slow
 def test_a_fit_that_is_broken_at_every_step_takes_the_same_path(name, interrupted):
     options = FITS[name]() | {"quiet": True}
     unbroken, parts = fit(**options), [interrupted(**options)]

@@ -117,6 +117,7 @@ def test_gamma_says_where_float32_is_not_enough(tmp_path, rng):
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.slow
 def test_epidemic_finds_the_policy(fit, dtype, tmp_path, capsys):
     result = fit(model="epidemic", dtype=dtype)
     summary, arrays = result.summary, result.arrays
@@ -133,6 +134,7 @@ def test_epidemic_finds_the_policy(fit, dtype, tmp_path, capsys):
     ("weighting", "sampler", "dtype"),
     [("fixed", "latin-hypercube", "float32"), ("min-max", "gauss", "float64"), ("gradient-scale", "gauss", "float32")],
 )
+@pytest.mark.slow
 def test_flow_recovers_the_pressure(fit, weighting, sampler, dtype, tmp_path, capsys):
     result = fit(model="flow", weighting=weighting, sampler=sampler, dtype=dtype, n=144 if sampler == "gauss" else 400)
     for name in ("U", "V", "T", "uu", "uv", "vv", "ut", "vt", "P"):

@@ -17,6 +17,7 @@ from tests.test_docs import ROOT, blocks
 NOISE = {"heat": 0.05, "layers": 0.003, "pumping": 0.02, "tank": 0.0007}
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_and_finds_both_lenses(command):
     page, data = ROOT / "docs/guides/tutorial.md", ROOT / "data/tutorial"
     for name, shown in zip(("wells.csv", "heads.csv"), blocks(page, "text"), strict=True):

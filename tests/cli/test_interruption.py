@@ -35,6 +35,7 @@ def stopped(folder, number, delay):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.slow
 def test_a_fit_that_is_killed_and_then_terminated_goes_on_to_the_same_answer(tmp_path, rng, command):
     status, told = stopped(tmp_path, signal.SIGKILL, rng.uniform(0, 0.1))
     assert status == -signal.SIGKILL and "starts afresh" in told

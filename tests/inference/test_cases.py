@@ -19,6 +19,7 @@ def test_tomography_matches_the_direct_estimate(cases):
     np.testing.assert_allclose(result.arrays["theta_std"], direct["theta_std"], rtol=0.03)
 
 
+@pytest.mark.slow
 def test_tomography_needs_no_prior_and_no_sigma(cases):
     given = load_problem(cases / "tomography/problem.toml")
     result = fit(replace(given, prior=Prior(), data=replace(given.data, sigma=None)), quiet=True)
@@ -34,6 +35,7 @@ def test_blocks_reach_the_direct_cost(cases, optimizer):
 
 
 @pytest.mark.filterwarnings("ignore::invsolve.InvsolveWarning")
+@pytest.mark.slow
 def test_a_measured_tank_shows_its_shapes(cases):
     theta, shapes = fit(cases / "tank/target4.toml", quiet=True).theta, np.load(cases / "tank/target4_shapes.npy")
     inside = ~np.isnan(theta)

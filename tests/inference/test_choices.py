@@ -54,6 +54,7 @@ def test_intervals_cover_truths_drawn_from_the_prior():
     assert 0.90 <= np.mean(covered) <= 0.98
 
 
+@pytest.mark.slow
 def test_total_variation_beats_matern_on_an_inclusion_and_has_no_error_bars():
     x, y = centres()
     truth = 1.5 * ((np.abs(x - 0.45) < 0.19) & (np.abs(y - 0.4) < 0.15))

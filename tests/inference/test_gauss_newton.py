@@ -49,6 +49,7 @@ def test_samples_have_the_posterior_covariance():
 
 
 @pytest.mark.parametrize("optimizer", ["lbfgs", "adam", "sgd"])
+@pytest.mark.slow
 def test_optax_reaches_the_same_minimiser(optimizer):
     result = fit(problem(drawn(0)[1]), optimizer=optimizer, quiet=True)
     assert result.status == "converged"
@@ -92,6 +93,7 @@ def test_a_source_is_found_in_one_step():
 
 @pytest.mark.filterwarnings("ignore::invsolve.InvsolveWarning")  # the bounds forbid a good fit
 @pytest.mark.parametrize("optimizer", ["gauss-newton", "lbfgs"])
+@pytest.mark.slow
 def test_bounded_blocks_match_scipy(optimizer):
     values, bounds = drawn(2)[1], (1.5, 3.0)
 

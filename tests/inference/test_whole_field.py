@@ -62,6 +62,7 @@ def test_a_ramp_is_recovered_up_to_the_edge_through_gaps(rng):
     assert result.summary["readings"] == np.count_nonzero(~np.isnan(u))
 
 
+@pytest.mark.slow
 def test_the_coefficient_is_a_stationary_point_of_the_documented_cost(rng):
     truth, u, sigma = measured("coefficient")
     result = recover(u, "coefficient", sigma=sigma, median=1.0, length=1.0)

@@ -83,6 +83,7 @@ def test_emulated_solve(emulated, shape, order, leaky, rng):
 
 
 @pytest.mark.parametrize(("dtype", "architecture"), [(np.float64, "sm_90"), (np.float32, "compute_75")])
+@pytest.mark.slow
 def test_nvrtc_compiles_every_kernel(dtype, architecture, monkeypatch):
     if obstacle := compiler.missing():
         pytest.skip(obstacle)
@@ -120,6 +121,7 @@ def test_a_launch_starts_early_only_where_its_kernel_can_wait(capabilities, vers
     assert [call.early for (call,) in calls] == [False, early, early]
 
 
+@pytest.mark.slow
 def test_the_sanitizer_is_given_every_kernel(monkeypatch):
     launched = set()
 

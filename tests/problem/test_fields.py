@@ -27,6 +27,7 @@ def imaged(unknown, *kind, sigma=1e-3):
 
 
 @pytest.mark.parametrize("kind", [("source", 2, "node"), ("coefficient", 2), ("source", 3)], ids=str)
+@pytest.mark.slow
 def test_the_estimate_is_near_the_truth_and_solves_the_equation(kind, tmp_path):
     problem, theta = imaged(*kind)
     result, active = fit(write(problem, tmp_path), quiet=True), problem["grid"]["active"]

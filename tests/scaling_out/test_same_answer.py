@@ -84,6 +84,7 @@ def test_several_devices_hold_a_share_each_and_give_the_same_answers(problem, al
         np.testing.assert_allclose(gradient, differentiated, atol=1e-6 * np.abs(differentiated).max())
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_same_fit_and_the_first_alone_reports_it(problem, alone, tmp_path):
     statuses, outputs = launch(tmp_path, *[["fit", problem, "--devices", "4", "--out", "fit.h5"]] * 2)
     assert statuses == [0, 0], outputs
@@ -92,6 +93,7 @@ def test_two_processes_give_the_same_fit_and_the_first_alone_reports_it(problem,
     assert "cost" not in outputs[1] and not list((tmp_path / "1").iterdir())
 
 
+@pytest.mark.slow
 def test_two_processes_can_be_launched_again(problem, tmp_path):
     for _ in range(2):
         statuses, outputs = launch(tmp_path, *[["fit", problem]] * 2)

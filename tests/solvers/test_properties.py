@@ -72,6 +72,7 @@ def test_u_lies_between_the_levels_that_ground_it(case, rng):
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.slow
 def test_the_operator_is_symmetric_and_the_backends_agree(device, seed):
     case = random_case(seed)
     (f, g), apply = case.sources, jax.jit(Stencil.apply)
