@@ -1,4 +1,4 @@
-"""The README's chart: one panel of bars for each race."""
+"""The chart of docs/performance.md: one panel of bars for each race."""
 
 from collections.abc import Sequence
 

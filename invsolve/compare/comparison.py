@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jax
 
-from invsolve.compare.convergence import Curve, measure_convergence
+from invsolve.compare.convergence import measure_convergence
 from invsolve.compare.report import describe_hardware, print_table, write_csv
 from invsolve.compare.scaling import measure_scaling
 from invsolve.compare.timing import Measurement, backends_to_time
@@ -34,7 +34,7 @@ def compare_solvers(
 ) -> list[str]:
     """Returns the measurements whose gradient failed its check."""
     rows: list[Measurement] = []
-    curves: list[Curve] = []
+    curves: list[dict] = []
     with running_on(device) as found, progress_bar(quiet) as show:
         backends = backends_to_time(backend, found)
         for number, solver in enumerate(solvers):
@@ -48,7 +48,7 @@ def compare_solvers(
     records = [{"solver": row.pop("group")} | row | shared for row in map(asdict, rows)]
     title = f"{sweeps} sweeps in {dtype} on {shared['hardware']}, JAX {jax.__version__}"
     write_csv(csv_path, records)
-    plot_scaling(records, [asdict(curve) for curve in curves], title, figure_path)
+    plot_scaling(records, curves, title, figure_path)
     if not quiet:
         print_table(title, "solver", "n", records)
     return failed_checks(rows, dtype)

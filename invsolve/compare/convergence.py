@@ -1,8 +1,8 @@
 """Residual against time on −Δu = 1: plain sweeps beside multigrid with the same relaxation."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,16 +18,7 @@ _ITERATIONS = range(1, 40)
 _LONGEST_SECONDS = 0.3
 
 
-@dataclass(frozen=True)
-class Curve:
-    solver: str
-    method: str
-    n: int
-    seconds: tuple[float, ...]
-    residuals: tuple[float, ...]
-
-
-def measure_convergence(solver: str, backend: str, n: int, dtype: str) -> list[Curve]:
+def measure_convergence(solver: str, backend: str, n: int, dtype: str) -> list[dict[str, Any]]:
     source = jnp.ones((n, n), dtype)
     stencil = jax.jit(partial(discretise, unit_grid((n, n))))(source)
 
@@ -35,14 +26,14 @@ def measure_convergence(solver: str, backend: str, n: int, dtype: str) -> list[C
     def residual(u: Array) -> Array:
         return jnp.linalg.norm(1 - stencil.apply(u)) / n
 
-    def curve(method: str, run: Callable[[int], Array], efforts: Iterable[int], longest: float) -> Curve:
+    def curve(method: str, run: Callable[[int], Array], efforts: Iterable[int], longest: float) -> dict[str, Any]:
         points: list[tuple[float, float]] = []
         for effort in efforts:
             reached = float(residual(run(effort)))
             if points and (reached == points[-1][1] or points[-1][0] > longest):
                 break
             points.append((median_seconds([partial(run, effort)])[0], reached))
-        return Curve(solver, method, n, *zip(*points, strict=True))
+        return {"solver": solver, "method": method, "n": n, "points": points}
 
     def sweeps(count: int) -> Array:
         return sweep(source, solver=solver, sweeps=count, backend=backend)

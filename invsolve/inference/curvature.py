@@ -46,10 +46,10 @@ class RowBlocks:
             spread = whole(spread_rows(covariance, self[i]))
             for j in range(i + 1):
                 matrix[i, :, j] = _products(spread, self[j])
+                matrix[j, :, i] = matrix[i, :, j].T
         if not np.isfinite(matrix).all():
             raise SolverFailure
-        lower = np.tril(matrix.reshape(blocks * size, -1)[: self._count, : self._count])
-        return lower + np.tril(lower, -1).T
+        return np.ascontiguousarray(matrix.reshape(blocks * size, -1)[: self._count, : self._count])
 
     def explained(self, covariance: JointCovariance, factor: np.ndarray) -> np.ndarray:
         """The diagonal of C Jᵀ Fᵀ F J C, for a lower triangular F."""

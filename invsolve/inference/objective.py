@@ -31,6 +31,7 @@ class Point(NamedTuple):
     parameters: Array
     dual: Array
     response: Response
+    cost: float = np.nan  # under the objective whose minimisation reached it
 
 
 @jax.tree_util.register_dataclass
@@ -91,8 +92,8 @@ class Objective:
 
     def at(self, parameters: Any, dual: Any = None) -> Point:
         """With no `dual`, the point is a true one only where the Gaussian unknowns are at their means."""
-        parameters, dual = placed((parameters, np.zeros(self.space.size) if dual is None else dual))
-        return Point(parameters, dual, self.forward.solve(self.space.unknowns(parameters)))
+        dual = placed(np.zeros(self.space.size) if dual is None else dual)
+        return Point(placed(parameters), dual, self.forward.solve(placed(self.space.unknowns(parameters))))
 
     def centred(self, point: Point) -> np.ndarray:
         """Its parameters, with the Gaussian unknowns at their means."""

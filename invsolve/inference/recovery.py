@@ -55,8 +55,8 @@ class Recovery:
         if start:
             point = self.nominal.at(self.prior.allowed(self.prior.parameters(start.unknowns)))
         # A point's fields are large, and one solve brings them back.
-        journal.pack = lambda state: _with_points(state, lambda point: point._replace(response=None))
-        journal.unpack = lambda state: _with_points(state, lambda point: self.nominal.at(point.parameters, point.dual))
+        journal.pack = partial(_with_responses, lambda parameters: None)
+        journal.unpack = partial(_with_responses, lambda parameters: self.nominal.at(parameters).response)
 
         given = self.nominal, self.prior, self.data
         if self.spectral:
@@ -176,14 +176,12 @@ class Recovery:
 
     def _estimate(self) -> Estimate:
         last, choice, halted = self.rounds.current, self.choice, self.loop.halted
-        objective, point = self.objective, self.point or last.point
-        if objective is None:
-            build = self.rule.objective if halted == Status.INTERRUPTED else lambda *_: self.nominal.under(choice)
-            objective = build(choice, point)
+        objective, point = self.objective or self.nominal.under(choice), self.point or last.point
         parameters, on_bounds = np.asarray(point.parameters), 0
         if self.prior.is_bounded:  # the penalty leaves θ a hair outside the bounds
             parameters = self.prior.allowed(parameters)
             point = point._replace(response=objective.at(parameters).response)
+            point = point._replace(cost=float(replace(objective, bounds={}).cost(point)))
             theta = self.prior.space.split(parameters)
             on_bounds = sum(int(np.sum(bound.touched(theta[name]))) for name, bound in objective.bounds.items())
         cause = "the fit was interrupted" if halted == Status.INTERRUPTED else "a solve did not converge"
@@ -199,7 +197,7 @@ class Recovery:
             response=point.response,
             optimizer=self.optimizer,
             status=halted or self.status,
-            cost=float(replace(objective, bounds={}).cost(point)),
+            cost=point.cost,
             sigma=self.sigma * choice.noise,
             sigma_source=last.sigma_source,
             weight=self.data.used * objective.weights(point),
@@ -221,8 +219,8 @@ class Recovery:
             self._show(f"{self.stage}: step {len(history)}, cost {cost:.6g}", fraction)
 
 
-def _with_points(state: Any, change: Callable[[Any], Point]) -> Any:
-    def is_point(node: Any) -> bool:
-        return isinstance(node, Point)
+def _with_responses(respond: Callable[[Any], Any], state: Any) -> Any:
+    def changed(node: Any) -> Any:
+        return node._replace(response=respond(node.parameters)) if isinstance(node, Point) else node
 
-    return jax.tree.map(lambda node: change(node) if is_point(node) else node, state, is_leaf=is_point)
+    return jax.tree.map(changed, state, is_leaf=lambda node: isinstance(node, Point))

@@ -30,8 +30,8 @@ def plot_scaling(rows: Sequence[dict[str, Any]], curves: Sequence[dict[str, Any]
     measured = [row for row in rows if not row["skipped"]]
     _draw_times(forward, gradient, measured, "solver", "n (the grid is n × n)")
     for curve in curves:
-        style = _METHODS[curve["method"]]
-        residual.loglog(1e3 * np.array(curve["seconds"]), curve["residuals"], color=_COLOURS[curve["solver"]], **style)
+        seconds, residuals = np.transpose(curve["points"])
+        residual.loglog(1e3 * seconds, residuals, color=_COLOURS[curve["solver"]], **_METHODS[curve["method"]])
     residual.set(title=f"Solving −Δu = 1, n = {curves[0]['n']}", xlabel="time (ms)", ylabel="‖f − Au‖ / ‖f‖")
     residual.legend(handles=[Line2D([], [], color="0.3", label=name, **style) for name, style in _METHODS.items()])
     residual.grid(alpha=0.3)

@@ -95,10 +95,9 @@ class SmoothPenalty:
 
     def __call__(self, theta: Float[Array, "*grid"]) -> Float[Array, ""]:
         roughness = (theta - self.mean) / self.length**2
-        mirrored = jnp.pad(theta - self.mean, 1, mode="edge")
         for axis, h in enumerate(self.grid.spacing):
-            inner = tuple(slice(None) if a == axis else slice(1, -1) for a in range(theta.ndim))
-            roughness -= jnp.diff(mirrored[inner], 2, axis) / h**2
+            flux = jnp.pad(jnp.diff(theta, axis=axis), [(int(a == axis),) * 2 for a in range(theta.ndim)])
+            roughness -= jnp.diff(flux, axis=axis) / h**2
         return self.weight * cell_volume(self.grid) * jnp.sum(roughness**2) / 2
 
     def curvature(self, moments: Sequence[Sequence[np.ndarray]]) -> np.ndarray:

@@ -52,14 +52,19 @@ class GaussNewton:
     def minimise(
         self, objective: Objective, point: Point, tolerance: float, most: int | None = None
     ) -> tuple[Point, Status]:
-        self._objective, self._point = placed(objective), point
+        self._objective = placed(objective)
+        self._point = point._replace(cost=float(self._objective.cost(point)))
         status = self._loop.run(self, tolerance, most)
         return self._point, status
 
     @property
+    def _is_at_anchor(self) -> bool:
+        return self._anchor.parameters is self._point.parameters
+
+    @property
     def state(self) -> Any:
         """The preconditioner is large, and can be built again at its anchor."""
-        return self._point, self._anchor, self._anchor is self._point, self._patience, self._fresh_iterations
+        return self._point, self._anchor, self._is_at_anchor, self._patience, self._fresh_iterations
 
     @state.setter
     def state(self, state: Any) -> None:
@@ -67,19 +72,16 @@ class GaussNewton:
         if anchor is not self._anchor:
             self.refresh(self._objective, self._point if at_anchor else anchor)
         self._patience, self._fresh_iterations = counts
-        self._cost = float(self._objective.cost(self._point))
 
     def step(self, tolerance: float, most: int) -> Steps:
         objective, point = self._objective, self._point
         noise = objective.resolution(point)
-        enough = max(tolerance, _NEGLIGIBLE * abs(self._cost - objective.tails(point)), noise)
+        enough = max(tolerance, _NEGLIGIBLE * abs(point.cost - objective.tails(point)), noise)
         step = self._newton_step(objective, point, enough)
         gain = float(step.gain) + float(step.remaining)
-        found = _line_search(objective, point, self._cost, step, noise, patient=gain > enough)
-        if found is None:
-            return Steps([], gain, enough, stalled=True)
-        self._point, self._cost = found
-        return Steps([(self._cost, float(step.gain))], gain, enough)
+        found = _line_search(objective, point, step, noise, patient=gain > enough)
+        self._point = found or point
+        return Steps([(found.cost, float(step.gain))] if found else [], gain, enough, stalled=not found)
 
     def _newton_step(self, objective: Objective, point: Point, tolerance: float) -> Step:
         jacobian = self.lineariser.whole(point, np.asarray(objective.precision))
@@ -92,7 +94,7 @@ class GaussNewton:
                 raise SolverFailure
             return step
 
-        if not ((objective.forward.linear and not objective.robust) or self._anchor is point):
+        if not ((objective.forward.linear and not objective.robust) or self._is_at_anchor):
             # What a fresh preconditioner needs, as it does for total variation, is no sign of age.
             step = improved(move, self._patience + self._fresh_iterations)
             self._patience -= max(int(step.iterations) - self._fresh_iterations, 0)
@@ -105,19 +107,17 @@ class GaussNewton:
         return step
 
 
-def _line_search(
-    objective: Objective, point: Point, cost: float, step: Step, noise: float, patient: bool
-) -> tuple[Point, float] | None:
+def _line_search(objective: Objective, point: Point, step: Step, noise: float, patient: bool) -> Point | None:
     """Backtracks while that helps. A step that barely lowers the cost has overshot: the next would swing back."""
-    gain, length, best = float(step.gain), 1.0, None
+    cost, gain, length, best = point.cost, float(step.gain), 1.0, None
     while length > _SHORTEST_STEP:
         trial = objective.at(*_advance(point, step.move, length))
         trial_cost = float(objective.cost(trial))
-        if best and not trial_cost < best[1]:
+        if best and not trial_cost < best.cost:
             break
         promised = gain * length * (2 - length)
         if trial_cost <= cost - _SUFFICIENT_DECREASE * promised + noise:
-            best = trial, trial_cost
+            best = trial._replace(cost=trial_cost)
         if trial_cost <= cost - _GOOD_DECREASE * promised + noise or not patient:
             break
         length *= _shortening(trial_cost - cost, 2 * gain * length)

@@ -11,10 +11,10 @@ _NETWORK_MEMORY = 20
 
 
 @functools.cache  # the same object each time, so that a compiled step is found again
-def make_optimizer(name: str) -> optax.GradientTransformation:
+def make_optimizer(name: str, memory: int = 10) -> optax.GradientTransformation:
     """The settings suit variables scaled so that the Hessian is near 1."""
     if name == "lbfgs":
-        return optax.lbfgs(linesearch=None, scale_init_precond=False)
+        return optax.lbfgs(memory_size=memory, linesearch=None, scale_init_precond=False)
     if name == "adam":
         # With the usual tiny eps, Adam moves every variable at the same pace, however settled it is.
         return _in_units_of_first_gradient(optax.adam(0.2, b1=0.5, eps=0.25))

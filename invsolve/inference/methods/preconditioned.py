@@ -41,6 +41,7 @@ class ScaledCost:
 
 class Preconditioner(Protocol):
     state: Any
+    memory: int  # of L-BFGS, in steps
     ages: bool  # whether only a freshly scaled gradient is a true distance from the minimiser
 
     def scaling(self, objective: Objective, point: Point) -> tuple[Any, int | None]:
@@ -60,9 +61,10 @@ def descend(
     while True:
         (scaling, lifetime), noise = preconditioner.scaling(objective, point), objective.resolution(point)
         cost = ScaledCost(objective, scaling, point.parameters)
-        descent = Descent(cost, make_optimizer(optimizer), noise)
+        descent = Descent(cost, make_optimizer(optimizer, preconditioner.memory), noise)
         status = loop.run(descent, max(tolerance, noise), lifetime)
-        point = preconditioner.reached(cost, descent) if descent.steps >= 0 else point
+        if descent.steps >= 0:
+            point = preconditioner.reached(cost, descent)._replace(cost=float(descent.point.loss))
         if loop.halted or not (status == Status.STEP_LIMIT or (preconditioner.ages and descent.steps > 0)):
             return point, status
         if not loop.steps_left:

@@ -139,7 +139,7 @@ class _Scaling(NamedTuple):
 
 
 class Spectral:
-    ages = False
+    memory, ages = 5, False  # with so close a scaling, a longer memory costs more than it saves
 
     def __init__(self, forward: Forward, prior: SmoothPenalty, seen: np.ndarray, point: Point) -> None:
         self._forward, self._prior, self._seen, self._no_dual = forward, prior, seen, point.dual

@@ -44,7 +44,7 @@ class _Scaling(NamedTuple):
 class Whitening:
     """It starts from the mean unless `warm`. Its points have a dual that is only fit for their cost."""
 
-    ages = True
+    memory, ages = 10, True
 
     def __init__(self, newton: GaussNewton, warm: bool) -> None:
         self._newton, self._warm = newton, warm

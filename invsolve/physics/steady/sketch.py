@@ -5,63 +5,69 @@ optimiser's variables and counts degrees of freedom: the fit itself always runs 
 """
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.sparse
+import scipy
 from jax import Array
-from scipy.sparse.linalg import splu
 
 from invsolve.physics.steady.poisson import Discretisation, Poisson
 from invsolve.priors.covariance import along_axes
 from invsolve.problem.grid import cell_volume, resized, stations
-from invsolve.problem.layout import CLOSED, FIXED, FREE, SIDE, Layout, interior
+from invsolve.problem.layout import CLOSED, FIXED, FREE, SIDE, Layout, interior, volumes
 from invsolve.solvers.stencil import Stencil, discretise
 
+_POINTS_PER_HALF_WAVE, _FEWEST_POINTS = 2.5, 16
 _LEAST_SHARE = 0.05  # of a point's interpolation weights, that is taken to lie on active cells
 
 
-class Sketch:
-    def __init__(self, equation: Poisson, theta: np.ndarray, shape: tuple[int, ...]) -> None:
-        equation = jax.device_get(equation)
-        fine, layout = equation.method.grid, equation.layout
-        coarse = resized(fine, shape)
-        lines = zip(stations(fine), stations(coarse), held_ends(equation), strict=True)
-        self._lines = [interpolation(*line) for line in lines]
-        self._averages = [line.T / line.sum(axis=0)[:, None] for line in self._lines]
-        self._active = None if layout is None else interior(layout.kind) != CLOSED
-        self._theta = self._average(theta)
-        known = {name: self._average(np.broadcast_to(values, fine.shape)) for name, values in equation.known.items()}
-        layout = None if layout is None else coarsened(layout, shape, cell_volume(fine) / cell_volume(coarse))
-        self._equation = Poisson(known, replace(equation.method, grid=coarse), layout)
-        self._screening = screening(equation.method)
-        source, stencil = jax.device_get(_assemble(self._equation, self._screening, self._theta))
-        # The matrix is symmetric positive definite, so it needs no pivoting.
-        self._factors = splu(_sparse(stencil), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-        self._u = self._factors.solve(source.ravel()).reshape(shape)
+def sketched_curvature(
+    equation: Poisson, theta: np.ndarray, bases: Sequence[np.ndarray], modes: Sequence[np.ndarray], seen: np.ndarray
+) -> np.ndarray:
+    """JᵀJ over the points `seen`, for changes in θ that are products of one column of each basis."""
+    from scipy.sparse.linalg import splu  # slow to import
 
-    def curvature(self, bases: Sequence[np.ndarray], modes: Sequence[np.ndarray], seen: np.ndarray) -> np.ndarray:
-        """JᵀJ over the points `seen`, for changes in θ that are products of one column of each basis."""
-        changes = np.ones(len(modes[0]))
-        for average, basis, numbers in zip(self._averages, bases, modes, strict=True):
-            changes = np.einsum("m...,im->m...i", changes, average @ basis[:, numbers])
-        forcing = np.asarray(_forcing(self._equation, self._screening, self._theta, self._u, changes))
-        responses = self._factors.solve(forcing.reshape(len(changes), -1).T)
-        read = functools.reduce(scipy.sparse.kron, map(scipy.sparse.csr_array, self._lines)).tocsr()[seen.ravel()]
-        if self._equation.layout is not None:  # weights on inactive cells go to the rest
-            dropped = read @ (interior(self._equation.layout.kind) == CLOSED).ravel()
-            read = scipy.sparse.diags_array(1 / np.maximum(1 - dropped, _LEAST_SHARE)) @ read
-        return responses.T @ ((read.T @ read) @ responses)
+    needed = (max(int(_POINTS_PER_HALF_WAVE * (axis.max() + 1)), _FEWEST_POINTS) for axis in modes)
+    fine, layout, screen = equation.method.grid, equation.layout, screening(equation.method)
+    coarse, active = resized(fine, tuple(map(min, needed, fine.shape))), layout and interior(layout.kind) != CLOSED
+    lines = [_interpolation(*line) for line in zip(stations(fine), stations(coarse), held_ends(equation), strict=True)]
+    averages = [line.T / line.sum(axis=0)[:, None] for line in lines]
 
-    def _average(self, field: np.ndarray) -> np.ndarray:
+    def average(field: np.ndarray) -> np.ndarray:
         """Over the active cells."""
-        if self._active is None:
-            return along_axes(self._averages, field)
-        total, share = (along_axes(self._averages, values) for values in (field * self._active, self._active))
-        return np.where(share > 0, total / np.where(share > 0, share, 1), field[self._active].mean())
+        if active is None:
+            return along_axes(averages, np.broadcast_to(field, fine.shape))
+        total, share = (along_axes(averages, values) for values in (field * active, active))
+        return np.where(share > 0, total / np.where(share > 0, share, 1), field[active].mean())
+
+    layout = layout and _coarsened(layout, coarse.shape, cell_volume(fine) / cell_volume(coarse))
+    sketch = Poisson(jax.tree.map(average, equation.known), replace(equation.method, grid=coarse), layout)
+    source, stencil = jax.device_get(_assemble(sketch, screen, theta := average(theta)))
+    # The matrix is symmetric positive definite, so it needs no pivoting.
+    factors = splu(_sparse(stencil), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    changes = np.ones(len(modes[0]))
+    for matrix, basis, numbers in zip(averages, bases, modes, strict=True):
+        changes = np.einsum("m...,im->m...i", changes, matrix @ basis[:, numbers])
+    if equation.linear:
+        forcing = changes if layout is None else changes * volumes(layout)
+    else:
+        forcing = _forcing(sketch, screen, theta, factors.solve(source.ravel()).reshape(coarse.shape), changes)
+    responses = factors.solve(np.reshape(np.asarray(forcing), (len(changes), -1)).T)
+    return responses.T @ (_overlaps(lines, seen.reshape(fine.shape), layout) @ responses)
+
+
+def _overlaps(lines: list[np.ndarray], seen: np.ndarray, layout: Layout | None) -> "scipy.sparse.csr_array":
+    """RᵀR, where R interpolates from the active coarse points to those seen. It is summed one axis at a time."""
+    dropped = 0 if layout is None else along_axes(lines, interior(layout.kind) == CLOSED)
+    pairs, shape = [np.nonzero(line.T @ line) for line in lines], [line.shape[1] for line in lines]
+    products = [(line[:, i] * line[:, j]).T for line, (i, j) in zip(lines, pairs, strict=True)]
+    overlaps = along_axes(products, seen / np.maximum(1 - dropped, _LEAST_SHARE) ** 2)
+    places = [np.ravel_multi_index(np.ix_(*ends), shape).ravel() for ends in zip(*pairs, strict=True)]
+    return scipy.sparse.csr_array((overlaps.ravel(), places), (math.prod(shape),) * 2)
 
 
 def screening(method: Discretisation) -> float:
@@ -93,7 +99,7 @@ def _forcing(equation: Poisson, screen: float, theta: Array, u: Array, changes: 
     return jax.vmap(jax.linearize(imbalance, theta)[1])(changes)
 
 
-def _sparse(stencil: Stencil) -> scipy.sparse.csc_array:
+def _sparse(stencil: Stencil) -> "scipy.sparse.csc_array":
     """Σ Dᵀ faces D + leak, where D takes the differences across the faces of one axis."""
     matrix = scipy.sparse.diags_array(np.ravel(np.asarray(stencil.leak)))
     for axis, faces in enumerate(stencil.faces):
@@ -115,14 +121,14 @@ def held_ends(equation: Poisson) -> list[tuple[bool, bool]]:
     return list(zip(low, high, strict=True))
 
 
-def interpolation(fine: np.ndarray, coarse: np.ndarray, held: tuple[bool, bool]) -> np.ndarray:
+def _interpolation(fine: np.ndarray, coarse: np.ndarray, held: tuple[bool, bool]) -> np.ndarray:
     """The matrix of linear interpolation between two lines of stations: towards zero at a held side, else level."""
     hats = np.eye(len(coarse))[1:-1]
     hats[0, 0], hats[-1, -1] = np.logical_not(held)
     return np.column_stack([np.interp(fine[1:-1], coarse, hat) for hat in hats])
 
 
-def coarsened(layout: Layout, shape: tuple[int, ...], volume_ratio: float) -> Layout:
+def _coarsened(layout: Layout, shape: tuple[int, ...], volume_ratio: float) -> Layout:
     """A coarse cell is fixed if any of its cells is, and else active if any is."""
     starts = [np.arange(count) * n // count for count, n in zip(shape, layout.leak.shape, strict=True)]
     padded = [np.concatenate([[0], line + 1, [n + 1]]) for line, n in zip(starts, layout.leak.shape, strict=True)]

@@ -9,11 +9,9 @@ import numpy as np
 
 from invsolve.inference.forward import Forward, Predicted, Response, Unknowns
 from invsolve.physics.steady.poisson import Poisson
-from invsolve.physics.steady.sketch import Sketch, held_ends, screening
+from invsolve.physics.steady.sketch import held_ends, screening, sketched_curvature
 
 _SOLVE_ERROR = {"float64": 1e-8, "float32": 2e-6}  # relative, in u
-_POINTS_PER_HALF_WAVE = 2.5
-_FEWEST_SKETCH_POINTS = 16
 
 
 @jax.tree_util.register_dataclass
@@ -39,8 +37,7 @@ class WholeField(Forward):
     def curvature(
         self, theta: np.ndarray, bases: Sequence[np.ndarray], modes: Sequence[np.ndarray], seen: np.ndarray
     ) -> np.ndarray:
-        points = (max(int(_POINTS_PER_HALF_WAVE * (axis.max() + 1)), _FEWEST_SKETCH_POINTS) for axis in modes)
-        return Sketch(self.equation, theta, tuple(map(min, points, theta.shape))).curvature(bases, modes, seen)
+        return sketched_curvature(jax.device_get(self.equation), theta, bases, modes, seen)
 
     def falloff(self, eigenvalues: Sequence[np.ndarray]) -> np.ndarray:
         method = self.equation.method
