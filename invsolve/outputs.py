@@ -38,7 +38,7 @@ def write_outputs(result: Result, out: PathLike | None) -> None:
 def plot_result(result: Result, path: Path) -> None:
     """Matplotlib is slow to import, so the module that draws is imported only here."""
     if result.parameters:
-        module = module_of(result.summary["model"], "figure")
+        module_of(result.summary["model"], "figure").plot(result, path)
     else:
-        module = import_module(f"invsolve.plots.{'forward' if 'command' in result.summary else 'recovery'}")
-    module.plot(result, path)
+        name = "forward" if result.summary.get("command") == "forward" else "recovery"
+        import_module(f"invsolve.plots.{name}").plot(result, path)

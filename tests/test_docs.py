@@ -98,3 +98,10 @@ def test_the_readme_commands_run(tmp_path, monkeypatch):
         shortened = ["--sizes", "16", "--solver", "jacobi"] if arguments == ["compare"] else []
         with mock.patch.dict(os.environ):
             assert main(arguments + shortened) == 0, arguments
+
+
+def test_the_equation_that_the_architecture_page_adds_is_fitted():
+    names = {"__name__": "__main__"}
+    exec(*blocks(ROOT / "docs/architecture.md", "python"), names)
+    found, truth = names["estimate"].unknowns["absorption"], names["truth"]["absorption"]
+    assert np.corrcoef(found.ravel(), truth.ravel())[0, 1] > 0.95

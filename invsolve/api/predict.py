@@ -15,6 +15,7 @@ from invsolve.physics.steady.poisson import Poisson
 from invsolve.physics.steady.survey import Survey
 from invsolve.problem.boundary import unknown_sides
 from invsolve.problem.checks import frozen_array, listed, require_shape
+from invsolve.problem.choices import DTYPES
 from invsolve.problem.grid import active_cells
 from invsolve.problem.options import Options, PathLike
 from invsolve.problem.problem import Problem, points_of, require_valid_field, unknown_field
@@ -42,7 +43,7 @@ def predict(problem: Problem | PathLike, *, backend: str = "auto", **fields: Arr
     model = Survey.of(equation, readings_of(problem)) if points_of(problem) else equation
     predicted, has_failed = _predict(model, active_cells(problem.grid), {k: v.astype(dtype) for k, v in arrays.items()})
     if not isinstance(has_failed, jax.core.Tracer) and has_failed:
-        warn("the solve did not converge, so the prediction is NaN; try float64")
+        warn("the prediction is NaN: an input is out of range, or the solve did not converge and needs float64")
     return predicted
 
 
@@ -52,7 +53,7 @@ def _predict(model: Survey | Poisson, active: Array, unknowns: Unknowns) -> tupl
     equation = model.equation if isinstance(model, Survey) else model
     unknowns |= {name: jnp.where(active, unknowns[name], 1) for name in ("coefficient", "source") if name in unknowns}
     if "coefficient" in unknowns:
-        unknowns["coefficient"] = jnp.log(jnp.where(unknowns["coefficient"] > 0, unknowns["coefficient"], jnp.nan))
+        unknowns["coefficient"] = jnp.log(unknowns["coefficient"] * jnp.where(unknowns["coefficient"] > 0, 1, jnp.nan))
     values = (model.predict(unknowns) if isinstance(model, Survey) else model.u(unknowns)).astype(equation.method.dtype)
     has_failed = jnp.isnan(values).any()
     if isinstance(model, Poisson):
@@ -81,5 +82,6 @@ def _checked(problem: Problem, fields: dict[str, Any]) -> dict[str, Array]:
 
 def _as_array(name: str, values: Any) -> Array:
     if not isinstance(values, jax.Array | int | float):
-        values = frozen_array(name, values).astype(np.float32 if np.asarray(values).dtype == np.float32 else float)
+        own = getattr(values, "dtype", None)
+        values = frozen_array(name, values).astype(own if str(own) in DTYPES else jnp.result_type(float))
     return as_array(name, values)

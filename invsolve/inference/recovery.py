@@ -64,7 +64,7 @@ class Recovery:
         else:
             self.rule = MarginalLikelihood(*given, self.newton)
         self.rounds = Rounds(self.rule, self.loop, Choice(self.prior.first, 1.0), point)
-        self.weights = {name: family.prior.weight for name, family in problem.priors.items() if family.is_variation}
+        self.tv_weights = {name: family.prior.weight for name, family in problem.priors.items() if family.is_variation}
         self.objective: Objective | None = None
         self.point: Point | None = None
         self.uncertainty: Uncertainty | str = ""
@@ -100,10 +100,10 @@ class Recovery:
         self.point, priors = self.rounds.current.point, self.choice.priors
         self.objective = objective = self.rule.objective(self.choice, self.point)
         bounds = self.prior.bound_penalties(objective.covariance)
-        if not all(self.weights.values()):
-            like: tuple[Point, Any] = self.point, dict.fromkeys(self.weights, 0.0)
-            self.point, self.weights = self.loop.journal.once("pilot", like, lambda: self._pilot(objective, like[0]))
-        for name, weight in self.weights.items():
+        if not all(self.tv_weights.values()):
+            like: tuple[Point, Any] = self.point, dict.fromkeys(self.tv_weights, 0.0)
+            self.point, self.tv_weights = self.loop.journal.once("pilot", like, lambda: self._pilot(objective, like[0]))
+        for name, weight in self.tv_weights.items():
             if weight:
                 objective = with_variation(objective, name, self.prior.families[name], priors[name].scale, weight)
         self.objective = replace(objective, bounds=bounds)
@@ -112,12 +112,12 @@ class Recovery:
         """The weights of total variation, from a fit under the Gaussian prior."""
         point, _ = self.newton.minimise(objective, self.newton.enter(objective, near), _PILOT_TOLERANCE)
         if self.loop.halted:
-            return point, self.weights
+            return point, self.tv_weights
         worth = worth_of(objective, point, self.newton.refresh(objective, point))
         theta, families, priors = self.prior.space.split(point.parameters), self.prior.families, self.choice.priors
         return point, {
             name: given or weight_for(worth, theta[name], families[name], priors[name].scale)
-            for name, given in self.weights.items()
+            for name, given in self.tv_weights.items()
         }
 
     def _minimise(self) -> None:
@@ -139,7 +139,7 @@ class Recovery:
             point, minimise = whitening.enter(objective, point), partial(descend, whitening, self.optimizer, self.loop)
         else:
             point, minimise = self.newton.enter(objective, point), self.newton.minimise
-            tolerance = _VARIATION_TOLERANCE if self.weights else tolerance
+            tolerance = _VARIATION_TOLERANCE if self.tv_weights else tolerance
         bounds = journal.enter("bounds", objective.bounds)
         while True:
             point, status = minimise(replace(objective, bounds=bounds), point, tolerance)
@@ -155,7 +155,7 @@ class Recovery:
             return
         if self.spectral:
             self.uncertainty = "the spectral preconditioner forms no Jacobian"
-        elif self.weights:
+        elif self.tv_weights:
             self.uncertainty = "total variation is not a Gaussian prior"
         elif not self.newton.lineariser.exact:
             self.uncertainty = f"there are over {MOST_EXACT:,} readings, or too many sensors for this device's memory"
@@ -201,7 +201,7 @@ class Recovery:
             sigma=self.sigma * choice.noise,
             sigma_source=last.sigma_source,
             weight=self.data.used * objective.weights(point),
-            priors=self.prior.filled_in(choice.priors, self.weights),
+            priors=self.prior.filled_in(choice.priors, self.tv_weights),
             rounds=last.number,
             settled=last.settled,
             freedom=last.freedom if isinstance(uncertainty, str) else float(uncertainty.leverage.sum()),

@@ -42,10 +42,9 @@ def outliers(problem: Problem, residuals: np.ndarray, leverage: np.ndarray | Non
 
     `weight` is how much each counted in the fit, and zero if it was held out.
     """
-    points = points_of(problem)
-    if points is None:
+    points, used = points_of(problem), weight > 0
+    if points is None or not used.any():
         return []
-    used = weight > 0
     standardised = used * residuals
     if leverage is not None:
         # Left out, a reading is missed by residual / rest, with variance 1 + leverage / (weight · rest).

@@ -138,7 +138,7 @@ def test_without_points_it_gives_u_in_the_precision_of_the_field(dtype, toleranc
         u = predict(problem, coefficient=kappa.astype(dtype))
         assert u.dtype == dtype and relative_error(u, direct_solve(np.ones((6, 7)), kappa)) < tolerance
     with jax.enable_x64(False):
-        assert relative_error(predict(PLAIN, coefficient=2), direct_solve(np.ones((6, 7))) / 2) < 1e-4
+        assert relative_error(predict(PLAIN, coefficient=np.full((6, 7), 2)), direct_solve(np.ones((6, 7))) / 2) < 1e-4
 
 
 def test_inactive_cells_are_nan_in_u_and_have_no_say(tmp_path):
@@ -169,6 +169,7 @@ def test_bad_fields_are_refused(given, complaint):
 
 def test_what_cannot_be_solved_is_nan_and_is_reported_where_it_can_be():
     assert np.isnan(jax.jit(lambda kappa: predict(PLAIN, coefficient=kappa))(-1.0)).all()
+    assert np.isnan(jax.jit(jax.grad(lambda kappa: predict(PLAIN, coefficient=kappa).sum()))(0.0))
     with pytest.warns(InvsolveWarning, match="did not converge"):
         assert np.isnan(predict(PLAIN, coefficient=1e308)).all()
 

@@ -144,6 +144,6 @@ def test_flow_recovers_the_pressure(fit, weighting, sampler, dtype, tmp_path, ca
     weights = np.array(result.summary["loss_weights"]["data"])
     if weighting == "fixed":
         np.testing.assert_array_equal(weights, 0.5)
-        assert "Recovered P" in check_file_and_figure(result, tmp_path, capsys, "field errors")
+        assert "Estimated P" in check_file_and_figure(result, tmp_path, capsys, "field errors")
     else:
         assert weights.min() > 1.005

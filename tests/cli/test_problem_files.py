@@ -167,7 +167,7 @@ WARNINGS = {
 def test_what_is_probably_a_mistake_gets_one_warning(edits, message):
     write(*edits)
     with pytest.warns(InvsolveWarning, match=message) as caught:
-        warn(about_the_problem(load_problem("p.toml")))
+        warn(*about_the_problem(load_problem("p.toml")))
     assert len(caught) == 1
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.optimize
 
-from invsolve import InputError, InvsolveWarning, Prior, fit
+from invsolve import InputError, InvsolveWarning, Prior, Status, fit
 from invsolve.inference import curvature, linearise
 from tests import surveys
 from tests.surveys import NX, NY, PRIOR, SIGMA, covariance, drawn, problem, readings, rms
@@ -133,3 +133,9 @@ def test_options_that_do_not_suit_points_are_refused():
     for options, message in [({"sweeps": 5}, "sweeps serves only"), ({"weight": 1.0}, "matern prior has no weight")]:
         with pytest.raises(InputError, match=message):
             fit(problem(drawn(0)[1]), quiet=True, **options)
+
+
+def test_a_first_solve_that_fails_is_a_status_and_no_traceback():
+    problem = surveys.problem(surveys.drawn(1)[1], replace(surveys.PRIOR, median=1e-60))
+    result = fit(problem, dtype="float32", quiet=True)
+    assert result.status is Status.SOLVER_FAILED and result.status.message in result.summary["warnings"][-1]

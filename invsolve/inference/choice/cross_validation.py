@@ -23,7 +23,7 @@ from invsolve.status import Status
 # Plain GCV aims at the error in u, and now and then undersmooths badly. The error in θ weighs rough
 # modes more, so charge a little more for each degree of freedom.
 _FREEDOM_PRICE = 1.4
-_DECADES = 3  # how far the local model of the misfit is trusted
+_DECADES = 2  # how far the local model of the misfit is trusted
 _TRIALS_PER_DECADE = 10
 _NEGLIGIBLE = 1e-7
 _FIRST_FREEDOM_IF_LINEAR, _FIRST_FREEDOM = 200, 30

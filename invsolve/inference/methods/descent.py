@@ -52,7 +52,7 @@ class AdaptiveModel(Model, Protocol):
         """The model for the step after this one, with the same shapes. It is called inside the compiled loop."""
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     parameters: Parameters
     loss: Array
     gradient: Parameters
@@ -60,7 +60,7 @@ class Point(NamedTuple):
 
 
 class _State(NamedTuple):
-    point: Point  # the last one accepted
+    point: Iterate  # the last one accepted
     optimizer: Any
     direction: Parameters
     length: Array
@@ -100,7 +100,7 @@ class Descent:
         self._state, self.steps, self.first, self._latest = state
 
     @property
-    def point(self) -> Point:
+    def point(self) -> Iterate:
         return self._state.point
 
     def step(self, tolerance: float, most: int) -> Steps:
@@ -128,7 +128,7 @@ def _begin(optimizer: optax.GradientTransformation, model: Model, start: Paramet
     start = model.start() if start is None else start
     loss, report = jax.tree.map(lambda leaf: jnp.full(leaf.shape, jnp.nan, leaf.dtype), _shapes(model, start))
     zeros = optax.tree.zeros_like(start)
-    point = Point(start, jnp.full_like(loss, jnp.inf), zeros, report)
+    point = Iterate(start, jnp.full_like(loss, jnp.inf), zeros, report)
     adapted = model if isinstance(model, AdaptiveModel) else None
     state = _State(point, optimizer.init(start), zeros, jnp.ones_like(loss), jnp.int32(-1), adapted)
     # Weakly typed leaves would change type in the first step, and compile it twice.
@@ -170,7 +170,7 @@ def _advance(
         history = history.at[state.steps - steps_before].set(jnp.stack([loss, norm]))
         state = lax.cond(
             accepted,
-            partial(_accept, optimizer, line_search, Point(trial, loss, gradient, report)),
+            partial(_accept, optimizer, line_search, Iterate(trial, loss, gradient, report)),
             lambda state: state._replace(length=_SHRINK * state.length),
             state,
         )
@@ -181,7 +181,7 @@ def _advance(
     return state, history, state.steps - steps_before
 
 
-def _accept(optimizer: optax.GradientTransformation, line_search: bool, point: Point, state: _State) -> _State:
+def _accept(optimizer: optax.GradientTransformation, line_search: bool, point: Iterate, state: _State) -> _State:
     # Optax mixes its integer step count with floats. The loop's state still cannot change its precision.
     with jax.numpy_dtype_promotion("standard"):
         direction, memory = optimizer.update(point.gradient, state.optimizer, point.parameters)

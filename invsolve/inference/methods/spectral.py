@@ -60,9 +60,9 @@ class Spectrum(NamedTuple):
     misfit: np.ndarray
     penalty: np.ndarray
 
-    def freedom(self, weight: float) -> float:
+    def freedom(self, alpha: float) -> float:
         """The effective number of parameters: how many directions the data decides, not the prior."""
-        return float(np.sum(self.misfit / (self.misfit + weight * self.penalty)))
+        return float(np.sum(self.misfit / (self.misfit + alpha * self.penalty)))
 
 
 def _analyse(model: FieldModel, prior: SmoothPenalty, seen: np.ndarray, theta: np.ndarray, count: int) -> Spectrum:
