@@ -189,8 +189,7 @@ class Recovery:
         costs, gains = np.reshape(self.loop.history, (-1, 2)).T
         history = {"loss": costs, "expected_gain": gains}
         if self.spectral:
-            (weight,) = (member.scale**-2 for member in choice.priors.values())
-            history["weight"] = np.append(last.weights, [weight] * (len(costs) - len(last.weights)))
+            history["weight"] = last.weights_until(len(costs))
             history["gradient_norm"] = np.sqrt(2 * gains / last.dispersion)
         return Estimate(
             unknowns=self.prior.space.unknowns(parameters),

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from invsolve.plots.figure import save_figure
+from invsolve.plots.figure import BLUE, GREEN, ORANGE, save_figure
 
-_COLOURS = {"jacobi": "#0072B2", "red-black": "#D55E00", "lexicographic": "#009E73", "cpu": "#0072B2", "gpu": "#D55E00"}
+_COLOURS = {"jacobi": BLUE, "red-black": ORANGE, "lexicographic": GREEN, "cpu": BLUE, "gpu": ORANGE}
 _BACKEND_STYLES: dict[str, dict[str, Any]] = {
     "plain": {"linestyle": ":", "marker": "x"},
     "jax": {"linestyle": "--", "marker": "s", "markerfacecolor": "white"},

@@ -86,7 +86,7 @@ class CrossValidation:
         alpha = old_alpha if is_same and not self._weight else alpha
         self._spectral.follow(this.point, alpha, has_moved=not (is_first or is_same))
         member = member._replace(scale=sigma / math.sqrt(alpha), length=(self._prior.length,) * len(member.length))
-        weights = np.append(this.weights, [old_weight] * (len(self._loop.history) - len(this.weights)))
+        weights = this.weights_until(len(self._loop.history))
         choice, freedom = Choice({self._name: member}, sigma / self._unit), self._spectral.state.freedom(alpha)
         return this._replace(choice=choice, sigma_source=source, freedom=freedom, weights=weights)
 

@@ -25,6 +25,11 @@ class Round(NamedTuple):
     rests: bool = False  # whether the length is left as it is
     weights: np.ndarray = np.zeros(0)  # the smooth prior's, at each step of the earlier rounds
 
+    def weights_until(self, steps: int) -> np.ndarray:
+        """With this round's weight for the steps taken since."""
+        (member,) = self.choice.priors.values()
+        return np.append(self.weights, [member.scale**-2] * (steps - len(self.weights)))
+
 
 class Rule(Protocol):
     is_needed: bool
