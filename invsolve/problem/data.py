@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from invsolve.errors import InputError
 from invsolve.problem.checks import frozen_array, require_positive
+from invsolve.problem.nodata import drowning_codes
 from invsolve.problem.rows import READINGS, Rows, as_rows
 
 FEWEST_FIELD_VALUES = 16
-_HUGE, _RESOLVED = 1e19, 1e12  # beside a value past both, the second in medians, all others are lost to rounding
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,9 +39,6 @@ class Data:
 
 def _checked_field(field: ArrayLike) -> np.ndarray:
     values = frozen_array("the data", field)
-    if np.isinf(values).any():
-        index = np.argwhere(np.isinf(values))[0].tolist()
-        raise InputError(f"the data must be finite, or NaN for a gap, but is {values[*index]:g} at index {index}")
     count = np.count_nonzero(~np.isnan(values))
     if count < FEWEST_FIELD_VALUES:
         raise InputError(f"the data has {count} observed values, and a fit needs at least {FEWEST_FIELD_VALUES}")
@@ -60,9 +57,9 @@ def _checked_points(rows: Rows, sigma: float | None) -> Rows:
     if not len(rows.lines):
         raise InputError(f"{rows.origin}: no row has both a value and a baseline")
     for name in (name for name in ("value", "baseline") if name in rows):
-        sizes = np.abs(rows[name])
-        beyond = sizes > max(_HUGE, _RESOLVED * np.median(sizes))
-        rows.refuse(beyond, f"the {name} is so huge that it must be a code for no data: leave it blank")
+        for code in drowning_codes(rows[name]):
+            complaint = f"the {name} is so huge that it must be a code for no data ({code:.7g}): leave it blank"
+            rows.refuse(rows[name] == code, complaint)
     if "sigma" in rows:
         rows.refuse(rows["sigma"] <= 0, "sigma must be positive: give the noise's standard deviation")
         if sigma is None:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from invsolve.errors import InputError
 from invsolve.problem.checks import frozen_array, require_choice, require_count, require_finite, require_shape
+from invsolve.problem.nodata import describe_cells, nodata_codes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,12 +43,7 @@ class Grid:
                 raise InputError(f"{axis} must be [low, high] with low < high, not {extent!r}")
             object.__setattr__(self, axis, ends)
         if self.active is not None:
-            mask = np.nan_to_num(frozen_array("active", self.active, kinds="fiub")) != 0
-            require_shape("active", mask.shape, self.shape)
-            if not mask.any():
-                raise InputError("active is zero or no-data everywhere: mark the cells inside the domain with 1")
-            mask.flags.writeable = False
-            object.__setattr__(self, "active", mask)
+            object.__setattr__(self, "active", _mask(frozen_array("active", self.active, kinds="fiub"), self.shape))
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -66,6 +62,20 @@ class Grid:
     def coordinates(self) -> tuple[np.ndarray, ...]:
         origins = (getattr(self, axis)[0] for axis in self.axes)
         return tuple(origin + line[1:-1] for origin, line in zip(origins, stations(self), strict=True))
+
+
+def _mask(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    require_shape("active", values.shape, shape)
+    mask = np.nan_to_num(values) != 0
+    if not mask.any():
+        raise InputError("active is zero or no-data everywhere: mark the cells inside the domain with 1")
+    for code in nodata_codes(values, "material"):
+        # A zone may be numbered 999, and a picture's white is 65535.
+        if code < 0 or (code >= 9999 and (mask & (values != code)).any()):
+            where = describe_cells(values == code)
+            raise InputError(f"active, {where}: {code:.7g} looks like a code for no data; write 0 outside the domain")
+    mask.flags.writeable = False
+    return mask
 
 
 def unit_grid(shape: tuple[int, ...]) -> Grid:

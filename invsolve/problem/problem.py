@@ -16,6 +16,7 @@ from invsolve.problem.equation import Equation, table
 from invsolve.problem.footprint import host_bytes, require_room
 from invsolve.problem.grid import Grid, active_cells, describe_cell
 from invsolve.problem.layout import Layout, lay_out
+from invsolve.problem.nodata import describe_cells, drowning_codes
 from invsolve.problem.prior import FOREIGN_KEYS, Prior, blocks_along
 from invsolve.problem.readings import Readings, name_experiments, point_readings
 from invsolve.problem.rows import Rows
@@ -115,9 +116,10 @@ def require_valid_field(grid: Grid, key: str, values: np.ndarray, name: str) -> 
     valid = np.isfinite(values) if key == "source" else np.isfinite(values) & (values > 0)
     if (wrong := active_cells(grid) & ~valid).any():
         index, requirement = tuple(np.argwhere(wrong)[0].tolist()), "finite" if key == "source" else "positive"
+        others = f", and wrong in {wrong.sum() - 1} more cell(s)" if wrong.sum() > 1 else ""
         raise InputError(
             f"{name} must be {requirement}, but is {values[index]:g} at index {list(index)} "
-            f"({describe_cell(grid, index)}): mend it, or make that cell inactive"
+            f"({describe_cell(grid, index)}){others}: mend it, or make that cell inactive"
         )
 
 
@@ -126,7 +128,7 @@ def refuse_unknown_sides(problem: Problem) -> None:
         raise InputError(f'{names[0]} is "unknown", which only invsolve.predict takes: give it a number')
 
 
-def _named(problem: Problem, key: str) -> str:
+def named(problem: Problem, key: str) -> str:
     return f"{key} ({files(problem)[key].path})" if key in files(problem) else key
 
 
@@ -148,11 +150,21 @@ def _check_fields(problem: Problem) -> None:
     grid = problem.grid
     for key in ("coefficient", "source"):
         if np.ndim(values := getattr(problem.equation, key)):
-            require_valid_field(grid, key, values, _named(problem, key))
+            require_valid_field(grid, key, values, named(problem, key))
     if problem.data is not None and problem.data.field is not None:
-        require_shape(_named(problem, "field"), np.shape(problem.data.field), grid.shape)
-        if np.count_nonzero(active_cells(grid) & ~np.isnan(problem.data.field)) < FEWEST_FIELD_VALUES:
-            raise InputError(f"the data has fewer than {FEWEST_FIELD_VALUES} values in active cells: check the mask")
+        require_shape(named(problem, "field"), np.shape(problem.data.field), grid.shape)
+        _check_observed(named(problem, "field"), cast(np.ndarray, observed_field(problem)))
+
+
+def _check_observed(name: str, field: np.ndarray) -> None:
+    if np.count_nonzero(~np.isnan(field)) < FEWEST_FIELD_VALUES:
+        raise InputError(f"the data has fewer than {FEWEST_FIELD_VALUES} values in active cells: check the mask")
+    if (infinite := np.isinf(field)).any():
+        where = describe_cells(infinite)
+        raise InputError(f"{name} must be finite, or NaN for a gap, but is {field[infinite][0]:g} in {where}")
+    for code in drowning_codes(field):
+        where = describe_cells(field == code)
+        raise InputError(f"{name}, {where}: {code:.7g} is so huge that it must be a code for no data: write NaN there")
 
 
 def _check_prior(problem: Problem) -> None:
@@ -176,7 +188,7 @@ def _check_prior(problem: Problem) -> None:
 
 def _check_flows(problem: Problem) -> None:
     (experiments, layout, readings), unknown = setup(problem), unknown_field(problem)
-    refuse_islands(problem.grid, layout, _named(problem, "active"))
+    refuse_islands(problem.grid, layout, named(problem, "active"))
     if has_field(problem) and len(experiments) > 1:
         raise InputError(f"a field is the data of one experiment, but the wells name {len(experiments)}: use points")
     source = None if unknown == "source" else np.nan_to_num(problem.equation.source)

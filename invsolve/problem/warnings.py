@@ -10,17 +10,18 @@ from invsolve.problem.boundary import Boundary
 from invsolve.problem.checks import listed
 from invsolve.problem.equation import table
 from invsolve.problem.layout import probe
-from invsolve.problem.outliers import NODATA_CODES, outlier_scores, repeats
+from invsolve.problem.mistakes import about_the_input
+from invsolve.problem.outliers import repeats
 from invsolve.problem.positions import cell_numbers, locate
 from invsolve.problem.problem import Problem, points_of, setup, unknown_field
 from invsolve.problem.readings import Readings
 from invsolve.problem.rows import Rows
 
-_WILD, _WILD_FOR_A_CODE = 1000, 5
 _ODD_SHARE_OF_REPEATS = 0.1  # fewer may be true repeats that rounded alike
 
 
 def about_the_problem(problem: Problem) -> Iterator[str]:
+    yield from about_the_input(problem)
     if (points := points_of(problem)) and (readings := setup(problem).readings):
         yield from _about_the_readings(points, readings)
     boundary, names = problem.boundary, [f"{axis}{end}" for axis in problem.grid.axes[::-1] for end in ("min", "max")]
@@ -47,11 +48,6 @@ def _about_the_readings(points: Rows, readings: Readings) -> Iterator[str]:
         rows = listed(points.skipped, 5)
         what = "value or baseline" if "baseline" in points else "value"
         yield f"{points.origin}: skipped {len(points.skipped)} row(s) with a blank or NA {what} ({rows})"
-    for name in (name for name in ("value", "baseline") if name in points):
-        limit = np.where(np.isin(points[name], NODATA_CODES), _WILD_FOR_A_CODE, _WILD)
-        if (wild := outlier_scores(points[name], readings.reference >= 0) > limit).any():
-            remedy = "if it stands for no data, leave it blank"
-            yield f"{points.place(wild)}: the {name} {points[name][wild][0]:g} lies far from the others; {remedy}"
     if "value" in points:
         again = repeats(readings.experiment, readings.sensor, readings.reference, points["value"])
         if again.mean() > _ODD_SHARE_OF_REPEATS:
