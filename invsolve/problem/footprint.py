@@ -3,9 +3,9 @@
 import contextlib
 import math
 import os
-from pathlib import Path
 
 from invsolve.errors import InputError
+from invsolve.problem.cgroups import memory_limit
 from invsolve.problem.checks import describe_shape
 
 MOST_EXACT = 6000  # readings that dense algebra in data space takes: its matrices grow with their square
@@ -17,13 +17,11 @@ _UNKNOWN_MEMORY = 16 * 2**30
 
 
 def host_bytes() -> int:
-    """The machine's memory, or its container's limit."""
+    """The machine's memory, or the limit of its container or batch job."""
     total = _UNKNOWN_MEMORY
     with contextlib.suppress(AttributeError, ValueError):
         total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with contextlib.suppress(OSError, ValueError):
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return total
+    return int(min(total, memory_limit()))
 
 
 def least_bytes(shape: tuple[int, ...], experiments: int = 1, fitting: bool = False) -> float:

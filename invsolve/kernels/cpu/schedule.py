@@ -12,6 +12,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from invsolve.kernels.sweeps import Sweeps
+from invsolve.problem.cgroups import cpu_quota
 
 _CACHE_BYTES = 640 * 1024  # a share of one core's L2 cache
 _MAX_DEPTH = 50
@@ -42,7 +43,8 @@ def tiles(sweeps: Sweeps, shape: tuple[int, ...], bytes_per_point: int) -> tuple
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(min(allowed, cpu_quota()))
 
 
 def split(length: int, parts: int) -> list[tuple[int, int]]:
