@@ -10,7 +10,8 @@ from platformdirs import user_cache_dir
 
 from invsolve.errors import InputError, InvsolveWarning
 from invsolve.io.output import check_writable
-from invsolve.parallel.cluster import launch
+from invsolve.parallel.cluster import WAITING, launch
+from invsolve.problem.cgroups import cpu_quota
 
 
 def prepare_devices(given: int | str | None) -> tuple[int | str, bool]:
@@ -21,6 +22,7 @@ def prepare_devices(given: int | str | None) -> tuple[int | str, bool]:
         os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(max(devices // (cluster.processes if cluster else 1), 1)))
     if silent := bool(cluster and cluster.rank):
         warnings.simplefilter("ignore", InvsolveWarning)
+        warnings.filterwarnings("always", WAITING, InvsolveWarning)  # the process that reports may be the missing one
     return devices, silent
 
 
@@ -31,6 +33,9 @@ def prepare_jax(device: str, cache_code: bool = True) -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     # Idle BLAS threads spin for 2²⁸ cycles by default, on the cores that the next solve needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    if (quota := cpu_quota()) < (os.cpu_count() or 1):  # XLA and BLAS would start a thread for each of the host's cores
+        os.environ.setdefault("NPROC", str(quota))
+        os.environ.setdefault("OMP_NUM_THREADS", str(quota))
     if not cache_code:
         os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
     cache = Path(user_cache_dir("invsolve"), "jax")

@@ -4,12 +4,16 @@ Only environment variables are read. JAX is always told which launcher it is, si
 """
 
 import os
+import threading
 from typing import Any, NamedTuple
 
-from invsolve.errors import InputError
+from invsolve.errors import InputError, warn
 
 _ADDRESS = "JAX_COORDINATOR_ADDRESS"
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+_FIRST_SPECIAL_STEP = 2**32 - 16  # Slurm numbers a batch script and salloc's shell from here on
+_SILENT_SECONDS = 10.0
+WAITING = "still waiting for the other processes"
 
 
 class Launch(NamedTuple):
@@ -30,6 +34,8 @@ def launch() -> Launch | None:
     """How this process was started, if as one of several."""
     for method, (count, rank) in _LAUNCHERS.items():
         if os.environ.get(count):
+            if method == "slurm" and _is_in_slurm_shell():
+                return None
             found = Launch(method, _number(count), _number(rank))
             if found.rank >= found.processes:
                 raise InputError(f"{rank} must be less than {count}, but they are {found.rank} and {found.processes}")
@@ -37,6 +43,17 @@ def launch() -> Launch | None:
     if os.environ.get(_ADDRESS):
         raise InputError(f"{_ADDRESS} is set: set JAX_NUM_PROCESSES and JAX_PROCESS_ID too, or use devices 1")
     return None
+
+
+def _is_in_slurm_shell() -> bool:
+    """A shell or a batch script has the variables of a whole step, but what it runs is one process.
+
+    An `srun` from within the shell hands on its `SLURM_PTY_PORT`, so a task is known by its process number.
+    """
+    if os.environ.get("SLURM_TASK_PID") == str(os.getpid()):
+        return False
+    step = os.environ.get("SLURM_STEP_ID", "0")
+    return "SLURM_PTY_PORT" in os.environ or not step.isdecimal() or int(step) >= _FIRST_SPECIAL_STEP
 
 
 def join() -> None:
@@ -50,10 +67,17 @@ def join() -> None:
     jax.config.update("jax_enable_preemption_service", False)
     # Only the first process fills that cache. Under JAX 0.12 its cached code and the others' fresh code deadlock.
     jax.config.update("jax_enable_compilation_cache", False)
+    count = _LAUNCHERS[found.method][0]
+    note = f"{WAITING}, as {count} is {found.processes}: if this one was started alone, end it and use devices 1"
+    reminder = threading.Timer(_SILENT_SECONDS, warn, [note])
+    reminder.start()
     try:
         jax.distributed.initialize(num_processes=found.processes, process_id=found.rank, **arguments)
-    except RuntimeError as error:
-        raise InputError(f"cannot join the other processes: {str(error).splitlines()[0]}") from error
+    except (RuntimeError, ValueError, KeyError) as error:  # the last two: the launcher's variables are incomplete
+        reason = str(error).splitlines()[0]
+        raise InputError(f"cannot join the other processes: {reason}; to run alone, use devices 1") from error
+    finally:
+        reminder.cancel()
 
 
 def _arguments(found: Launch) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """Recognising launchers, and refusing what cannot be split. Nothing here opens a connection."""
 
 import os
+import threading
+import warnings
 from unittest import mock
 
 import jax
@@ -9,12 +11,14 @@ import pytest
 
 import invsolve
 from invsolve.cli import main
+from invsolve.cli.runtime import prepare_devices
 from invsolve.parallel import cluster
 
 ADDRESS = {"JAX_COORDINATOR_ADDRESS": "127.0.0.1:7000"}
 AT_THE_ADDRESS = {"coordinator_address": "127.0.0.1:7000", "coordinator_bind_address": "127.0.0.1:7000"}
 BY_HAND = {"JAX_NUM_PROCESSES": "3", "JAX_PROCESS_ID": "2"}
 SLURM = {"SLURM_STEP_NUM_TASKS": "3", "SLURM_PROCID": "2"}
+SHELL = {"SLURM_STEP_NUM_TASKS": "3", "SLURM_PROCID": "0", "SLURM_PTY_PORT": "5000", "SLURM_TASK_PID": "0"}
 OPEN_MPI_5 = {"OMPI_COMM_WORLD_SIZE": "3", "OMPI_COMM_WORLD_RANK": "2", "OMPI_COMM_WORLD_LOCAL_RANK": "1"}
 OPEN_MPI_4 = OPEN_MPI_5 | {"OMPI_MCA_orte_hnp_uri": "1.0;tcp://127.0.0.1:7000"}
 
@@ -32,6 +36,7 @@ def initialize(tmp_path, monkeypatch):
     [
         (BY_HAND | ADDRESS, "deactivate", AT_THE_ADDRESS),
         (SLURM, "slurm", {}),
+        (SLURM | {"SLURM_STEP_ID": "7", "SLURM_TASK_PID": "0"}, "slurm", {}),
         (SLURM | ADDRESS, "slurm", AT_THE_ADDRESS),
         (OPEN_MPI_4 | {"SLURM_STEP_NUM_TASKS": "1", "SLURM_PROCID": "0"}, "ompi", {}),
         (OPEN_MPI_5 | ADDRESS, "deactivate", AT_THE_ADDRESS | {"local_device_ids": [1]}),
@@ -45,13 +50,37 @@ def test_jax_is_never_left_to_search_for_the_launcher(initialize, variables, met
 
 @pytest.mark.parametrize(
     "variables",
-    [{}, {"SLURM_NTASKS": "8", "SLURM_PROCID": "0"}, {"SLURM_STEP_NUM_TASKS": "1", "SLURM_PROCID": "0"}],
-    ids=["no launcher", "batch script", "one task"],
+    [
+        {},
+        {"SLURM_NTASKS": "8", "SLURM_PROCID": "0"},
+        {"SLURM_STEP_NUM_TASKS": "1", "SLURM_PROCID": "0"},
+        SHELL,
+        SLURM | {"SLURM_STEP_ID": "4294967290"},
+        SLURM | {"SLURM_STEP_ID": "-5"},
+    ],
+    ids=["no launcher", "batch script", "one task", "srun's shell", "salloc's shell", "script sent from a step"],
 )
 def test_one_process_joins_nothing(initialize, variables):
     os.environ.update(variables)
     cluster.join()
     initialize.assert_not_called()
+
+
+def test_an_srun_from_within_a_shell_is_a_launch():
+    os.environ.update(SHELL | {"SLURM_TASK_PID": str(os.getpid())})
+    assert cluster.launch() == ("slurm", 3, 0)
+
+
+def test_even_a_silent_process_says_that_it_waits(initialize, monkeypatch):
+    os.environ.update(SLURM)
+    told = threading.Event()
+    initialize.side_effect = lambda **_: told.wait(30)
+    monkeypatch.setattr(cluster, "_SILENT_SECONDS", 0)
+    with warnings.catch_warnings():
+        warnings.showwarning = show = mock.Mock(side_effect=lambda *_: told.set())
+        assert prepare_devices(None) == ("all", True)
+        cluster.join()
+    assert "SLURM_STEP_NUM_TASKS is 3" in str(show.call_args.args[0])
 
 
 @pytest.mark.parametrize(
