@@ -1,6 +1,7 @@
 """The `invsolve` command. Each subcommand imports JAX only once its options have been read."""
 
 import gc
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -45,6 +46,9 @@ def run() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A failure that a user can mend is one line, not a traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # not every encoding has θ, or the letters of a label
     with warnings.catch_warnings():
         warnings.simplefilter("always", InvsolveWarning)
         warnings.showwarning = _show_warning

@@ -1,5 +1,6 @@
 """What the command says of the machine that it runs on."""
 
+import io
 from importlib.metadata import version
 from unittest import mock
 
@@ -8,6 +9,7 @@ import pytest
 from jax.errors import JaxRuntimeError
 
 import invsolve
+from invsolve.cli import main
 
 FIT = "invsolve.api.fit.fit_and_write"
 ALLOCATION = "RESOURCE_EXHAUSTED: Out of memory while trying to allocate 17179869184 bytes."
@@ -20,6 +22,13 @@ def test_version_names_the_packages_and_the_devices(command):
     assert all(f"{name} {version(name)}" in packages for name in ("jax", "jaxlib", "numba", "optax"))
     assert f"cpu: {len(jax.devices('cpu'))} × cpu, fused and jax backends" in devices
     assert any(jax.devices()[0].device_kind in line for line in devices)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "latin-1", "cp437"])
+def test_what_a_stream_cannot_encode_is_escaped(encoding):
+    with mock.patch("sys.stdout", io.TextIOWrapper(io.BytesIO(), encoding)) as stream:
+        assert main(["fit", "--help"]) == 0
+    assert b"Recover \\u03b8" in stream.buffer.getvalue()
 
 
 def test_version_says_why_a_device_has_no_kernels(command, monkeypatch):
