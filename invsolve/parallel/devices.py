@@ -12,10 +12,11 @@ from invsolve.errors import InputError, warn
 from invsolve.parallel import cluster
 from invsolve.parallel.sharding import shares, sharing
 
-_INSTALL_HINT = (
-    "this machine has an NVIDIA GPU, but JAX cannot use it: pip install 'invsolve[cuda13]' "
-    "(or 'invsolve[cuda12]' with a driver older than 580)"
+INSTALL_CUDA = (
+    "pip install 'invsolve[cuda13]' (or 'invsolve[cuda12]' with a driver older than 580, "
+    "or a GPU of compute capability under 7.5, such as a V100)"
 )
+_INSTALL_HINT = f"this machine has an NVIDIA GPU, but JAX cannot use it: {INSTALL_CUDA}"
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from invsolve.kernels import plan
+from invsolve.parallel.devices import INSTALL_CUDA
 
 Definitions = tuple[tuple[str, object], ...]
 
@@ -21,7 +22,7 @@ def missing() -> str | None:
 
         nvrtc.nvrtcVersion()
     except (ImportError, RuntimeError, OSError):
-        return "cuda-bindings or NVRTC is missing: pip install 'invsolve[cuda13]' (or [cuda12])"
+        return f"cuda-bindings or NVRTC is missing: {INSTALL_CUDA}"
     return None
 
 
