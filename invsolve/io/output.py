@@ -7,11 +7,11 @@ import os
 import secrets
 import shutil
 import time
-import zlib
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from invsolve.errors import InputError
+from invsolve.io.scratch import scratch_file
 
 _LONGEST_NAME = 255  # bytes, on every common file system
 
@@ -38,11 +38,8 @@ def check_writable(path: Path, inputs: Iterable[Path] = (), input_hashes: Collec
         if any(len(os.fsencode(part)) > _LONGEST_NAME for part in target.parts):
             raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
         _refuse_protected(target)
-        probe = _scratch_in(next(parent for parent in target.parents if parent.exists()))
-        try:
-            _write_new(probe, b"\0")  # an empty file would fit on a full disk
-        finally:
-            _discard(probe)
+        with scratch_file(next(parent for parent in target.parents if parent.exists()), b"\0"):
+            pass  # an empty file would fit on a full disk
     except (OSError, ValueError, RuntimeError) as error:  # the last two: a NUL in the name, a loop of links
         raise InputError(
             f"cannot write {path}: {getattr(error, 'strerror', error)}; choose another name or folder"
@@ -54,27 +51,16 @@ def check_writable(path: Path, inputs: Iterable[Path] = (), input_hashes: Collec
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
     """Readers see the earlier file or the new one, never a part. The earlier one's permissions are kept."""
     target = path.resolve()  # write through a symbolic link, not over it
-    scratch = _scratch_in(target.parent, _tag(target))
     try:
         _refuse_protected(target)
         target.parent.mkdir(parents=True, exist_ok=True)
-        _write_new(scratch, content)
-        with contextlib.suppress(OSError):  # there is none, or the file system has no permissions
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
+        with scratch_file(target.parent, content) as scratch:
+            with contextlib.suppress(OSError):  # there is none, or the file system has no permissions
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
     except OSError as error:
         message = f"cannot write {path}: {error.strerror}; what was there is unchanged"
         raise OSError(error.errno, message) from error
-    finally:
-        _discard(scratch)
-
-
-def remove(path: Path) -> None:
-    """The file, if it is there, and the scratch files of writes to it that were killed."""
-    target = path.resolve()
-    with contextlib.suppress(OSError):
-        for leftover in (path, *target.parent.glob(f".invsolve-{_tag(target)}*.part")):
-            _discard(leftover)
 
 
 def file_sha256(path: Path) -> str:
@@ -95,23 +81,3 @@ def _refuse_protected(target: Path) -> None:
         raise OSError(errno.EINVAL, "it is a folder or a device, not a file")
     if target.exists() and not os.access(target, os.W_OK):
         raise OSError(errno.EACCES, "the file is read-only")
-
-
-def _write_new(path: Path, content: bytes | memoryview) -> None:
-    with path.open("xb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def _discard(path: Path) -> None:
-    with contextlib.suppress(OSError):  # must not hide the failure that led here
-        path.unlink()
-
-
-def _tag(target: Path) -> str:
-    return f"{zlib.crc32(os.fsencode(target.name)):08x}-"
-
-
-def _scratch_in(folder: Path, tag: str = "") -> Path:
-    return folder / f".invsolve-{tag}{secrets.token_hex(6)}.part"

@@ -10,7 +10,7 @@ from pathlib import Path
 from invsolve.errors import InputError, warn
 from invsolve.inference.journal import Journal, Saved
 from invsolve.io.checkpoint import Inputs, read_inputs, read_journal, write_checkpoint
-from invsolve.io.output import remove
+from invsolve.io.scratch import discard, remove_abandoned
 from invsolve.parallel.sharding import from_every_host, leads, require_same
 from invsolve.problem.checks import listed, require_finite
 from invsolve.problem.options import PathLike
@@ -43,7 +43,8 @@ class Checkpoints:
         with signals_held(self._quiet) as self._signals:
             yield
             if self.leads and not self._journal.stopped and (self._out is not None or self._exists()):
-                remove(self._path())
+                discard(self._path())
+                remove_abandoned(self._folder)
 
     def journal(self, inputs: Callable[[], Inputs], files: Mapping[str, Path]) -> Journal:
         """`inputs` hashes the data, so it is called only once there is a checkpoint to write or to compare."""

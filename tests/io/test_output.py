@@ -80,7 +80,51 @@ write_atomically(path, bytes(5000))
     assert [path.stat().st_size for path in earlier.parent.glob(".*.part")] == [1000]
     assert earlier.read_text() == "earlier"
     write_atomically(earlier, b"later")
-    assert earlier.read_text() == "later"
+    assert (earlier.read_text(), list(earlier.parent.iterdir())) == ("later", [earlier])
+
+
+@posix_only
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_part_stays_as_long_as_its_writer_lives(earlier, is_killed):
+    code = """
+sys.addaudithook(lambda event, _: event == "os.rename" and input("about to rename\\n"))
+write_atomically(path, b"later")
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", PRELUDE + code, earlier], **pipes) as writer:
+        writer.stdout.readline()
+        (part,) = earlier.parent.glob(".*.part")
+        check_writable(earlier)
+        os.utime(part, (0, 0))
+        check_writable(earlier)
+        assert part.exists()
+        if is_killed:
+            writer.kill()
+        writer.communicate(b"\n")
+    check_writable(earlier.with_name("another.h5"))
+    assert (earlier.read_text(), list(earlier.parent.iterdir())) == ("earlier" if is_killed else "later", [earlier])
+
+
+def test_a_part_from_another_machine_is_given_a_day(tmp_path):
+    """Its lock may not be seen from here."""
+    for name, hours in {".invsolve-elsewhere-1.part": 23, ".invsolve-elsewhere-2.part": 25, "users.part": 25}.items():
+        (tmp_path / name).write_text("part")
+        os.utime(tmp_path / name, (time.time() - 3600 * hours,) * 2)
+    check_writable(tmp_path / "result.h5")
+    assert {path.name for path in tmp_path.iterdir()} == {".invsolve-elsewhere-1.part", "users.part"}
+
+
+@posix_only
+def test_a_part_that_is_removed_before_it_is_locked_is_made_again(earlier):
+    code = """
+from invsolve.io.scratch import remove_abandoned
+rivals = [remove_abandoned]
+sys.addaudithook(lambda event, _: event == "fcntl.flock" and rivals and rivals.pop()(path.parent))
+write_atomically(path, b"later")
+assert not rivals
+"""
+    assert in_own_process(code, earlier).returncode == 0
+    assert (earlier.read_text(), list(earlier.parent.iterdir())) == ("later", [earlier])
 
 
 @posix_only
