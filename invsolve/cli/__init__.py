@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from invsolve.cli import check, compare, design, fit, forward, generate, inspect, version
+from invsolve.cli.runtime import UNREADABLE_ENTRY, drop_unreadable_entry
 from invsolve.errors import InputError, InvsolveWarning, is_out_of_memory
 
 _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
@@ -51,6 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")  # not every encoding has θ, or the letters of a label
     with warnings.catch_warnings():
         warnings.simplefilter("always", InvsolveWarning)
+        warnings.filterwarnings("always", UNREADABLE_ENTRY)
         warnings.showwarning = _show_warning
         try:
             return invsolve.main(arguments, "invsolve", standalone_mode=False) or 0
@@ -77,4 +79,5 @@ def _fail(message: str, status: int) -> int:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+    if not drop_unreadable_entry(str(message)):
+        print(f"warning: {message}", file=sys.stderr)

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import re
 import warnings
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from invsolve.errors import InputError, InvsolveWarning
 from invsolve.io.output import check_writable
 from invsolve.parallel.cluster import WAITING, launch
 from invsolve.problem.cgroups import cpu_quota
+
+UNREADABLE_ENTRY = r"Error reading persistent compilation cache entry for '([\w.-]+)'"  # JAX's warning
 
 
 def prepare_devices(given: int | str | None) -> tuple[int | str, bool]:
@@ -43,5 +46,20 @@ def prepare_jax(device: str, cache_code: bool = True) -> None:
         check_writable(cache / "probe")
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # Damage to XLA's own cache of tuning results could not be mended. The programs that it serves are cached whole.
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_ENABLE_XLA_CACHES", "none")
     # JAX's own note on a missing CUDA plugin would double ours, which names the remedy.
     logging.getLogger("jax._src.xla_bridge").addFilter(lambda record: "GPU may be present" not in record.getMessage())
+
+
+def drop_unreadable_entry(warning: str) -> bool:
+    """Whether the warning was of one, which is now gone. JAX goes on to compile, but would never replace it.
+
+    The warning names only the function, so its entries for other shapes go too.
+    """
+    if (found := re.match(UNREADABLE_ENTRY, warning)) and (folder := os.environ.get("JAX_COMPILATION_CACHE_DIR")):
+        with contextlib.suppress(OSError):
+            for entry in Path(folder).glob(f"{found[1]}-*"):
+                entry.unlink(missing_ok=True)
+            return True
+    return False

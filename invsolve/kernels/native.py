@@ -1,16 +1,19 @@
 """What C has and Numba lacks: raw pointers, calls through them, atomics; and cached compilation."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import cfunc, types
-from numba.core import cgutils
+from numba import types
+from numba.core import cgutils, sigutils
+from numba.core.ccallback import CFunc
 from numba.extending import intrinsic, register_jitable
 
 from invsolve.kernels import plan
+from invsolve.kernels.cache import CheckedCache
 
 _WORD = ir.IntType(64)
 _FUNCTIONS_SYMBOL = "invsolve_functions"
@@ -31,10 +34,10 @@ _compiled: list[Any] = []  # Numba frees the machine code of a function that not
 def compile_function(signature: Any, function: Callable[..., Any], *variant: object) -> Any:
     """Compile to a C function, cached on disk under `variant`."""
     function.__qualname__ = "_".join(map(str, (function.__name__, *variant, _DIGEST))).replace("-", "_")
-    try:
-        compiled = cfunc(signature, cache=True, **_OPTIONS)(function)
-    except (RuntimeError, OSError):  # no folder to cache in
-        compiled = cfunc(signature, **_OPTIONS)(function)
+    compiled: Any = CFunc(function, sigutils.normalize_signature(signature), {}, dict(_OPTIONS))
+    with contextlib.suppress(RuntimeError, OSError):  # no folder to cache in
+        compiled._cache = CheckedCache(function)
+    compiled.compile()
     _compiled.append(compiled)
     return compiled
 
