@@ -21,7 +21,7 @@ from invsolve.priors.joint import JointPrior
 from invsolve.problem.checks import require_count
 from invsolve.problem.grid import active_cells
 from invsolve.problem.options import Options, PathLike, is_path
-from invsolve.solvers.backends import choose_backend
+from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.status import Status
 from invsolve.workflow.candidates import candidate_readings, site_columns, sites_of
 
@@ -39,6 +39,7 @@ class Design:
     theta_std: np.ndarray
 
 
+@with_fallback
 def design(
     result: Result | PathLike,
     *,

@@ -28,7 +28,7 @@ from invsolve.problem.problem import Problem, has_field, is_plain, prior_kind, u
 from invsolve.report.assembly import Findings, assemble
 from invsolve.report.findings import findings_of
 from invsolve.report.warnings import before_fitting
-from invsolve.solvers.backends import choose_backend
+from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.status import Status
 from invsolve.workflow.checkpoints import Checkpoints
 from invsolve.workflow.fingerprint import fingerprint
@@ -91,6 +91,7 @@ def fit(
     return fit_and_write(problem, options, start, out, checkpoints, quiet)[0]
 
 
+@with_fallback
 def fit_and_write(
     problem: Problem | PathLike | None,
     options: dict[str, Any],

@@ -27,12 +27,13 @@ from invsolve.problem.problem import Problem, refuse_unknown_sides, setup, unkno
 from invsolve.problem.warnings import about_the_problem
 from invsolve.report.assembly import Findings, assemble, data_arrays, solution_of
 from invsolve.report.residuals import residual_summary
-from invsolve.solvers.backends import choose_backend
+from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.solvers.conjugate_gradients import Outcome
 from invsolve.status import Status
 from invsolve.workflow.inputs import as_problem, files_read, input_paths
 
 
+@with_fallback
 def forward(
     problem: Problem | PathLike,
     *,

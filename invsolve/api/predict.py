@@ -20,10 +20,11 @@ from invsolve.problem.grid import active_cells
 from invsolve.problem.options import Options, PathLike
 from invsolve.problem.problem import Problem, points_of, require_valid_field, unknown_field
 from invsolve.solvers.arrays import as_array, device_of
-from invsolve.solvers.backends import choose_backend
+from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.workflow.inputs import as_problem
 
 
+@with_fallback
 def predict(problem: Problem | PathLike, *, backend: str = "auto", **fields: ArrayLike) -> Array:
     """The model's value for each reading, in the order of `/data/predicted`; without point readings, u on the grid.
 

@@ -22,13 +22,13 @@ def generate(out: Path | None, quiet: bool, **given: Any) -> None:
     prepare_jax(settings.device)
     from invsolve.io.generated import write_generated
     from invsolve.parallel.devices import running_on
-    from invsolve.solvers.backends import choose_backend
+    from invsolve.solvers.backends import choose_backend, with_fallback
     from invsolve.workflow.inputs import input_paths, make_input
 
     out = out or fresh_path("data", "synthetic", ".h5")
     check_writable(out, input_paths(settings).values())
     with running_on(settings.device) as device:
-        drawn = make_input(None, settings, choose_backend(settings.backend, device))
+        drawn = with_fallback(lambda: make_input(None, settings, choose_backend(settings.backend, device)))()
     assert drawn.truth is not None
     write_generated(out, drawn.problem, drawn.truth, drawn.recipe)
     if not quiet:

@@ -10,6 +10,7 @@ import jax
 
 from invsolve.errors import InputError, warn
 from invsolve.parallel import cluster
+from invsolve.parallel.forks import refuse_fork
 from invsolve.parallel.sharding import shares, sharing
 
 INSTALL_CUDA = (
@@ -25,6 +26,7 @@ def running_on(requested: str, count: int | str = 1) -> Iterator[jax.Device]:
 
     With another `count` than 1, that many devices of the kind, or "all", share the work, over all the processes.
     """
+    refuse_fork()
     if count != 1:
         cluster.join()
     device = _find(requested)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 import invsolve
@@ -17,6 +18,7 @@ from invsolve.io.stored_problem import problem_arrays, problem_settings
 from invsolve.physics.steady.poisson import Poisson
 from invsolve.problem.grid import active_cells
 from invsolve.problem.problem import InputFile, Problem, observed_field, points_of, setup, unknown_field
+from invsolve.solvers.backends import fallback_warnings
 from invsolve.status import Status
 
 
@@ -46,6 +48,8 @@ def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, InputFil
     given = [name for name in ("data/observed", "coefficient", "source") if name in arrays and name != unknown]
     hashes = {name.removeprefix("data/"): _sha256(arrays[name]) for name in given}
     described = {"unknown": unknown, "shape": grid.shape, "experiments": len(experiments)}
+    device = jax.local_devices(backend=findings.summary["device"])[0]
+    described["warnings"] = [*fallback_warnings(findings.settings["backend"], device), *findings.summary["warnings"]]
     settings = findings.settings | {"unknown": unknown} | problem_settings(problem)
     return as_result(Findings(arrays, findings.summary | described, settings), dimensions, inputs, hashes)
 

@@ -13,10 +13,11 @@ from jaxtyping import Array, Bool, Float, Int
 from invsolve.errors import InputError
 from invsolve.kernels.sweeps import Sweeps
 from invsolve.parallel.devices import default_device
+from invsolve.parallel.forks import refuse_fork
 from invsolve.problem.checks import describe_shape, require_choice, require_count, require_positive
 from invsolve.problem.choices import DTYPES, SOLVERS
 from invsolve.problem.grid import Grid, unit_grid
-from invsolve.solvers.backends import choose_backend
+from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.solvers.implicit import MAX_ITERATIONS, solve_stencil
 from invsolve.solvers.stencil import discretise, unit_weights
 from invsolve.solvers.sweep_primitive import relax
@@ -34,6 +35,7 @@ class Solution:
     backend: str = field(metadata={"static": True})
 
 
+@with_fallback
 def sweep(
     source: ArrayLike,
     coefficient: ArrayLike | None = None,
@@ -58,6 +60,7 @@ def sweep(
     return _sweep(source, coefficient, grid, Sweeps(solver, int(sweeps)), chosen, backend == "auto")
 
 
+@with_fallback
 def solve(
     source: ArrayLike,
     coefficient: ArrayLike | None = None,
@@ -144,6 +147,7 @@ def _checked(source: Any, coefficient: Any, grid: Grid | None) -> tuple[Array, A
 
 
 def as_array(name: str, values: Any) -> Array:
+    refuse_fork(values)
     if isinstance(values, np.ndarray) and values.dtype == np.float64 and not jax.config.read("jax_enable_x64"):
         raise InputError(
             f"{name} is float64, which JAX would round to float32: "

@@ -1,8 +1,11 @@
 """Which backend runs, and how each is reached."""
 
+import contextlib
+import functools
 from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
+from typing import ParamSpec, TypeVar
 
 import jax
 from jax import Array
@@ -10,29 +13,47 @@ from jax import Array
 from invsolve.errors import InputError, warn
 from invsolve.kernels.cuda import compiler
 from invsolve.kernels.sweeps import Sweeps, Weights
+from invsolve.parallel.forks import refuse_fork
 from invsolve.problem.checks import require_choice
 from invsolve.problem.choices import BACKENDS
 from invsolve.solvers import relaxation
 
 Relax = Callable[[Sweeps, Weights, Array], Array]
+_Arguments = ParamSpec("_Arguments")
+_Value = TypeVar("_Value")
 
 
 def choose_backend(requested: str, device: jax.Device) -> str:
     """ "jax" or "fused". The fused kernels win at every size measured, so "auto" takes them where they run."""
     require_choice("backend", requested, BACKENDS)
-    obstacle = None if requested == "jax" else fused_obstacle(device)
-    if obstacle and requested == "fused":
-        raise InputError(f"the fused backend cannot run here: {obstacle}")
-    if obstacle:
-        warn(f"using the slower jax backend: {obstacle}")
-    return "jax" if obstacle or requested == "jax" else "fused"
+    if requested == "fused" and (obstacle := fused_obstacle(device)):
+        raise InputError(f"the fused backend cannot run here, so use backend auto or jax: {obstacle}")
+    return "jax" if requested == "jax" or warn(*fallback_warnings(requested, device)) else "fused"
+
+
+def fallback_warnings(requested: str, device: jax.Device) -> list[str]:
+    obstacle = fused_obstacle(device) if requested == "auto" else None
+    return [f"using the slower jax backend: {obstacle}"] if obstacle else []
+
+
+def with_fallback(function: Callable[_Arguments, _Value]) -> Callable[_Arguments, _Value]:
+    """For a public function that chooses a backend. If a kernel then fails to compile, it starts and chooses again."""
+
+    @functools.wraps(function)
+    def run(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Value:
+        refuse_fork()
+        with contextlib.suppress(compiler.KernelError):
+            return function(*arguments, **keywords)
+        return function(*arguments, **keywords)
+
+    return run
 
 
 def fused_obstacle(device: jax.Device) -> str | None:
     if device.platform == "cpu":
         return None
     if "cuda" in device.client.platform_version.lower():
-        return compiler.missing()
+        return compiler.obstacle()
     return f"there are fused kernels for CPUs and NVIDIA GPUs, but none for {device.device_kind}"
 
 

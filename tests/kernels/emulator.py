@@ -14,7 +14,7 @@ SOURCES = Path(compiler.__file__).parent
 
 
 def source_names():
-    return [str(path.relative_to(SOURCES).with_suffix("")) for path in SOURCES.rglob("*.cu")]
+    return [str(path.relative_to(SOURCES).with_suffix("")) for path in SOURCES.rglob("*.cu") if path.stem != "probe"]
 
 
 def functions_in(name):

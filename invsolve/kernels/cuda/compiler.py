@@ -1,17 +1,38 @@
 """Compiles CUDA C with NVRTC, which needs neither a toolkit nor a GPU, and loads it into the driver."""
 
+import contextlib
 import functools
 from collections.abc import Mapping
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
+from invsolve.errors import InputError, is_out_of_memory
 from invsolve.kernels import plan
 from invsolve.parallel.devices import INSTALL_CUDA
 
 Definitions = tuple[tuple[str, object], ...]
+
+_failures: list[str] = []
+
+
+class KernelError(InputError):
+    """A kernel did not compile or load. From then on `obstacle` says so."""
+
+
+def obstacle() -> str | None:
+    """Why CUDA kernels cannot run here, if they cannot.
+
+    Kernels are compiled when JAX lowers a program, which may be after the backend's chooser has returned.
+    So an empty one is tried now.
+    """
+    if not (missing() or _failures):
+        with contextlib.suppress(KernelError):
+            kernel("probe", "probe", {})
+    return missing() or next(iter(_failures), None)
 
 
 @functools.cache
@@ -60,7 +81,7 @@ def compile_source(name: str, definitions: Definitions, architecture: str) -> by
     headers = {file.name.encode(): file.read_bytes() for file in folder.iterdir() if file.name.endswith(".cuh")}
     options = [f"--gpu-architecture={architecture}", "--std=c++17", *(f"-D{k}={v}" for k, v in definitions)]
     included = len(headers), list(headers.values()), list(headers)
-    (program,) = _checked(nvrtc.nvrtcCreateProgram(source, f"{name}.cu".encode(), *included))
+    (program,) = _checked(nvrtc.nvrtcCreateProgram(source, f"{Path(name).name}.cu".encode(), *included))
 
     def fetch(size_of: Any, read: Any) -> bytes:
         text = b" " * _checked(size_of(program))[0]
@@ -71,7 +92,7 @@ def compile_source(name: str, definitions: Definitions, architecture: str) -> by
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
         if status != 0:
             log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog).decode().strip("\0 \n")
-            raise RuntimeError(f"NVRTC could not compile {name}.cu for {architecture}: {log}")
+            raise RuntimeError(f"NVRTC could not compile {Path(name).name}.cu for {architecture}: {log}")
         if architecture.startswith("sm_"):
             return fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
         return fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
@@ -81,7 +102,15 @@ def compile_source(name: str, definitions: Definitions, architecture: str) -> by
 
 def kernel(name: str, function: str, macros: Mapping[str, object]) -> int:
     """The number, for plans, of a function in `name`.cu. It can run on any of JAX's GPUs."""
-    return _load_kernel(name, function, tuple(macros.items()))
+    try:
+        return _load_kernel(name, function, tuple(macros.items()))
+    except (RuntimeError, OSError) as error:
+        if is_out_of_memory(error):
+            raise
+        cause = str(error).partition("\n")[0]
+        advice = "; this GPU needs the cuda12 extra, without cuda13" if min(_capabilities(), default=75) < 75 else ""
+        _failures.append(f"a CUDA kernel did not compile or load ({cause}){advice}")
+        raise KernelError(f"{_failures[-1]}: use backend jax") from error
 
 
 @functools.cache
