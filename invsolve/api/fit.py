@@ -118,7 +118,10 @@ def fit_and_write(
         result = replace(
             result,
             summary={**result.summary, "resumed": checkpoints.resumed},
-            settings={**result.settings, "start": earlier and str(inputs.get("start", "a result in memory"))},
+            settings={
+                **result.settings,
+                "start": earlier and result.settings["inputs"].get("start", "a result in memory"),
+            },
         )
         out = out if checkpoints.leads else None
         # A job that is queued again runs its finished fits once more, and may then be cut short.

@@ -4,8 +4,9 @@ import hashlib
 import math
 import os
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -13,10 +14,13 @@ import numpy as np
 
 import invsolve
 from invsolve.io.hdf5 import Dimensions
+from invsolve.io.provenance import input_settings, without_folders
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import problem_arrays, problem_settings
 from invsolve.physics.steady.poisson import Poisson
+from invsolve.problem.equation import table
 from invsolve.problem.grid import active_cells
+from invsolve.problem.options import is_path
 from invsolve.problem.problem import InputFile, Problem, observed_field, points_of, setup, unknown_field
 from invsolve.solvers.backends import fallback_warnings
 from invsolve.status import Status
@@ -49,19 +53,29 @@ def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, InputFil
     hashes = {name.removeprefix("data/"): _sha256(arrays[name]) for name in given}
     described = {"unknown": unknown, "shape": grid.shape, "experiments": len(experiments)}
     device = jax.local_devices(backend=findings.summary["device"])[0]
-    described["warnings"] = [*fallback_warnings(findings.settings["backend"], device), *findings.summary["warnings"]]
+    warnings = [*fallback_warnings(findings.settings["backend"], device), *findings.summary["warnings"]]
+    summary = findings.summary | described | {"warnings": warnings}
     settings = findings.settings | {"unknown": unknown} | problem_settings(problem)
-    return as_result(Findings(arrays, findings.summary | described, settings), dimensions, inputs, hashes)
+    tables = points_of(problem), *(table(problem.equation, name) for name in ("wells", "fixed", "leaks"))
+    origins = [rows.origin for rows in tables if rows]  # a problem may have been built from another's tables
+    return as_result(Findings(arrays, summary, settings), dimensions, inputs, hashes, origins)
 
 
-def as_result(findings: Findings, axes: Dimensions, inputs: Mapping[str, InputFile], hashes: dict[str, str]) -> Result:
-    """Of any model. It names the files that it was computed from."""
-    places = {name: str(file.place) for name, file in inputs.items()}
+def as_result(
+    findings: Findings,
+    axes: Dimensions,
+    inputs: Mapping[str, InputFile],
+    hashes: dict[str, str],
+    origins: Iterable[str] = (),
+) -> Result:
+    """Of any model. It names the files that it was computed from. Messages may also quote the `origins` of tables."""
+    files = [*(file.place for file in inputs.values()), *map(Path, origins)]
+    options = {name: Path(value) for name, value in findings.settings.items() if name in inputs and is_path(value)}
     return Result(
         arrays=findings.arrays,
         dimensions=axes,
-        summary=_as_json(findings.summary),
-        settings=_as_json(findings.settings | {"inputs": places}),
+        summary=without_folders(_as_json(findings.summary), files),
+        settings=without_folders(_as_json(findings.settings | options), files) | input_settings(inputs),
         versions=versions(),
         input_hashes=hashes | {f"{name}_file": file.sha256 for name, file in inputs.items() if file.sha256},
     )
