@@ -191,7 +191,7 @@ def test_a_fit_outlives_checkpoints_that_cannot_be_written(monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("invsolve.io.output._write_new", full)
+    monkeypatch.setattr("os.fsync", full)
     with pytest.warns(InvsolveWarning, match="no checkpoint was saved") as told:
         assert fit(checkpoint_every=0, **GAMMA).status == "converged"
     assert len(told) == 1
