@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,10 +17,6 @@ from invsolve.io.numerals import Cell, is_gap, is_number
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
 _BYTES_AT_ONCE = 2**20
-_MARKS = (  # UTF-32 first, as its mark begins with that of UTF-16
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "UTF-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "UTF-16"),
-)
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^)\]]*[)\]])?)')  # a unit stays with the word before it
 _COMMENT = re.compile(r"\s*(#(?!n/a|nv\b|[a-z/0]+[!?])|%|//|```)", re.IGNORECASE)  # but not a spreadsheet's #REF!
 
@@ -37,19 +34,16 @@ class Text(NamedTuple):
 
 def read_text(path: Path, formats: str) -> Text:
     """`formats` lists what the caller reads, for the message when this is not text."""
-    start = first_bytes(path)
-    if kind := foreign_kind(start):
+    from charset_normalizer import from_bytes
+
+    if kind := foreign_kind(first_bytes(path)):
         raise InputError(f"{path} is {kind}: save it as {formats}")
     require_modest_text(path, path.stat().st_size)
-    content = path.read_bytes()
-    encoding = _wide_encoding(start) or "UTF-8"
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        if encoding != "UTF-8":
-            raise InputError(f"{path} is damaged, or is not text: save it as {formats}") from error
-        text, encoding = content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace"), "Windows-1252"
-    text = text.replace("\ufeff", "").rstrip("\x1a\0")
+    content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    # The first of these that decodes every byte. No sample is judged, as numbers and units look like no language.
+    encodings = [json.detect_encoding(content).removesuffix("-sig"), "cp1252", "latin_1"]
+    best = from_bytes(content, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False)[0]
+    text = str(best).replace("\ufeff", "").rstrip("\x1a\0")
     if "\0" in text:
         if text.count("\0") < 10 and "".join(text[:1000].replace("\0", "").split()).isprintable():
             line = text.count("\n", 0, text.index("\0")) + 1
@@ -59,7 +53,7 @@ def read_text(path: Path, formats: str) -> Text:
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     rows = text.count("\n")
     require_modest_table(path, rows, rows + _count_delimiters(content))
-    return Text(path, text.split("\n"), encoding)
+    return Text(path, text.split("\n"), best.encoding.upper().replace("_", "-").replace("CP", "Windows-"))
 
 
 def _count_delimiters(content: bytes) -> int:
@@ -70,16 +64,6 @@ def _count_delimiters(content: bytes) -> int:
             found = codes[start : start + _BYTES_AT_ONCE] == ord(delimiter)
             counts[delimiter] += int(np.count_nonzero(found[1:] > found[:-1] if delimiter == " " else found))
     return max(counts.values())
-
-
-def _wide_encoding(start: bytes) -> str | None:
-    for marks, encoding in _MARKS:
-        if start.startswith(marks):
-            return encoding
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > 0.4 * len(start) and min(even, odd) < 0.02 * len(start):
-        return "UTF-16-LE" if odd > even else "UTF-16-BE"
-    return None
 
 
 def is_comment(cell: Cell) -> bool:
