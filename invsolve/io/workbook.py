@@ -7,16 +7,18 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from invsolve.errors import InputError
+from invsolve.errors import InputError, warn
 from invsolve.io.delimited import Row
 from invsolve.io.inputs import listed, quoted, refusing_damage, require_modest_table, require_modest_text, zip_members
 from invsolve.io.numerals import Cell
 
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
+_STALE = re.compile(rb"fullCalcOnLoad=.(1|true)|calcOnSave=.(0|false)")  # openpyxl assumes the first if absent
 
 
 class Workbook:
@@ -96,13 +98,20 @@ class Workbook:
         return rows
 
     def _mark_uncomputed(self, title: str, rows: dict[int, list[Cell]]) -> None:
-        if not any("" in cells for cells in rows.values()):
+        """Some libraries store 0 for every formula, and ask the spreadsheet to compute them all when it opens."""
+        with zipfile.ZipFile(self.path) as archive:
+            stale = any(_STALE.search(archive.read(name)) for name in archive.namelist() if "workbook.xml" in name)
+        if not stale and not any("" in cells for cells in rows.values()):
             return
-        for stored, typed in zip(self._values[title].rows, self._load(values=False)[title].rows, strict=True):
-            for value, formula in zip(stored, typed, strict=True):
-                # A formula whose result is the empty text is stored with the type "str".
-                if formula.data_type == "f" and value.value is None and value.data_type == "n":
-                    rows[value.row][value.column - 1] = formula.value if isinstance(formula.value, str) else "=…"
+        pairs = zip(*(chain.from_iterable(book[title].rows) for book in (self._values, self._load(False))), strict=True)
+        formulas = [(stored, typed.value) for stored, typed in pairs if typed.data_type == "f"]
+        placeholders = stale and not any(stored.value for stored, _ in formulas)
+        for stored, formula in formulas:
+            # A formula whose result is the empty text is stored with the type "str".
+            if placeholders or (stored.value is None and stored.data_type == "n"):
+                rows[stored.row][stored.column - 1] = formula if isinstance(formula, str) else "=…"
+        if stale and not placeholders and (zeros := [cell.coordinate for cell, _ in formulas if cell.value == 0]):
+            warn(f"{self.path}: the 0 in {listed(zeros)} may be a formula never computed; save it from a spreadsheet")
 
 
 def _cell(value: object) -> Cell:

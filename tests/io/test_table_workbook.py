@@ -1,11 +1,12 @@
 import datetime
 import io
+import re
 import zipfile
 
 import openpyxl
 import pytest
 
-from invsolve.errors import InputError
+from invsolve.errors import InputError, InvsolveWarning
 from invsolve.io import inputs
 from invsolve.io.table import read_table
 
@@ -65,6 +66,32 @@ def test_a_merged_label_holds_for_all_its_rows(write):
 def test_a_cell_without_a_number_is_not_skipped(write, value, message):
     with pytest.raises(InputError, match=f"sheet 'Heads', row 3, column 'value'.*{message}"):
         readings(write(workbook(Heads=[HEADER, ["a", 1, 2, 3], ["a", 1, 2, value]])))
+
+
+def with_stored_results(results, calculation):
+    """Two formulas, with what a program stored for them and what it says of their calculation."""
+    content = io.BytesIO()
+    rows = [HEADER, ["a", 1, 1, "=B2-C2"], ["a", 4, 1, "=B3-C3"], ["a", 5, 5, 0]]
+    with zipfile.ZipFile(io.BytesIO(workbook(Heads=rows))) as old, zipfile.ZipFile(content, "w") as new:
+        for name in old.namelist():
+            markup = re.sub("<calcPr[^>]*>", f"<calcPr {calculation}/>", old.read(name).decode())
+            for result in results:
+                markup = re.sub("<v ?/>|<v></v>", f"<v>{result}</v>", markup, count=1)
+            new.writestr(name, markup)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("calculation", ['fullCalcOnLoad="1"', 'calcMode="manual" calcOnSave="0"'])
+def test_zeros_that_wait_for_a_calculation_are_no_values(write, calculation):
+    with pytest.raises(InputError, match=r"row 2, column 'value': '=B2-C2' is a formula with no value"):
+        readings(write(with_stored_results([0, 0], calculation)))
+    with pytest.warns(InvsolveWarning, match="the 0 in 'D2' may be"):
+        assert readings(write(with_stored_results([0, 3], calculation))).columns["value"].tolist() == [0, 3, 0]
+
+
+@pytest.mark.parametrize(("results", "calculation"), [([0, 0], ""), ([0, 3], ""), ([2, 3], 'fullCalcOnLoad="1"')])
+def test_a_computed_formula_gives_its_value(write, results, calculation):
+    assert readings(write(with_stored_results(results, calculation))).columns["value"].tolist() == [*results, 0]
 
 
 def test_a_workbook_that_unpacks_to_too_much_is_refused(write, monkeypatch):
