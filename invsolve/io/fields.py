@@ -13,21 +13,19 @@ from invsolve.errors import InputError, warn
 from invsolve.io.delimited import read_text
 from invsolve.io.inputs import first_bytes, quoted, refusing_damage, require_modest_file, split_name
 from invsolve.io.rasters.esri import is_esri, read_esri
-from invsolve.io.rasters.geotiff import read_geotiff
 from invsolve.io.rasters.hdf5_files import hdf5_variables
-from invsolve.io.rasters.labelled import read_labelled
+from invsolve.io.rasters.labelled import ORDER_IN_DOUBT, read_labelled
 from invsolve.io.rasters.matlab import matlab_variables
 from invsolve.io.rasters.netcdf import netcdf_variables
 from invsolve.io.rasters.numpy_files import npy_variables, npz_variables
 from invsolve.io.rasters.placement import is_even, lies_on, placed_on, with_axes
 from invsolve.io.rasters.points import point_headers, read_points
-from invsolve.io.rasters.raster import Axis, Raster, arrange, describe_extent, equals_code
+from invsolve.io.rasters.raster import Raster, describe_extent
 from invsolve.io.rasters.variables import Variable
 from invsolve.io.text_grid import read_text_grid
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.grid import Grid, unit_grid
 from invsolve.problem.options import FEWEST_POINTS
-from invsolve.problem.outliers import NODATA_CODES
 
 _FORMATS = ".npy, .npz, HDF5, NetCDF, MATLAB (v5 or later), CSV, ESRI ASCII or GeoTIFF"
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -58,7 +56,11 @@ def read_raster(file: FieldFile, usual_names: Sequence[str] = ()) -> Raster:
 
 def read_field_on(grid: Grid, file: FieldFile, usual_names: Sequence[str] = ()) -> Raster:
     """As `read_raster`, and refused unless it has the grid's shape and, if it has coordinates, its extent."""
-    return placed_on(file.path, _read(file, usual_names, grid.shape[-2:]), grid)
+    raster = placed_on(file.path, _read(file, usual_names, grid.shape[-2:]), grid)
+    is_bare_cube = grid.nx == grid.ny == grid.nz and not describe_extent(raster.coordinates)
+    if is_bare_cube and first_bytes(file.path).startswith(b"MATLAB"):  # whose users put the layers last
+        warn(f"{file.path}: {ORDER_IN_DOUBT.format('z, y, x')}")
+    return raster
 
 
 def read_field(file: FieldFile, usual_names: Sequence[str]) -> np.ndarray:
@@ -96,16 +98,16 @@ def named_arrays(path: Path) -> Iterator[tuple[str, Mapping[str, Variable]] | No
 
 def _read(file: FieldFile, usual_names: Sequence[str], expected: tuple[int, ...] | None) -> Raster:
     with np.errstate(all="ignore"):  # what overflows is infinite, and the problem's own checks name it
-        raster = _read_binary(file, usual_names) or _read_text(file, usual_names, expected)
-        _refuse_no_data_codes(file.path, raster.values)
-    return raster
+        return _read_binary(file, usual_names) or _read_text(file, usual_names, expected)
 
 
 def _read_binary(file: FieldFile, usual_names: Sequence[str]) -> Raster | None:
     path, start = file.path, first_bytes(file.path)
     if start.startswith(_TIFF):
-        with refusing_damage(path, "TIFF file"):
-            return read_geotiff(path, file.dataset)
+        from invsolve.io.rasters.geotiff import read_geotiff  # GDAL is slow to load
+
+        require_modest_file(path)
+        return read_geotiff(path, file.dataset)
     with named_arrays(path) as found:
         if found and "" in found[1]:
             _refuse_name(file)
@@ -117,25 +119,9 @@ def _read_text(file: FieldFile, usual_names: Sequence[str], expected: tuple[int,
     if headers := point_headers(text):
         return read_points(text, headers, file.dataset, usual_names)
     _refuse_name(file)
-    if is_esri(text):
-        return read_esri(text)
-    values, coordinates, notes = read_text_grid(text, expected)
-    return arrange(file.path, values, [Axis(None, centres) for centres in coordinates], notes)
+    return read_esri(text) if is_esri(text) else read_text_grid(text, expected)
 
 
 def _refuse_name(file: FieldFile) -> None:
     if file.dataset is not None:
         raise InputError(f"{file.path} holds one field with no name, so no {quoted(file.dataset)}: give the file alone")
-
-
-def _refuse_no_data_codes(path: Path, values: np.ndarray) -> None:
-    """A customary code that the file does not declare, far from all its other values."""
-    for code in NODATA_CODES:
-        coded = equals_code(values, code)
-        if coded.any():
-            others = np.abs(values[~coded & np.isfinite(values)])
-            if others.size and others.max() < abs(code) / 2:
-                raise InputError(
-                    f"{path} holds {code:g}, which looks like a code for no data: "
-                    "write NaN for gaps, or declare it as the file's no-data value"
-                )

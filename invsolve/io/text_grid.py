@@ -3,22 +3,16 @@
 import re
 from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from invsolve.errors import InputError, warn
 from invsolve.io.delimited import DELIMITERS, Row, Text, delimiter_fit, is_comment, split_line
 from invsolve.io.numerals import is_number, is_text, read_numbers
+from invsolve.io.rasters.raster import Axis, Raster, arrange
 
 
-class TextGrid(NamedTuple):
-    values: np.ndarray  # in the order of the file's lines
-    coordinates: tuple[np.ndarray | None, np.ndarray | None]
-    notes: list[str]
-
-
-def read_text_grid(text: Text, expected: tuple[int, ...] | None = None) -> TextGrid:
+def read_text_grid(text: Text, expected: tuple[int, ...] | None) -> Raster:
     """`expected` is the grid's shape, if known. It settles whether an edge is data, labels or padding."""
     path = text.path
     kept = [(number, line) for number, line in enumerate(text.lines, 1) if line.strip(" ") and not is_comment(line)]
@@ -47,8 +41,8 @@ def read_text_grid(text: Text, expected: tuple[int, ...] | None = None) -> TextG
     notes = [f"text, {text.encoding}, separated by {DELIMITERS[delimiter]}, decimal {decimal}"]
     if framed:
         notes.append("x in the first line, y down the side")
-        return TextGrid(values[1:, 1:], (values[1:, 0], values[0, 1:]), notes)
-    return TextGrid(_without_padding(path, rows, values, expected), (None, None), notes)
+        return arrange(path, values[1:, 1:], (Axis("y", values[1:, 0]), Axis("x", values[0, 1:])), notes)
+    return arrange(path, _without_padding(path, rows, values, expected), (Axis(), Axis()), notes)
 
 
 def _without_notes(path: Path, rows: list[Row], expected: tuple[int, ...] | None) -> list[Row]:

@@ -68,10 +68,10 @@ def netcdf(path, values=None, attributes=PACKING):
     """Packed, with a time axis, x first and north first."""
     values = PACKED[::-1].T[np.newaxis] if values is None else values
     with scipy.io.netcdf_file(path, "w") as file:
-        for name, centres in (("time", np.arange(len(values))), ("easting", X), ("lat", Y[::-1])):
+        for name, centres in (("time", np.arange(len(values))), ("easting", X), ("northing", Y[::-1])):
             file.createDimension(name, len(centres))
             file.createVariable(name, "d", (name,))[:] = centres
-        variable = file.createVariable("k", values.dtype, ("time", "easting", "lat"))
+        variable = file.createVariable("k", values.dtype, ("time", "easting", "northing"))
         variable[:] = values
         for name, value in attributes.items():
             setattr(variable, name, value)
@@ -147,6 +147,11 @@ def test_netcdf_conventions_are_honoured(path, stored, attributes, expected):
     values[0, 0, -1] = stored
     netcdf(path, values, attributes)
     np.testing.assert_array_equal(read(path).values.ravel(), [expected] + [1] * 19)
+
+
+def test_an_undeclared_code_is_left_for_the_problem_to_judge(path):
+    npy(path, np.nan_to_num(VALUES, nan=1e30))
+    assert read(path).values[1, 3] == 1e30
 
 
 def test_a_variable_is_chosen_by_name(path):
@@ -250,4 +255,4 @@ def test_the_unit_square_takes_2d_fields_and_warns_of_lost_coordinates(path):
 def test_reading_and_exporting_import_no_heavy_library():
     code = "import sys, invsolve.io.fields, invsolve.io.table, invsolve.io.export; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"jax", "scipy", "openpyxl", "tifffile"} & set(modules)
+    assert not {"jax", "scipy", "openpyxl", "rasterio", "charset_normalizer"} & set(modules)

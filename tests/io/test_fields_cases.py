@@ -21,9 +21,11 @@ PLACED = {
 
 @pytest.fixture
 def read(cases):
+    pytest.importorskip("rasterio")
     return lambda name: read_raster(FieldFile.named(cases / "formats" / name))
 
 
+@pytest.mark.filterwarnings("ignore:.*in degrees")
 @pytest.mark.parametrize("name", PLACED)
 def test_rasters_with_coordinates(read, name):
     shape, gaps, south, corner = PLACED[name]

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-import tifffile
 
 from invsolve.errors import InputError, InvsolveWarning
 from invsolve.io.fields import FieldFile, read_raster
-from invsolve.io.rasters import geotiff
+
+rasterio = pytest.importorskip("rasterio")
+tifffile = pytest.importorskip("tifffile")
 
 pytestmark = pytest.mark.filterwarnings("error::invsolve.errors.InvsolveWarning")
 
@@ -21,6 +22,25 @@ def tiff(tmp_path):
     return tiff
 
 
+@pytest.fixture
+def gdal(tmp_path):
+    """Writes through GDAL. `finish` is given the open file."""
+
+    def gdal(values=NORTH_FIRST, finish=lambda file: None, **options):
+        bands, place = values.reshape(-1, 3, 4), rasterio.Affine(10, 0, 500000, 0, -2, 5400006)
+        options |= {"width": 4, "height": 3, "count": len(bands), "dtype": values.dtype, "transform": place}
+        with rasterio.open(tmp_path / "field.tif", "w", driver="GTiff", **options) as file:
+            file.write(bands)
+            finish(file)
+        return tmp_path / "field.tif"
+
+    return gdal
+
+
+def without(*codes):
+    return np.where(np.isin(NORTH_FIRST, codes), np.nan, NORTH_FIRST)[::-1]
+
+
 def read(path):
     return read_raster(FieldFile.named(path))
 
@@ -30,7 +50,7 @@ def transform(a, b, c, d, e, f):
 
 
 def metadata(*items):
-    body = "".join(f'<Item sample="{sample}" role="{role}">{text}</Item>' for sample, role, text in items)
+    body = "".join(f'<Item name="{role}" sample="{sample}" role="{role}">{text}</Item>' for sample, role, text in items)
     return (42112, "s", 0, f"<GDALMetadata>{body}</GDALMetadata>")
 
 
@@ -74,28 +94,117 @@ def test_a_band_is_chosen_by_number_or_description(tiff, layout, axis):
             read(name)
 
 
-@pytest.mark.parametrize("codecs", [True, False])
-@pytest.mark.parametrize(("compression", "predictor"), [("lzw", None), ("zlib", 3), ("packbits", None)])
-def test_common_compressions_need_no_extra(tiff, monkeypatch, codecs, compression, predictor):
-    monkeypatch.setattr(geotiff, "find_spec", lambda _: codecs)
-    path = tiff(compression=compression, predictor=predictor, tile=(16, 16))
-    np.testing.assert_array_equal(read(path).values, NORTH_FIRST[::-1])
-
-
-def test_a_rarer_compression_names_the_extra(tiff, monkeypatch):
-    path = tiff(compression="zstd")
-    np.testing.assert_array_equal(read(path).values, NORTH_FIRST[::-1])
-    monkeypatch.setattr(geotiff, "find_spec", lambda _: None)
-    with pytest.raises(InputError, match=r"ZSTD.*invsolve\[geotiff\]"):
+def test_further_pages_are_further_bands(tiff):
+    path = tiff(np.stack([NORTH_FIRST, 2 * NORTH_FIRST]))
+    np.testing.assert_array_equal(read(f"{path}:2").values, 2 * NORTH_FIRST[::-1])
+    with pytest.raises(InputError, match="2 bands"):
         read(path)
 
 
 @pytest.mark.parametrize(
-    ("tags", "message"), [(transform(10, 1, 0, 1, -10, 0), "rotated"), (PLACED[1:], "control points")]
+    "options",
+    [
+        *({"compress": name} for name in ("lzw", "packbits", "zstd", "lzma", "lerc", "lerc_deflate")),
+        {"compress": "deflate", "predictor": 3, "tiled": True},
+        {"bigtiff": "yes"},
+        {"bigtiff": "yes", "endianness": "big"},
+        {"nbits": 16},
+    ],
+    ids=str,
 )
-def test_a_raster_off_the_axes_is_refused(tiff, tags, message):
+def test_every_layout_keeps_values_and_gaps(gdal, options):
+    np.testing.assert_array_equal(read(gdal(without(0, 5)[::-1], **options)).values, without(0, 5))
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("u1", 1), ("u1", 2), ("u1", 4), ("u2", 12), ("u4", 24)])
+def test_packed_integers_are_read(gdal, dtype, bits):
+    values = (NORTH_FIRST % 2**bits).astype(dtype)
+    np.testing.assert_array_equal(read(gdal(values, nbits=bits)).values, values[::-1])
+
+
+@pytest.mark.parametrize("inside", [True, False])
+def test_a_mask_and_a_no_data_value_both_count(gdal, inside):
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=inside):
+        path = gdal(finish=lambda file: file.write_mask(NORTH_FIRST != 2), nodata=5)
+    assert path.with_suffix(".tif.msk").exists() != inside
+    np.testing.assert_array_equal(read(path).values, without(2, 5))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_an_alpha_band_is_a_mask(gdal, dtype):
+    path = gdal(np.stack([NORTH_FIRST, 255 * (NORTH_FIRST != 7)]).astype(dtype), alpha="yes", nodata=5)
+    np.testing.assert_array_equal(read(path).values, without(5, 7))
+
+
+def test_the_aux_file_gives_scale_no_data_and_place(tiff, write):
+    band = "<NoDataValue>5</NoDataValue><Offset>3</Offset><Scale>0.5</Scale>"
+    notes = f'<GeoTransform>0,10,0,6,0,-2</GeoTransform><PAMRasterBand band="1">{band}</PAMRasterBand>'
+    write(f"<PAMDataset>{notes}</PAMDataset>", "field.tif.aux.xml")
+    raster = read(tiff(tags=[]))
+    np.testing.assert_array_equal(raster.values, without(5) / 2 + 3)
+    assert raster.coordinates[0].tolist() == [1, 3, 5]
+
+
+def test_only_a_geographic_system_gets_a_warning(gdal):
+    read(gdal(crs="EPSG:32632"))
+    with pytest.warns(InvsolveWarning, match="degrees.*projected"):
+        read(gdal(crs="EPSG:4326"))
+
+
+def test_names_in_latin_1_do_not_matter(tiff):
+    name, keys = b"Gau\xdf-Kr\xfcger|", (1, 1, 0, 3, 1024, 0, 1, 1, 1026, 34737, 12, 0, 3072, 0, 1, 32767)
+    *tag, notes = metadata((0, "description", "Höhe"))
+    path = tiff(tags=[*PLACED, (34735, "H", 16, keys), (34737, "s", 0, name), (*tag, notes.encode("latin-1"))])
+    np.testing.assert_array_equal(read(path).values, NORTH_FIRST[::-1])
+
+
+def test_an_unknown_compression_is_named_as_the_cause(tiff):
+    with tifffile.TiffFile(path := tiff(), mode="r+") as file:
+        file.pages[0].tags["Compression"].overwrite(34933)
+    with pytest.raises(InputError, match="a compression that GDAL does not read"):
+        read(path)
+
+
+def test_no_other_file_is_opened_through_a_tiff_or_its_side_cars(tiff, write, tmp_path):
+    other = tiff(np.zeros((3, 4), "u1")).rename(tmp_path / "other.tif")
+    source = f"<SimpleSource><SourceFilename>{other}</SourceFilename></SimpleSource>"
+    flags = '<Metadata><MDI key="INTERNAL_MASK_FLAGS_1">2</MDI></Metadata>'
+    virtual = f'<VRTDataset rasterXSize="4" rasterYSize="3">{flags}<VRTRasterBand>{source}</VRTRasterBand></VRTDataset>'
+    with pytest.raises(InputError):
+        read(write(virtual, "virtual.tif"))
+    mask = write(virtual, "field.tif.msk")
+    with pytest.raises(InputError, match=r"field\.tif\.msk is a damaged"):
+        read(tiff())
+    mask.unlink()
+    overviews = f'<Metadata domain="OVERVIEWS"><MDI key="OVERVIEW_FILE">{other}</MDI></Metadata>'
+    write(f"<PAMDataset>{overviews}</PAMDataset>", "field.tif.aux.xml")
+    with pytest.raises(InputError, match="names another file"):
+        read(tiff())
+
+
+def test_a_file_cut_short_in_its_tags_is_refused(gdal):
+    path = gdal()
+    with rasterio.open(path, "r+") as file:
+        file.scales = [2]  # which moves the tags to the end
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(InputError, match="damaged or incomplete"):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tags": transform(10, 1, 0, 1, -10, 0)}, "rotated"),
+        ({"tags": PLACED[1:]}, "control points"),
+        ({"tags": [*PLACED, (274, "H", 1, 4)]}, "mirrored"),
+        ({"values": np.ones((2, 3, 4)), "volumetric": True}, "volume"),
+        ({"values": NORTH_FIRST * 1j}, "complex"),
+        ({"tags": [*PLACED, (42113, "s", 0, "None")]}, "damaged"),
+    ],
+)
+def test_what_is_no_plain_raster_is_refused(tiff, options, message):
     with pytest.raises(InputError, match=message):
-        read(tiff(tags=tags))
+        read(tiff(**options))
 
 
 def test_a_small_file_cannot_declare_a_huge_image(tiff):
@@ -106,6 +215,7 @@ def test_a_small_file_cannot_declare_a_huge_image(tiff):
         read(path)
 
 
+@pytest.mark.filterwarnings("ignore:.*rasterio._env.log_error")  # it cannot decode a message that quotes the damage
 @pytest.mark.parametrize("compression", [None, "zlib"])
 def test_damaged_files_are_read_or_refused(tiff, fuzz, compression):
     path = tiff(tags=[*PLACED, (42113, "s", 0, "5"), metadata((0, "scale", 2))], compression=compression)

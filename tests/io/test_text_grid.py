@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -34,6 +36,8 @@ SAME = {
     "ESRI wrapped": ESRI.replace("13.25 ", "13.25\n").replace("9\n", "9 "),
     "ESRI default no-data": ESRI.replace("NODATA_value -1\n", "").replace("-1", "-9999"),
     "ESRI rounded no-data": ESRI.replace("value -1", "value -3.4028234663853e+38").replace("-1", "-3.402823e+38"),
+    "ESRI no-data to two digits": ESRI.replace("value -1", "value -3.4028234663853e+38").replace("-1", "-3.4e+38"),
+    "ESRI no-data through float32": ESRI.replace("value -1", "value -9999.900390625").replace("-1", "-9999.9"),
 }
 
 
@@ -44,6 +48,25 @@ def on_grid(path):
 @pytest.mark.parametrize("form", SAME)
 def test_a_grid_reads_the_same_however_it_was_saved(write, form):
     np.testing.assert_array_equal(on_grid(write(SAME[form])).values, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("projection", "in_degrees"),
+    [
+        ('GEOGCS["GCS_WGS_1984",UNIT["Degree",0.0174532925199433]]', True),
+        ("Projection    GEOGRAPHIC\nUnits DD", True),
+        ('PROJCS["WGS_1984_UTM_Zone_32N",GEOGCS["GCS_WGS_1984"],UNIT["Meter",1.0]]', False),
+    ],
+)
+def test_a_projection_file_tells_degrees(write, projection, in_degrees):
+    write(projection, "input.prj")
+    with pytest.warns(InvsolveWarning, match="degrees") if in_degrees else nullcontext():
+        on_grid(write(ESRI))
+
+
+def test_a_list_of_points_in_degrees_gets_a_warning(write):
+    with pytest.warns(InvsolveWarning, match="degrees"):
+        read_raster(FieldFile.named(write("x (deg),y (deg),k\n8,50,1\n9,50,2\n8,51,3\n9,51,4\n")))
 
 
 def test_the_index_and_header_of_pandas_are_dropped_with_a_warning(write):
@@ -73,7 +96,6 @@ def test_without_a_grid_an_empty_column_is_in_doubt(write):
         (CLEAN.replace("8.5,", ""), "line 2: 3 values, where the other lines have 4"),
         (CLEAN.replace("8.5", "dry"), "line 2, value 3: 'dry' is not a number"),
         ("1,250;2;3;4\n" * 3, "line 1, value 1: '1,250' is ambiguous"),
-        (CLEAN.replace("NaN", "-9999"), "-9999, which looks like a code for no data"),
         ("only words\n", "no grid of numbers"),
         ("x,y,head\n" + POINTS.partition("\n")[2], "11 points that do not fill a grid"),
         ("x,y\n1,2\n", "add a column of values"),

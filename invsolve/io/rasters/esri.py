@@ -15,6 +15,7 @@ from invsolve.io.rasters.raster import Raster, arrange, equals_code, regular_axi
 _KEYS = ("ncols", "nrows", "xllcorner", "yllcorner", "xllcenter", "yllcenter", "cellsize", "dx", "dy", "nodata_value")
 _SPELLINGS = {"xllcentre": "xllcenter", "yllcentre": "yllcenter", "nodata": "nodata_value"}
 _DEFAULT_NO_DATA = -9999.0
+_GEOGRAPHIC = re.compile(rb"\W*(GEOGC|Projection\s+GEOGRAPHIC)", re.IGNORECASE)  # as WKT, or in ArcInfo's older form
 
 
 def is_esri(text: Text) -> bool:
@@ -64,7 +65,10 @@ def read_esri(text: Text) -> Raster:
         entry(f"{axis}llcorner", f"{axis}llcenter") + (step / 2 if f"{axis}llcorner" in header else 0)
         for axis, step in (("x", dx), ("y", dy))
     )
-    values[equals_code(values, header.get("nodata_value", _DEFAULT_NO_DATA))] = np.nan
-    axes = regular_axis("y", south, dy, ny), regular_axis("x", west, dx, nx)
+    code = header.get("nodata_value", _DEFAULT_NO_DATA)
+    values[equals_code(values, code) | np.isclose(values, code, 1e-7, 0)] = np.nan  # GDAL compares in float32
+    projections = (file.read_bytes() for file in map(path.with_suffix, (".prj", ".PRJ")) if file.is_file())
+    degrees = any(map(_GEOGRAPHIC.match, projections))
+    axes = regular_axis("y", south, dy, ny), regular_axis("x", west, dx, nx, degrees)
     form = "ESRI ASCII" + (", decimal comma" if decimal == "comma" else "") + ", first row north"
     return arrange(path, values.reshape(ny, nx)[::-1], axes, [form])

@@ -1,181 +1,130 @@
-"""GeoTIFF files, through tifffile, placed and scaled as GDAL does it."""
+"""GeoTIFF files, through rasterio."""
 
-import logging
+import os
+import shutil
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.util import find_spec
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import rasterio
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
+from rasterio.enums import ColorInterp, MaskFlags
 
 from invsolve.errors import InputError, warn
-from invsolve.io.inputs import listed, quoted, require_modest_array, require_modest_file
+from invsolve.io.inputs import listed, quoted, refusing_damage, require_modest_array
 from invsolve.io.rasters.raster import Axis, Raster, arrange, equals_code, regular_axis, rotated_error
-from invsolve.io.rasters.variables import unusable_type
 
-_PIXEL_SCALE, _TIE_POINTS, _TRANSFORM, _GEO_KEYS, _METADATA, _NO_DATA = 33550, 33922, 34264, 34735, 42112, 42113
-_ORIENTATION, _RASTER_TYPE, _PIXEL_IS_POINT = 274, 1025, 2
-_LZW, _DEFLATE, _FLOAT_PREDICTOR, _ALPHA = 5, (8, 32946), 3, (1, 2)
-_BUILT_IN = (1, *_DEFLATE, 32773, 34925)  # what tifffile decodes alone: none, Deflate, PackBits, LZMA
-_MOST_PAGES = 1000
+_ORIENTATION, _DEPTH, _NO_DATA = 274, 32997, 42113
+_MOST_PAGES = 500
+
+
+class _Page(rasterio.DatasetReader):
+    """Older programs write names in Latin-1, on which rasterio would give up the whole file."""
+
+    def read_crs(self) -> Any:
+        with suppress(UnicodeDecodeError):
+            return super().read_crs()
+
+    def title(self, index: int) -> str | None:
+        with suppress(UnicodeDecodeError):
+            return self.descriptions[index - 1]
+        return None
 
 
 def read_geotiff(path: Path, name: str | None) -> Raster:
-    import tifffile
-
-    require_modest_file(path)
-    with _complaints_raised(), tifffile.TiffFile(path) as file:
-        pages: list[Any] = [page for page, _ in zip(file.pages, range(_MOST_PAGES), strict=False)]
-        images = [page for page in pages if not page.is_reduced and not page.is_mask]
-        page, sample, band = _choose_band(path, images, name)
-        if unusable := unusable_type(np.dtype(page.dtype.str)):
-            raise InputError(f"{path} holds {unusable}: save the field as real numbers")
-        axes, placement = _axes(path, page)
-        planes = _planes(path, page)
-        stored, items = planes[sample], _band_items(page, sample)
-        values = stored * np.float64(items.get("scale", 1))
-        if "offset" in items:
-            values += float(items["offset"])
-        if _NO_DATA in page.tags:
-            values[equals_code(stored, float(page.tags[_NO_DATA].value.replace(",", ".")))] = np.nan
-        if _has_alpha(page):
-            values[planes[-1] == 0] = np.nan
-        for mask in (other for other in pages if other.is_mask and not other.is_reduced):
-            values[_planes(path, mask)[0] == 0] = np.nan
+    with refusing_damage(path, "TIFF file"), ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings(action="ignore"))  # rasterio's, of a file with no georeferencing
+        stack.enter_context(rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=False, GDAL_PAM_ENABLED=True))
+        pages = _pages(path, stack)
+        _check_tags(path)
+        alphas = {page: page.count if page.colorinterp[1:][-1:] == (ColorInterp.alpha,) else 0 for page in pages}
+        bands = [(page, index) for page in pages for index in page.indexes if index != alphas[page]]
+        number = _choose_band(path, [page.title(index) for page, index in bands], name)
+        page, index = bands[number - 1]
+        if "complex" in page.dtypes[0]:
+            raise InputError(f"{path} holds complex numbers: save the field as real numbers")
+        axes, stored = _axes(path, page), page.read(index)
+        values = stored * np.float64(page.scales[index - 1]) + page.offsets[index - 1]
+        if MaskFlags.per_dataset in page.mask_flag_enums[index - 1]:  # GDAL would heed only one of these four
+            values[page.read_masks(index) == 0] = np.nan
+        if (code := page.nodatavals[index - 1]) is not None:
+            values[equals_code(stored, code)] = np.nan
+        if alphas[page]:
+            values[page.read(alphas[page]) == 0] = np.nan
+        for file in filter(Path.is_file, (Path(f"{path}.msk"), Path(f"{path}.MSK"))):
+            with refusing_damage(file, "TIFF mask"):
+                mask = _pages(file, stack)[0]
+                values[mask.read(min(index, mask.count)) == 0] = np.nan
     if axes is None:
         warn(f"{path} has no georeferencing: took its top row for the highest y, as in a picture")
-        return arrange(path, values[::-1], (Axis(), Axis()), [f"TIFF, band {band}, turned so that its top is last"])
-    return arrange(path, values, axes, [f"GeoTIFF, band {band}, {placement}"])
+        return arrange(path, values[::-1], (Axis(), Axis()), [f"TIFF, band {number}, turned so that its top is last"])
+    return arrange(path, values, axes, [f"GeoTIFF, band {number}"])
 
 
-@contextmanager
-def _complaints_raised() -> Iterator[None]:
-    """tifffile logs damage and carries on, with zeros for what it could not read."""
-    complaints = []
+def _pages(path: Path, stack: ExitStack) -> list[Any]:
+    """GDAL would open a mask or an overview in any format, even one that names other files or URLs.
 
-    def note(record: logging.LogRecord) -> bool:
-        if record.levelno >= logging.WARNING and "GDAL_NODATA" not in record.getMessage():  # that tag is read here
-            complaints.append(record.getMessage())
-        return False
-
-    logger = logging.getLogger("tifffile")
-    logger.addFilter(note)
+    So it is shown a folder with only the file, its .aux.xml and its world file.
+    """
+    folder = Path(stack.enter_context(TemporaryDirectory()))
+    files = {suffix: path.with_suffix(suffix) for suffix in (".tfw", ".TFW", ".tifw", ".wld")}
+    for suffix, file in (files | {".tif": path, ".tif.aux.xml": Path(f"{path}.aux.xml")}).items():
+        if file.is_file() and not (link := folder / f"field{suffix}").exists():
+            (shutil.copyfile if os.name == "nt" else os.symlink)(file.absolute(), link)
     try:
-        yield
-    finally:
-        logger.removeFilter(note)
-    if complaints:
-        raise ValueError(complaints[0])
+        pages = [first := stack.enter_context(_Page(f"{folder}/field.tif", driver="GTiff"))]
+    except rasterio.RasterioIOError as error:
+        if "missing codec" in str(error):
+            raise InputError(f"{path} has a compression that GDAL does not read: save it with Deflate") from error
+        raise
+    for number in range(2, min(len(first.subdatasets), _MOST_PAGES) + 1):
+        pages.append(stack.enter_context(_Page(f"GTIFF_DIR:{number}:{first.name}", driver="GTiff")))
+    for page in pages:
+        if page.get_tag_item("OVERVIEW_FILE", "OVERVIEWS"):
+            raise InputError(f"{path} or its .aux.xml names another file for its overviews: save it without them")
+        for shape in ((page.count, *page.shape), (page.count, *page.block_shapes[0])):
+            require_modest_array(path, shape)
+    return pages
 
 
-def _has_alpha(page: Any) -> bool:
-    return bool(page.extrasamples) and page.extrasamples[-1] in _ALPHA
-
-
-def _band_items(page: Any, sample: int) -> dict[str, str]:
-    """GDAL's notes on one band: its scale, offset and description."""
-    from defusedxml import ElementTree
-
-    if _METADATA not in page.tags:
-        return {}
-    items = ElementTree.fromstring(page.tags[_METADATA].value)
-    return {item.get("role", ""): item.text or "" for item in items if item.get("sample") == str(sample)}
-
-
-def _choose_band(path: Path, images: list[Any], name: str | None) -> tuple[Any, int, int]:
-    """The page, the sample within it, and the band's number from 1."""
-    for page in images:
-        require_modest_array(path, page.shape)
-    bands = [(page, sample) for page in images for sample in range(page.samplesperpixel - _has_alpha(page))]
-    titles = [_band_items(*band).get("description") or str(number) for number, band in enumerate(bands[:500], 1)]
-    if name is None and len(bands) > 1:
-        raise InputError(f"{path} has {len(bands)} bands ({listed(titles)}): name one as {path}:BAND")
-    if name is None:
-        number = 1
-    elif name.isdecimal() and 1 <= int(name) <= len(bands):
-        number = int(name)
-    elif name in titles:
-        number = titles.index(name) + 1
-    else:
-        raise InputError(f"{path} has no band {quoted(name)}: name one of {listed(titles)}")
-    return *bands[number - 1], number
-
-
-def _planes(path: Path, page: Any) -> np.ndarray:
-    """The page as [sample, row, column]."""
-    require_modest_array(path, page.shape)
-    require_modest_array(path, page.chunks)
-    size = path.stat().st_size
-    if any(offset + count > size for offset, count in zip(page.dataoffsets, page.databytecounts, strict=True)):
-        raise EOFError
-    if page.imagedepth != 1:
-        raise InputError(f"{path} is a TIFF volume: save a 3D field as NetCDF or .npy")
-    if (page.compression not in _BUILT_IN or page.predictor >= _FLOAT_PREDICTOR) and not find_spec("imagecodecs"):
-        return _decoded_by_pillow(path, page)
-    if _NO_DATA in page.tags and page.dtype.kind == "f":
-        page.nodata = np.nan  # what tiles left out of a sparse file are filled with
-    stored = page.asarray(squeeze=False, maxworkers=1)[:, 0]
-    return np.moveaxis(stored, -1, 1).reshape(-1, page.imagelength, page.imagewidth)
-
-
-def _decoded_by_pillow(path: Path, page: Any) -> np.ndarray:
-    """Pillow comes with Matplotlib, and decodes the commonest compressed rasters."""
-    from PIL import Image
-
-    plain = page.samplesperpixel == 1 and page.photometric == 1 and page.index == 0 and page.parent.byteorder == "<"
-    known = page.dtype.name in ("uint8", "uint16", "int16", "int32", "float32") and all(page.databytecounts)
-    if not (plain and known and page.compression in (_LZW, *_DEFLATE)):
-        method = getattr(page.compression, "name", page.compression)
-        raise InputError(
-            f"{path} holds {page.dtype} compressed with {method}, which needs more codecs: "
-            "run pip install 'invsolve[geotiff]', or save it uncompressed"
-        )
-    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["TIFF"]) as image:
-        return np.asarray(image).astype(page.dtype)[np.newaxis]
-
-
-def _axes(path: Path, page: Any) -> tuple[tuple[Axis, Axis] | None, str]:
-    if page.tags.valueof(_ORIENTATION, 1) != 1:
+def _check_tags(path: Path) -> None:
+    """GDAL passes over orientation, depth and any tag that is cut off, and takes a word as the no-data value 0."""
+    with path.open("rb") as stream, warnings.catch_warnings(action="error"):
+        head = stream.read(16)
+        if head.startswith(b"MM\0+"):  # Pillow does not know big-endian BigTIFF
+            return
+        tags = ImageFileDirectory_v2(head if head.startswith(b"II+") else head[:8])
+        stream.seek(tags.next)
+        tags.load(stream)
+    float(str(tags.get(_NO_DATA) or 0).replace(",", "."))
+    if tags.get(_ORIENTATION, 1) != 1:
         raise InputError(f"{path} is marked as a rotated or mirrored picture: save it with its first row at the top")
-    transform, placement = _transform(path, page)
-    if transform is None:
-        return None, ""
-    (dx, x_by_row, x0), (y_by_column, dy, y0) = transform
-    ny, nx = page.imagelength, page.imagewidth
-    if abs(x_by_row) * ny > 1e-3 * abs(dx) or abs(y_by_column) * nx > 1e-3 * abs(dy):
-        raise rotated_error(path)
-    return (regular_axis("y", y0, dy, ny), regular_axis("x", x0, dx, nx)), placement
+    if tags.get(_DEPTH, 1) != 1:
+        raise InputError(f"{path} is a TIFF volume: save a 3D field as NetCDF or .npy")
 
 
-def _transform(path: Path, page: Any) -> tuple[np.ndarray | None, str]:
-    """The matrix that takes (column, row, 1) to the (x, y) of that pixel's centre."""
-    scale, ties, matrix = (page.tags.valueof(code) for code in (_PIXEL_SCALE, _TIE_POINTS, _TRANSFORM))
-    if scale is not None and ties is not None:
-        column, row, _, x, y, _ = ties[:6]
-        if scale[1] < 0:
-            raise InputError(f"{path} has a negative pixel height, which programs read either way: save it north up")
-        transform = np.array([[scale[0], 0, x - column * scale[0]], [0, -scale[1], y + row * scale[1]]])
-    elif matrix is not None:
-        transform = np.reshape(np.array(matrix, dtype=float), (4, 4))[:2, [0, 1, 3]]
-    elif ties is not None:
+def _choose_band(path: Path, descriptions: list[str | None], name: str | None) -> int:
+    titles = [description or str(number) for number, description in enumerate(descriptions, 1)]
+    if name is None and len(titles) > 1:
+        raise InputError(f"{path} has {len(titles)} bands ({listed(titles)}): name one as {path}:BAND")
+    if name is None or (name.isdecimal() and 1 <= int(name) <= len(titles)):
+        return int(name or 1)
+    if name not in titles:
+        raise InputError(f"{path} has no band {quoted(name)}: name one of {listed(titles)}")
+    return titles.index(name) + 1
+
+
+def _axes(path: Path, page: Any) -> tuple[Axis, Axis] | None:
+    if page.transform.is_identity and (page.gcps[0] or page.rpcs):
         raise InputError(f"{path} is placed by control points, not on a grid: resample it, with gdalwarp for example")
-    else:
-        return _world_file(path)
-    keys = list(page.tags.valueof(_GEO_KEYS, ()))
-    if any(keys[at] == _RASTER_TYPE and keys[at + 3] == _PIXEL_IS_POINT for at in range(4, len(keys) - 3, 4)):
-        return transform, "pixel is point"
-    transform[:, 2] += transform[:, :2].sum(axis=1) / 2
-    return transform, "pixel is area"
-
-
-def _world_file(path: Path) -> tuple[np.ndarray | None, str]:
-    for world in (path.with_suffix(suffix) for suffix in (".tfw", ".TFW", ".tifw", ".wld")):
-        if world.is_file():
-            try:
-                terms = np.array(world.read_text().replace(",", ".").split(), dtype=float)
-                return terms.reshape(3, 2).T, f"placed by {world.name}"
-            except ValueError as error:
-                raise InputError(f"{world} must hold the six numbers of a world file: correct or remove it") from error
-    return None, ""
+    with warnings.catch_warnings(record=True, action="always") as not_georeferenced:
+        west, dx, x_by_row, north, y_by_column, dy = page.read_transform()
+    if not_georeferenced:
+        return None
+    if abs(x_by_row) * page.height > 1e-3 * abs(dx) or abs(y_by_column) * page.width > 1e-3 * abs(dy):
+        raise rotated_error(path)
+    degrees = bool(page.crs and page.crs.is_geographic)
+    return regular_axis("y", north + dy / 2, dy, page.height), regular_axis("x", west + dx / 2, dx, page.width, degrees)

@@ -15,7 +15,7 @@ from invsolve.io.rasters.variables import Variable, text_of, unusable_type, with
 
 _ATTRIBUTES = (
     *("_FillValue", "missing_value", "valid_range", "valid_min", "valid_max", "scale_factor", "add_offset"),
-    *("_Unsigned", "axis", "standard_name", "grid_mapping", "GeoTransform"),
+    *("_Unsigned", "axis", "standard_name", "units", "positive", "coordinates", "grid_mapping", "GeoTransform"),
 )
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 

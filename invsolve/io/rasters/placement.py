@@ -1,11 +1,12 @@
 """Whether a raster lies on a grid."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from invsolve.errors import InputError
+from invsolve.errors import InputError, warn
 from invsolve.io.rasters.raster import Raster, describe_extent
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.grid import Grid
@@ -17,7 +18,7 @@ _WIDEST_TOLERANCE = 0.3  # for float32 coordinates; short of the half cell betwe
 def with_axes(raster: Raster, ndim: int) -> Raster:
     """A single layer is the same field in 2D and in 3D."""
     if raster.values.ndim == 3 and ndim == 2 and len(raster.values) == 1:
-        return Raster(raster.values[0], raster.coordinates[1:], raster.description)
+        return replace(raster, values=raster.values[0], coordinates=raster.coordinates[1:])
     return raster
 
 
@@ -37,7 +38,15 @@ def placed_on(path: Path, raster: Raster, grid: Grid) -> Raster:
     """The raster with the grid's axes, unless its shape or its extent is another."""
     raster = with_axes(raster, len(grid.shape))
     if grid.nz == 1 and raster.values.ndim == 2:
-        raster = Raster(raster.values[np.newaxis], (None, *raster.coordinates), raster.description)
+        raster = replace(raster, values=raster.values[np.newaxis], coordinates=(None, *raster.coordinates))
+    if raster.values.shape == grid.shape and raster.downward in grid.axes:
+        axis, index = raster.downward, grid.axes.index(raster.downward)
+        before, depths, after = raster.coordinates[:index], raster.coordinates[index], raster.coordinates[index + 1 :]
+        upward = (*before, -np.asarray(depths)[::-1], *after)
+        if lies_on(upward, grid):
+            return Raster(np.flip(raster.values, index).copy(), upward, f"{raster.description}; {axis} = −depth")
+        if lies_on(raster.coordinates, grid):
+            warn(f"{path}: took {axis} for depth, so {axis}min is the top; if it points up, give the grid −depth")
     if raster.values.shape == grid.shape and lies_on(raster.coordinates, grid):
         return raster
     extent = describe_extent(raster.coordinates)

@@ -13,6 +13,7 @@ from invsolve.io.inputs import listed
 from invsolve.io.rasters.raster import Axis, Raster, arrange
 from invsolve.io.table import read_table
 from invsolve.io.worksheet import find_delimiter, label
+from invsolve.problem.axes import says_degrees
 
 _POSITION = Wanted(("x", "y"), ("z",), {})
 
@@ -51,5 +52,6 @@ def read_points(text: Text, headers: Sequence[str], name: str | None, usual_name
         )
     values = np.empty(shape)
     values[indices] = table.columns["field"]
-    axes = [Axis(*axis) for axis in zip(names, centres, strict=True)]
+    degrees = [says_degrees(headers[found[axis][0]], table.units.get(axis, "")) for axis in names]
+    axes = [Axis(*axis) for axis in zip(names, centres, degrees, strict=True)]
     return arrange(path, values, axes, [f"a list of points, column {candidates[0]!r}"])

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from invsolve.errors import InputError
+from invsolve.errors import InputError, warn
+from invsolve.problem.axes import degrees_warning
 from invsolve.problem.checks import describe_shape
 
 
@@ -16,6 +17,7 @@ class Raster:
     values: np.ndarray  # float64, [y, x] or [z, y, x], NaN for no data
     coordinates: tuple[np.ndarray | None, ...]  # the points' centres along each axis, where the file has them
     description: str
+    downward: str | None = None  # the axis whose coordinates are depths
 
 
 class Axis(NamedTuple):
@@ -23,14 +25,16 @@ class Axis(NamedTuple):
 
     name: str | None = None  # x, y or z
     centres: np.ndarray | None = None
+    degrees: bool = False
+    downward: bool = False
 
 
 def axis_names(ndim: int) -> tuple[str, ...]:
     return ("z", "y", "x")[-ndim:]
 
 
-def regular_axis(name: str, first: float, step: float, count: int) -> Axis:
-    return Axis(name, first + step * np.arange(count))
+def regular_axis(name: str, first: float, step: float, count: int, degrees: bool = False) -> Axis:
+    return Axis(name, first + step * np.arange(count), degrees)
 
 
 def arrange(path: Path, values: np.ndarray, axes: Sequence[Axis], notes: Sequence[str]) -> Raster:
@@ -55,10 +59,13 @@ def arrange(path: Path, values: np.ndarray, axes: Sequence[Axis], notes: Sequenc
     gaps = np.count_nonzero(np.isnan(values))
     if gaps == values.size:
         raise InputError(f"{path}: every value of the field is no-data; write the field again, or name another")
+    if any(axis.degrees for axis in axes):
+        warn(degrees_warning(path))
     extent = describe_extent(coordinates) or "no coordinates, so the first row is the lowest y"
     size = f"{describe_shape(values.shape)} values" + (f", {gaps} of them no-data" if gaps else "")
     description = "; ".join([*notes, size, extent, *changes])
-    return Raster(np.array(values, dtype=float, order="C"), tuple(coordinates), description)
+    downward = next((name for name, axis in zip(stored, axes, strict=True) if axis.downward), None)
+    return Raster(np.array(values, dtype=float, order="C"), tuple(coordinates), description, downward)
 
 
 def describe_extent(coordinates: Sequence[np.ndarray | None]) -> str:
@@ -72,8 +79,10 @@ def equals_code(stored: np.ndarray, code: float) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
         if stored.dtype.kind != "f":
             return stored == code
+        # Nothing measured comes near the ends of float32's range, so there a single digit tells the code.
+        tolerance = 0.2 if abs(code) > 1e35 else 1e-5 if abs(code) > 1e19 else 0
         same = stored == stored.dtype.type(code)
-        return same | (np.abs(stored.astype(float) / code - 1) < 1e-5) if abs(code) > 1e19 else same
+        return same | (np.abs(stored.astype(float) / code - 1) < tolerance) if tolerance else same
 
 
 def rotated_error(path: Path) -> InputError:

@@ -11,15 +11,12 @@ import numpy as np
 from invsolve.errors import InputError
 from invsolve.io.inputs import listed, quoted, require_modest_array
 from invsolve.io.rasters.raster import equals_code
+from invsolve.problem.axes import axis_called
 from invsolve.problem.checks import describe_shape
 
 # What NetCDF leaves in the places that were never written. Bytes have no such value.
-_UNWRITTEN = {"f4": 9.969209968386869e36, "f8": 9.969209968386869e36, "i2": -32767, "i4": -2147483647, "u2": 65535}
-_AXES = {
-    "x": ("x", "lon", "longitude", "easting", "east", "xc", "nx", "col", "column", "projection_x_coordinate"),
-    "y": ("y", "lat", "latitude", "northing", "north", "yc", "ny", "row", "projection_y_coordinate"),
-    "z": ("z", "depth", "height", "elevation", "altitude", "level", "lev", "layer", "zc", "nz"),
-}
+_UNWRITTEN = {"i2": -32767, "i4": 1 - 2**31, "i8": 2 - 2**63, "u2": 2**16 - 1, "u4": 2**32 - 1, "u8": 2**64 - 2}
+_UNWRITTEN_FLOAT = 9.969209968386869e36
 
 
 @dataclass(frozen=True)
@@ -32,6 +29,9 @@ class Variable:
     dimensions: tuple[str, ...] = ()  # the name of each axis, "" where it has none
     attributes: Mapping[str, Any] = field(default_factory=dict)
 
+    def text(self, attribute: str) -> str:
+        return text_of(self.attributes.get(attribute, ""))
+
 
 def unusable_type(dtype: np.dtype) -> str:
     kinds = {"O": "Python objects or text", "c": "complex numbers", "S": "text", "U": "text", "V": "records"}
@@ -39,7 +39,7 @@ def unusable_type(dtype: np.dtype) -> str:
 
 
 def with_netcdf_fill(attributes: Mapping[str, Any], dtype: np.dtype) -> dict[str, Any]:
-    default = _UNWRITTEN.get(dtype.str[1:])
+    default = _UNWRITTEN_FLOAT if dtype.kind == "f" else _UNWRITTEN.get(dtype.str[1:])
     return ({} if default is None else {"_FillValue": default}) | dict(attributes)
 
 
@@ -51,15 +51,13 @@ def leaf(name: str) -> str:
     return name.rpartition("/")[2].lower()
 
 
-def axis_called(name: str) -> str | None:
-    return next((axis for axis, names in _AXES.items() if leaf(name) in names), None)
-
-
 def choose(path: Path, variables: Mapping[str, Variable], name: str | None, usual_names: Sequence[str]) -> str:
     """The one named, or else the first of `usual_names`, or else the only one that could be a field."""
     usable = {key: variable for key, variable in variables.items() if not variable.unusable}
+    coordinates = {leaf(word) for variable in usable.values() for word in variable.text("coordinates").split()}
+    coordinates |= {"z" for key, variable in usable.items() if leaf(key) == "x" and len(variable.shape) == 3}  # meshes
     arrays = [key for key, variable in usable.items() if len(variable.shape) > 1 and not _is_auxiliary(key)]
-    fields = [key for key in arrays if sum(n > 1 for n in variables[key].shape) > 1]
+    fields = [key for key in arrays if sum(n > 1 for n in variables[key].shape) > 1 and leaf(key) not in coordinates]
     if name is not None:
         if name not in variables:
             near = difflib.get_close_matches(name, variables, 1)
@@ -102,7 +100,7 @@ def unpacked(path: Path, variable: Variable) -> np.ndarray:
     for code in numbers("_FillValue") + numbers("missing_value"):
         gaps |= equals_code(stored, code)
     lows, highs = numbers("valid_range")[:1] or numbers("valid_min"), numbers("valid_range")[1:] or numbers("valid_max")
-    if stored.dtype.kind == "i" and text_of(attributes.get("_Unsigned")).lower() == "true":
+    if stored.dtype.kind == "i" and variable.text("_Unsigned").lower() == "true":
         stored = stored.view(stored.dtype.str.replace("i", "u"))
         lows, highs = ([limit % 256**stored.itemsize for limit in limits] for limits in (lows, highs))
     gaps |= (stored < max(lows, default=-np.inf)) | (stored > min(highs, default=np.inf))
