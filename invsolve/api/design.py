@@ -66,6 +66,7 @@ def design(
         raise InputError(f"a design needs the fit's uncertainty, and it has {result.summary['uncertainty']}")
     if result.status != Status.CONVERGED:
         warn(f"the fit did not converge (its status is {result.status}), so the design rests on a poor estimate")
+    warn(*(f"the fit warned: {message}" for message in result.settings.get("input_warnings", ())))
     sites = sites_of(problem, candidates, count)
     if count > len(sites.sensor):
         raise InputError(f"count is {count}, but there are only {len(sites.sensor)} candidates")

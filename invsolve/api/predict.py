@@ -17,6 +17,8 @@ from invsolve.problem.boundary import unknown_sides
 from invsolve.problem.checks import frozen_array, listed, require_shape
 from invsolve.problem.choices import DTYPES
 from invsolve.problem.grid import active_cells
+from invsolve.problem.labelled import labels_by_name
+from invsolve.problem.mistakes import about_labels, about_the_input, about_values
 from invsolve.problem.options import Options, PathLike
 from invsolve.problem.problem import Problem, points_of, require_valid_field, unknown_field
 from invsolve.solvers.arrays import as_array, device_of
@@ -38,6 +40,7 @@ def predict(problem: Problem | PathLike, *, backend: str = "auto", **fields: Arr
     """
     problem = as_problem(problem)
     arrays = _checked(problem, fields)
+    warn(*about_the_input(problem))
     dtype = jnp.result_type(float, *arrays.values())
     device = device_of(next(iter(arrays.values()), jnp.zeros(())))
     equation = equation_of(problem, Options(dtype=dtype.name), choose_backend(backend, device))
@@ -78,6 +81,9 @@ def _checked(problem: Problem, fields: dict[str, Any]) -> dict[str, Array]:
             require_shape(name, values.shape, problem.grid.shape)
         if name == field and not isinstance(values, jax.core.Tracer):
             require_valid_field(problem.grid, name, np.broadcast_to(values, problem.grid.shape), name)
+            warn(*about_values(problem.grid, name, np.asarray(values)) if values.ndim else ())
+    for name, labels in labels_by_name(**fields).items():
+        warn(*about_labels(problem.grid, labels, name))
     return arrays
 
 

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, replace
@@ -10,13 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from invsolve.errors import InputError
+from invsolve.errors import InputError, InvsolveWarning, warn
 from invsolve.io.delimited import read_text
 from invsolve.io.fields import FieldFile, read_field_on
-from invsolve.io.headers import check_units
 from invsolve.io.provenance import just_read
 from invsolve.io.table import read_table
-from invsolve.problem import rows
 from invsolve.problem.boundary import Boundary
 from invsolve.problem.checks import suggestion
 from invsolve.problem.data import Data
@@ -24,9 +23,9 @@ from invsolve.problem.equation import UNKNOWN, Equation
 from invsolve.problem.grid import Grid
 from invsolve.problem.prior import Prior
 from invsolve.problem.problem import InputFile, Problem
+from invsolve.problem.rows import TABLES, Columns, Rows
 
 _SECTIONS = {"grid": Grid, "equation": Equation, "boundary": Boundary, "data": Data, "prior": Prior}
-_TABLES = {"wells": rows.WELLS, "fixed": rows.FIXED, "leaks": rows.LEAKS, "points": rows.READINGS}
 USUAL_NAMES = {  # of the array to take from a file that holds several
     "active": ("active", "mask"),
     "coefficient": ("coefficient", "kappa"),
@@ -48,23 +47,22 @@ def load_problem(path: str | os.PathLike[str]) -> Problem:
 
 
 def read_rows(
-    path: Path, columns: rows.Columns, grid: Grid, renamed: Mapping[str, str] | None = None
-) -> tuple[rows.Rows, InputFile, Mapping[str, str]]:
-    """The rows of a table for this grid, what was read, and the units in its header."""
+    path: Path, columns: Columns, grid: Grid, renamed: Mapping[str, str] | None = None
+) -> tuple[Rows, InputFile]:
+    """The rows of a table for this grid, and what was read."""
     optional = [name for name in columns.optional if name != "z" and (name != "z_ref" or grid.nz)]
     required = [*columns.required, *(["z"] if grid.nz else [])]
     renamed = {name: header for name, header in (renamed or {}).items() if name in required + optional}
     skip_if_blank = ("value",) if "value" in optional else ()
     table = read_table(path, required, optional, skip_if_blank=skip_if_blank, columns=renamed)
-    found = rows.Rows(table.columns, str(path), table.lines, table.skipped)
-    return found, just_read(table.path, table.description), table.units
+    found = Rows(table.columns, str(path), table.lines, table.skipped, table.headers, table.units, table.ignored)
+    return found, just_read(table.path, table.description)
 
 
 class _Reader:
     def __init__(self, path: Path, document: dict[str, Any]) -> None:
         self.path, self.document = path, document
         self.files = {"problem": just_read(path, "the problem file")}
-        self.units: dict[str, str] = {}
         keys = dict(document["grid"])
         mask = keys.pop("active", None)
         with _within(path, "grid"):
@@ -78,7 +76,7 @@ class _Reader:
         keys = dict(self.document[name])
         everywhere, here = self.document.get("columns", {}), keys.pop("columns", {})
         for key, value in keys.items():
-            if key in _TABLES:
+            if key in TABLES:
                 renamed = everywhere | everywhere.get(key, {}) | here | here.get(key, {})
                 keys[key] = self._table(name, key, value, renamed)
             elif key == "field" or (key in USUAL_NAMES and not _is_number(value) and value != UNKNOWN):
@@ -98,17 +96,23 @@ class _Reader:
 
     def _field(self, section: str, key: str, name: object) -> np.ndarray:
         file = FieldFile.named(self._locate(section, key, name))
-        raster = read_field_on(self.grid, file, USUAL_NAMES[key])
-        self.files[key] = just_read(file.path, raster.description)
+        with self._keeping_warnings(key):
+            raster = read_field_on(self.grid, file, USUAL_NAMES[key])
+            self.files[key] = just_read(file.path, raster.description)
         return raster.values
 
-    def _table(self, section: str, key: str, name: object, renamed: Mapping[str, str]) -> rows.Rows:
-        found, self.files[key], units = read_rows(self._locate(section, key, name), _TABLES[key], self.grid, renamed)
-        for column, unit in units.items():
-            # The readers compare x with y: let an earlier table's unit stand in for one of the two.
-            if column in ("x", "y") and self.units.setdefault("place", unit) != unit:
-                check_units(f"{found.origin}, against the tables before it", {"x": unit, "y": self.units["place"]})
+    def _table(self, section: str, key: str, name: object, renamed: Mapping[str, str]) -> Rows:
+        with self._keeping_warnings(key):
+            found, self.files[key] = read_rows(self._locate(section, key, name), TABLES[key], self.grid, renamed)
         return found
+
+    @contextmanager
+    def _keeping_warnings(self, key: str) -> Iterator[None]:
+        """Those of a file's reader go on to the user, and stay with the file for the result to keep."""
+        with warnings.catch_warnings(record=True, action="always", category=InvsolveWarning) as caught:
+            yield
+        told = warn(*(str(each.message) for each in caught or () if each.category is InvsolveWarning))
+        self.files[key] = self.files[key]._replace(warnings=tuple(told))
 
 
 def _is_number(value: object) -> bool:
@@ -126,7 +130,8 @@ def _parse(path: Path) -> dict[str, Any]:
 
 
 def _check_keys(document: dict[str, Any]) -> None:
-    homes = {field.name: section for section, kind in _SECTIONS.items() for field in fields(kind)} | {"title": ""}
+    homes = {field.name: section for section, kind in _SECTIONS.items() for field in fields(kind) if field.init}
+    homes |= {"title": ""}
 
     def refuse(key: str, section: str, known: list[str]) -> None:
         home = homes.get(key)
@@ -140,14 +145,14 @@ def _check_keys(document: dict[str, Any]) -> None:
             continue
         if not isinstance(keys, dict):
             raise InputError(f"{section} must be a table: put a line [{section}] above its keys")
-        known = [field.name for field in fields(_SECTIONS[section])]
+        known = [field.name for field in fields(_SECTIONS[section]) if field.init]
         if section in ("equation", "data"):
             known.append("columns")
         for key in keys:
             if key not in known:
                 refuse(key, section, known)
-        _check_columns(f"columns under [{section}]", keys.get("columns", {}), [key for key in keys if key in _TABLES])
-    _check_columns("[columns]", document.get("columns", {}), list(_TABLES))
+        _check_columns(f"columns under [{section}]", keys.get("columns", {}), [key for key in keys if key in TABLES])
+    _check_columns("[columns]", document.get("columns", {}), list(TABLES))
     grid = document.get("grid", {})
     for key in ("nx", "ny"):
         if key not in grid:
@@ -163,7 +168,7 @@ def _check_keys(document: dict[str, Any]) -> None:
 
 def _check_columns(place: str, renamed: object, tables: list[str]) -> None:
     """`columns` serves every table of its section, or at the top of the file, and `columns.wells` that one alone."""
-    known = dict.fromkeys(name for key in tables for names in _TABLES[key] for name in names)
+    known = dict.fromkeys(name for key in tables for names in TABLES[key] for name in names)
     misshapen = InputError(f'{place} must map names to headers, such as {{ x = "Easting" }}')
     if not isinstance(renamed, dict):
         raise misshapen

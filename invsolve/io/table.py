@@ -10,13 +10,15 @@ import numpy as np
 
 from invsolve.errors import InputError, warn
 from invsolve.io.delimited import Row
-from invsolve.io.headers import Wanted, check_units, unit_of
+from invsolve.io.headers import Wanted
 from invsolve.io.inputs import listed, quoted, split_name
-from invsolve.io.numerals import read_numbers
+from invsolve.io.numerals import is_number, read_numbers
 from invsolve.io.table_rows import data_rows, refuse_summary, row_of_units, warn_of_sums, without_gaps
 from invsolve.io.worksheet import Worksheet, label, open_worksheet
+from invsolve.problem.columns import unit_of
 
 _LONGEST_LABEL = 200  # every label of a column takes the memory of its longest
+_SAMPLE = 1000  # rows
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,7 +30,8 @@ class Table:
     lines: np.ndarray  # the line, or the sheet's row, of each kept row, counted from 1
     skipped: tuple[int, ...]  # likewise, of the rows without a reading
     units: Mapping[str, str]
-    ignored: tuple[str, ...]
+    headers: Mapping[str, str]
+    ignored: Mapping[str, bool]  # by header: whether the column holds numbers
     description: str
 
 
@@ -53,10 +56,10 @@ def read_table(
     numeric = [name for name in positions if name not in text]
     rows = data_rows(sheet, positions, numeric)
 
-    units = {name: unit for name, index in positions.items() if (unit := unit_of(name, sheet.headers[index]))}
+    headers = {name: sheet.headers[index] for name, index in positions.items()}
+    units = {name: unit for name, header in headers.items() if (unit := unit_of(name, header))}
     if rows and (below := row_of_units(rows[0], {name: positions[name] for name in numeric})):
         units, rows = below | units, rows[1:]
-    check_units(sheet.place(sheet.header_line), units)
 
     rows, skipped = without_gaps(rows, [positions[name] for name in skip_if_blank if name in positions])
     if not rows:
@@ -73,7 +76,11 @@ def read_table(
             place = sheet.place(rows[blank.argmax()].line)
             raise InputError(f"{place}: {name} is blank or NA; fill it in, or remove the row")
 
-    ignored = tuple(header for index, header in enumerate(sheet.headers) if header and index not in positions.values())
+    ignored = {
+        header: any(is_number(row.cells[index]) for row in rows[:_SAMPLE])
+        for index, header in enumerate(sheet.headers)
+        if header and index not in positions.values()
+    }
     notes = [
         sheet.format if sheet.delimiter is None else f"{sheet.format}, decimal {decimal}",
         f"header on {sheet.unit} {sheet.header_line}",
@@ -89,6 +96,7 @@ def read_table(
         lines=np.array([row.line for row in rows]),
         skipped=tuple(skipped),
         units=units,
+        headers=headers,
         ignored=ignored,
         description="; ".join(notes),
     )

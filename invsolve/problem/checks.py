@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from invsolve.errors import InputError
+from invsolve.problem.labelled import in_grid_order
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -51,8 +52,8 @@ def require_shape(name: str, shape: tuple[int, ...], expected: tuple[int, ...]) 
 
 
 def frozen_array(name: str, value: Any, kinds: str = "fiu") -> np.ndarray:
-    """A read-only copy in float64, with NaN for masked entries."""
-    _refuse_other_order(name, value)
+    """A read-only copy in float64, with NaN for masked entries. A labelled field is put in the grid's order."""
+    value, _ = in_grid_order(name, value)
     try:
         array = np.ma.asarray(value)
     except ValueError as error:
@@ -62,18 +63,6 @@ def frozen_array(name: str, value: Any, kinds: str = "fiu") -> np.ndarray:
     values = np.array(np.ma.filled(array.astype(float), np.nan))
     values.flags.writeable = False
     return values
-
-
-def _refuse_other_order(name: str, value: Any) -> None:
-    """Only the values of an xarray field are read, so its labels must not say that they lie otherwise."""
-    dims = getattr(value, "dims", ())
-    if len(dims) < 2:
-        return
-    if (axes := [dim for dim in dims if dim in ("z", "y", "x")]) != sorted(axes, reverse=True):
-        raise InputError(f"{name} has its axes in the order {', '.join(axes)}: transpose it, so that x comes last")
-    for dim, index in getattr(value, "indexes", {}).items():
-        if not index.is_monotonic_increasing:
-            raise InputError(f"the {dim} coordinates of {name} do not ascend: put it in order with .sortby({dim!r})")
 
 
 def suggestion(word: str, known: Collection[str]) -> str:

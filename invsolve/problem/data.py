@@ -1,5 +1,6 @@
 """What was observed."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from invsolve.errors import InputError
 from invsolve.problem.checks import frozen_array, require_positive
+from invsolve.problem.labelled import Labels, labels_by_name
 from invsolve.problem.nodata import drowning_codes
 from invsolve.problem.rows import READINGS, Rows, as_rows
 
@@ -25,12 +27,14 @@ class Data:
     field: ArrayLike | None = None
     points: Mapping[str, ArrayLike] | None = None
     sigma: float | None = None
+    _labels: Labels = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         if (self.field is None) == (self.points is None):
             raise InputError("the data is either points or a field: give one of the two")
         if self.sigma is not None:
             require_positive("sigma", self.sigma)
+        object.__setattr__(self, "_labels", labels_by_name(field=self.field))
         if self.field is not None:
             object.__setattr__(self, "field", _checked_field(self.field))
         else:

@@ -1,12 +1,13 @@
 """The equation's fields, and what acts at points."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
 
 from invsolve.problem import rows
 from invsolve.problem.checks import frozen_array, require_choice, require_finite, require_positive
+from invsolve.problem.labelled import Labels, labels_by_name
 
 UNKNOWN = "unknown"
 
@@ -25,8 +26,10 @@ class Equation:
     fixed: Mapping[str, ArrayLike] | None = None
     leaks: Mapping[str, ArrayLike] | None = None
     vertical_ratio: float = 1.0
+    _labels: Labels = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "_labels", labels_by_name(coefficient=self.coefficient, source=self.source))
         for name, require in (("coefficient", require_positive), ("source", require_finite)):
             value = getattr(self, name)
             if isinstance(value, str):
@@ -37,9 +40,9 @@ class Equation:
                 require(name, float(values))
             object.__setattr__(self, name, values)
         require_positive("vertical_ratio", self.vertical_ratio)
-        for name, columns in (("wells", rows.WELLS), ("fixed", rows.FIXED), ("leaks", rows.LEAKS)):
+        for name in ("wells", "fixed", "leaks"):
             if getattr(self, name) is not None:
-                object.__setattr__(self, name, rows.as_rows(name, getattr(self, name), columns))
+                object.__setattr__(self, name, rows.as_rows(name, getattr(self, name), rows.TABLES[name]))
         if leaks := table(self, "leaks"):
             leaks.refuse(leaks["conductance"] < 0, "conductance must not be negative")
 

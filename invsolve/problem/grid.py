@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from invsolve.errors import InputError
 from invsolve.problem.checks import frozen_array, require_choice, require_count, require_finite, require_shape
+from invsolve.problem.labelled import Labels, labels_by_name
 from invsolve.problem.nodata import describe_cells, nodata_codes
 
 
@@ -30,6 +31,7 @@ class Grid:
     z: tuple[float, float] = (0.0, 1.0)
     centering: str = "cell"
     active: ArrayLike | None = field(default=None, compare=False, repr=False)
+    _labels: Labels = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         require_choice("centering", self.centering, ("cell", "node"))
@@ -42,6 +44,7 @@ class Grid:
             if len(ends) != 2 or ends[0] >= ends[1]:
                 raise InputError(f"{axis} must be [low, high] with low < high, not {extent!r}")
             object.__setattr__(self, axis, ends)
+        object.__setattr__(self, "_labels", labels_by_name(active=self.active))
         if self.active is not None:
             object.__setattr__(self, "active", _mask(frozen_array("active", self.active, kinds="fiub"), self.shape))
 

@@ -1,39 +1,97 @@
 """Signs that a problem's tables and fields do not say what their author meant."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from invsolve.problem.equation import table
+from invsolve.problem.axes import degrees_warning, says_degrees
+from invsolve.problem.columns import about_unused
+from invsolve.problem.contrasts import about_contrasts
+from invsolve.problem.grid import Grid
+from invsolve.problem.labelled import Label
 from invsolve.problem.nodata import MOST_CODES, Kind, about_a_field, far_from_the_others, nodata_codes
-from invsolve.problem.problem import Problem, named, observed_field, points_of, setup
-from invsolve.problem.rows import Rows
+from invsolve.problem.positions import about_the_rim
+from invsolve.problem.problem import Problem, labels_of, named, observed_field, setup, tables_of
+from invsolve.problem.rows import TABLES, Columns, Rows, with_units
+from invsolve.problem.units import about_units
 
-FIELD_KINDS: dict[str, Kind] = {"coefficient": "material", "source": "flow"}
+_FIELD_KINDS: dict[str, Kind] = {"coefficient": "material", "source": "flow"}
 _COLUMN_KINDS: dict[str, Kind] = {"rate": "flow", "conductance": "material", "level": "level", "value": "level"}
+_FOUND: WeakKeyDictionary[Problem, tuple[str, ...]] = WeakKeyDictionary()
 
 
-def about_the_input(problem: Problem) -> Iterator[str]:
-    yield from _about_codes(problem)
+def about_the_input(problem: Problem) -> tuple[str, ...]:
+    """A problem is looked over once, however often an optimiser calls `predict`."""
+    if problem not in _FOUND:
+        _FOUND[problem] = tuple(_look_over(problem))
+    return _FOUND[problem]
 
 
-def _about_codes(problem: Problem) -> Iterator[str]:
-    if (points := points_of(problem)) and (readings := setup(problem).readings):
-        is_difference = readings.reference >= 0
-        for name in (name for name in ("value", "baseline") if name in points):
-            yield from _coded_rows(points, name, "measured", [is_difference, ~is_difference], "leave it blank")
-    for rows in filter(None, (table(problem.equation, key) for key in ("wells", "fixed", "leaks"))):
-        for name in (name for name in _COLUMN_KINDS if name in rows):
-            yield from _coded_rows(rows, name, _COLUMN_KINDS[name], [slice(None)], "mend or remove the row")
-    active = None if problem.grid.active is None else np.asarray(problem.grid.active)
-    for key, kind in FIELD_KINDS.items():
+def _look_over(problem: Problem) -> Iterator[str]:
+    grid, tables = problem.grid, tables_of(problem)
+    for key, rows in tables.items():
+        yield from _about_readings(problem, rows) if key == "points" else _about_settings(rows)
+        yield from about_a_table(grid, rows, TABLES[key])
+    yield from about_units(with_units(tables.values()))
+    for key in _FIELD_KINDS:
         if np.ndim(values := getattr(problem.equation, key)):
-            yield from about_a_field(named(problem, key), values, kind, active)
+            yield from about_values(grid, key, values, named(problem, key))
     if (observed := observed_field(problem)) is not None:
         yield from about_a_field(named(problem, "field"), observed, "measured")
+    for key, labels in labels_of(problem).items():
+        yield from about_labels(grid, labels, key)
+    yield from about_contrasts(problem)
 
 
-def _coded_rows(rows: Rows, name: str, kind: Kind, groups: list, remedy: str) -> Iterator[str]:
+def about_a_table(grid: Grid, rows: Rows, columns: Columns) -> Iterator[str]:
+    absent = [name for name in columns.optional if name not in rows and (grid.nz or not name.startswith("z"))]
+    yield from about_unused(rows.origin, rows.unused, absent)
+    said = (says_degrees(rows.headers.get(axis, ""), rows.units.get(axis, "")) for axis in "xy")
+    if any(said) and max(np.abs(rows[axis]).max() for axis in "xy") <= 360:
+        yield degrees_warning(rows.origin)
+    yield from about_the_rim(grid, rows)
+    if (same := np.all([rows[axis] == rows.get(f"{axis}_ref") for axis in grid.axes], axis=0)).any():
+        yield f"{rows.place(same)}: the point and its reference are the same, so it reads 0"
+
+
+def about_values(grid: Grid, key: str, values: np.ndarray, name: str = "") -> Iterator[str]:
+    """Of the coefficient or the source, as `key` says."""
+    active = None if grid.active is None else np.asarray(grid.active)
+    yield from about_a_field(name or key, values, _FIELD_KINDS[key], active)
+
+
+def about_labels(grid: Grid | None, labels: Sequence[Label], name: str) -> Iterator[str]:
+    if any(label.in_degrees and np.abs(label.centres).max() <= 360 for label in labels if label.centres is not None):
+        yield degrees_warning(name)
+    if grid is None or not labels:
+        return
+    for (axis, _, centres, _), expected, spacing in zip(labels, grid.coordinates, grid.spacing, strict=True):
+        if centres is None or (centres[0] in (0, 1) and (np.diff(centres) == 1).all()):  # these only count
+            continue
+        if np.abs(centres - expected).max() > 1.01 * spacing:
+            yield (
+                f"{name} has {axis} from {centres[0]:.10g} to {centres[-1]:.10g}, but is laid cell by cell on the "
+                f"grid's points, from {expected[0]:.10g} to {expected[-1]:.10g}; resample it, or change the grid"
+            )
+            return
+
+
+def _about_readings(problem: Problem, points: Rows) -> Iterator[str]:
+    readings = setup(problem).readings
+    assert readings is not None
+    is_difference = readings.reference >= 0
+    for name in (name for name in ("value", "baseline") if name in points):
+        yield from _coded_rows(points, name, "measured", [is_difference, ~is_difference], "leave it blank")
+
+
+def _about_settings(rows: Rows) -> Iterator[str]:
+    for name in (name for name in _COLUMN_KINDS if name in rows):
+        yield from _coded_rows(rows, name, _COLUMN_KINDS[name], [slice(None)], "mend or remove the row")
+
+
+def _coded_rows(rows: Rows, name: str, kind: Kind, groups: list[Any], remedy: str) -> Iterator[str]:
     """Each of the `groups` of rows is judged apart."""
     codes = dict.fromkeys(code for group in groups for code in nodata_codes(rows[name][group], kind))
     for code in list(codes)[:MOST_CODES]:

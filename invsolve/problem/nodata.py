@@ -57,7 +57,7 @@ def describe_cells(chosen: np.ndarray) -> str:
     """Such as "2 cells at index [0, 3], [1, 3]"."""
     count = int(chosen.sum())
     first = np.column_stack(np.unravel_index(np.flatnonzero(chosen)[:5], chosen.shape)).tolist()
-    return f"{count} cell{'s' * (count > 1)} at index {listed(first, 5)}{' and others' * (count > 5)}"
+    return f"{count} cell{'s' * (count > 1)} at index {listed(first, 5)}{f' and {count - 5} more' * (count > 5)}"
 
 
 def _customary_codes(values: np.ndarray) -> list[float]:

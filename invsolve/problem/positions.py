@@ -1,6 +1,7 @@
 """From the coordinates of points to the grid points around them."""
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,11 +10,47 @@ from invsolve.problem.grid import Grid, active_cells, describe_extent, side_dist
 from invsolve.problem.rows import Rows
 
 _SNAP = 1e-9  # spacings
+_INSET = 1e-8  # spacings: a point that is moved to a cell's face must belong to that cell
 _TRACE = 1e-100
 
 
 def locate(grid: Grid, rows: Rows, suffix: str = "") -> np.ndarray:
-    """Each row's position in spacings, with the first grid point at 0. Refuses any outside the domain."""
+    """Each row's position in spacings, with the first grid point at 0.
+
+    One just outside the mask is taken into the nearest active cell. Any other outside the domain is refused.
+    """
+    positions = _as_given(grid, rows, suffix)
+    if (stray := ~active_cells(grid)[holding_cells(grid, positions)]).any():
+        positions[stray] = _taken_inside(grid, rows.chosen(stray), positions[stray], _what(suffix))
+    return positions
+
+
+def about_the_rim(grid: Grid, rows: Rows) -> Iterator[str]:
+    """The points that `locate` moves."""
+    if grid.active is None:
+        return
+    paired = rows.chosen(~np.isnan(rows.get("x_ref", np.nan * rows["x"])))
+    for chosen, suffix in ((rows, ""), (paired, "_ref")):
+        if not len(chosen.lines):
+            continue
+        taken = locate(grid, chosen, suffix)
+        distances = np.linalg.norm((taken - _as_given(grid, chosen, suffix)) * grid.spacing, axis=1)
+        if (moved := distances > 0).any():
+            yield (
+                f"{chosen.place(moved)}: the {_what(suffix)} lies just outside the mask, and is moved by up to "
+                f"{distances.max():.3g} into the nearest active cell, the first to {_describe(grid, taken[moved][0])}"
+            )
+
+
+def _what(suffix: str) -> str:
+    return "reference point" if suffix else "point"
+
+
+def _describe(grid: Grid, position: np.ndarray) -> str:
+    return f"({', '.join(f'{values[0]:.10g}' for values in coordinates_of(grid, position[None]).values())})"
+
+
+def _as_given(grid: Grid, rows: Rows, suffix: str) -> np.ndarray:
     if grid.nz is None and f"z{suffix}" in rows:
         raise InputError(
             f"{rows.origin} has a column z{suffix}, but the grid is 2D: give the grid nz and z, or drop it"
@@ -22,7 +59,6 @@ def locate(grid: Grid, rows: Rows, suffix: str = "") -> np.ndarray:
         raise InputError(f"{rows.origin} has no column {missing[0]}, which a {len(grid.axes)}D grid needs")
     points = np.column_stack([rows[axis + suffix] for axis in grid.axes])
     positions, outside = _in_spacings(grid, points)
-    what = "reference point" if suffix else "point"
     if outside.any():
         where = ", ".join(f"{value:.10g}" for value in points[outside.argmax()][::-1])
         extent = describe_extent(grid)
@@ -30,10 +66,45 @@ def locate(grid: Grid, rows: Rows, suffix: str = "") -> np.ndarray:
         remedy = "check the units and the origin, or enlarge the grid"
         if not still_outside.any():
             remedy = "x and y look swapped"
-        rows.refuse(outside, f"the {what} ({where}) lies outside {extent}; {remedy}")
-    inactive = ~active_cells(grid)[holding_cells(grid, positions)]
-    rows.refuse(inactive, f"the {what} lies in an inactive cell; move it, or mend the mask")
+        rows.refuse(outside, f"the {_what(suffix)} ({where}) lies outside {extent}; {remedy}")
     return positions
+
+
+def _taken_inside(grid: Grid, rows: Rows, positions: np.ndarray, what: str) -> np.ndarray:
+    """The nearest places in active cells, for points in inactive ones."""
+    distinct, which = np.unique(positions, axis=0, return_inverse=True)
+    homes, active, which = np.column_stack(holding_cells(grid, distinct)), active_cells(grid), which.ravel()
+    taken, is_astride = np.full(distinct.shape, np.nan), np.zeros(len(distinct), bool)
+    for number, (position, home) in enumerate(zip(distinct, homes, strict=True)):
+        first = np.maximum(home - 2, 0)
+        window = active[*map(slice, first, home + 3)]
+        cells = np.argwhere(window)
+        places = _within(first + cells, home, position)
+        in_reach = (np.abs(places - position) <= 1 + 2 * _INSET).all(axis=1)
+        if in_reach.any():
+            distances = np.where(in_reach, np.linalg.norm((places - position) * grid.spacing, axis=1), np.inf)
+            taken[number], tied = places[distances.argmin()], cells[distances <= distances.min() * (1 + _SNAP)]
+            is_astride[number] = len(tied) > 1 and _are_parted(window, tied)
+    if (deep := np.isnan(taken[which, 0])).any():
+        number, cells = which[deep.argmax()], np.argwhere(active)
+        distances = np.linalg.norm(
+            (_within(cells, homes[number], distinct[number]) - distinct[number]) * grid.spacing, axis=1
+        )
+        nearest = f"{distances.min():.4g} from the nearest active one, at {_describe(grid, cells[distances.argmin()])}"
+        rows.refuse(deep, f"the {what} lies in an inactive cell, {nearest}; move it, or mend the mask")
+    rows.refuse(is_astride[which], f"the {what} lies midway in a wall of inactive cells; move it to the side it is on")
+    return taken[which]
+
+
+def _within(cells: np.ndarray, home: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """The place in each cell that is nearest to a position in the cell `home`."""
+    return np.where(cells == home, position, np.clip(position, cells - 0.5 + _INSET, cells + 0.5 - _INSET))
+
+
+def _are_parted(active: np.ndarray, cells: np.ndarray) -> bool:
+    from scipy import ndimage  # slow to import
+
+    return len(set(ndimage.label(active)[0][*cells.T])) > 1
 
 
 def coordinates_of(grid: Grid, positions: np.ndarray) -> dict[str, np.ndarray]:
@@ -54,7 +125,11 @@ def _in_spacings(grid: Grid, points: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 def holding_cells(grid: Grid, positions: np.ndarray) -> tuple[np.ndarray, ...]:
     """The cell that holds each point. One on a face is in the upper cell, unless only the lower is active."""
-    last, active = np.array(grid.shape) - 1, active_cells(grid)
+    return _holding(active_cells(grid), positions)
+
+
+def _holding(active: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, ...]:
+    last = np.array(active.shape) - 1
     upper = np.clip(np.floor(positions + 0.5), 0, last).astype(int)
     lower = np.clip(np.ceil(positions - 0.5), 0, last).astype(int)
     cells = upper.copy()
@@ -71,7 +146,7 @@ def cell_numbers(grid: Grid, positions: np.ndarray) -> np.ndarray:
 
 
 def corners(grid: Grid, positions: np.ndarray, usable: np.ndarray) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
-    """The 2ᵈ entries of a padded array around each point, and multilinear weights for those that are `usable`."""
+    """The 2ᵈ entries of a padded array around each point, and multilinear weights for the `usable` ones on its side."""
     gap, index, weights = side_distance(grid), [], np.ones((len(positions), 2 ** len(grid.shape)))
     steps = np.array(list(itertools.product((0, 1), repeat=len(grid.shape)))).T
     for n, position, step in zip(grid.shape, positions.T, steps, strict=True):
@@ -83,5 +158,19 @@ def corners(grid: Grid, positions: np.ndarray, usable: np.ndarray) -> tuple[tupl
         rest = np.where(below == n, np.maximum(1 - fraction, _TRACE), 1 - fraction)
         index.append(below[:, None] + step)
         weights *= np.where(step, fraction[:, None], rest[:, None])
-    weights *= usable[*index]
+    own = _holding(usable[(slice(1, -1),) * usable.ndim], positions)
+    steps_to_own = [cell + 1 - entries[:, 0] for cell, entries in zip(own, index, strict=True)]
+    weights *= _joined(usable[*index], np.ravel_multi_index(steps_to_own, (2,) * usable.ndim))
     return tuple(index), weights / weights.sum(axis=1, keepdims=True)
+
+
+def _joined(usable: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The corners that each point's `own` one reaches straight through faces. The others lie beyond a wall.
+
+    A corner's number has one bit for each axis, so `own ^ offset` is the corner that differs along the offset's axes.
+    """
+    points, joined = np.arange(len(own)), usable.copy()
+    for offset in range(1, usable.shape[1]):
+        nearer = [own ^ offset ^ bit for bit in (1, 2, 4) if offset & bit]
+        joined[points, own ^ offset] &= joined[points, nearer].any(axis=0)
+    return joined

@@ -15,11 +15,13 @@ from invsolve.problem.data import FEWEST_FIELD_VALUES, Data
 from invsolve.problem.equation import Equation, table
 from invsolve.problem.footprint import host_bytes, require_room
 from invsolve.problem.grid import Grid, active_cells, describe_cell
+from invsolve.problem.labelled import Labels
 from invsolve.problem.layout import Layout, lay_out
 from invsolve.problem.nodata import describe_cells, drowning_codes
 from invsolve.problem.prior import FOREIGN_KEYS, Prior, blocks_along
 from invsolve.problem.readings import Readings, name_experiments, point_readings
-from invsolve.problem.rows import Rows
+from invsolve.problem.rows import TABLES, Rows, with_units
+from invsolve.problem.units import refuse_mixed_lengths
 
 
 class InputFile(NamedTuple):
@@ -27,6 +29,7 @@ class InputFile(NamedTuple):
     description: str  # what was read from it
     place: Path  # absolute
     sha256: str | None
+    warnings: tuple[str, ...] = ()  # given while it was read
 
 
 class Setup(NamedTuple):
@@ -62,6 +65,7 @@ class Problem:
         _check_dimensions(self)
         _check_fields(self)
         _check_prior(self)
+        refuse_mixed_lengths(with_units(tables_of(self).values()))
         points = points_of(self)
         experiments = name_experiments(table(self.equation, "wells"), points)
         require_room(self.grid.shape, len(experiments), False, host_bytes(), "this machine")
@@ -79,12 +83,27 @@ def files(problem: Problem) -> Mapping[str, InputFile]:
     return problem._files
 
 
+def warnings_on_reading(problem: Problem) -> list[str]:
+    return [message for file in files(problem).values() for message in file.warnings]
+
+
 def unknown_field(problem: Problem) -> str | None:
     return next((name for name in ("coefficient", "source") if isinstance(getattr(problem.equation, name), str)), None)
 
 
 def points_of(problem: Problem) -> Rows | None:
     return None if problem.data is None else cast(Rows | None, problem.data.points)  # as Data has validated them
+
+
+def tables_of(problem: Problem) -> dict[str, Rows]:
+    given = {key: points_of(problem) if key == "points" else table(problem.equation, key) for key in TABLES}
+    return {key: rows for key, rows in given.items() if rows}
+
+
+def labels_of(problem: Problem) -> Labels:
+    """What the fields that came as labelled arrays said of their axes."""
+    parts = (problem.grid, problem.equation, problem.data)
+    return {key: labels for part in parts if part is not None for key, labels in part._labels.items()}
 
 
 def has_field(problem: Problem) -> bool:

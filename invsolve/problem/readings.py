@@ -57,7 +57,8 @@ def point_readings(grid: Grid, points: Rows, experiments: tuple[str, ...]) -> Re
     positions, sensors = np.unique(places, axis=0, return_inverse=True)
     reference = np.full(count, -1)
     reference[paired] = sensors[count:]
-    points.refuse(reference == sensors[:count], "the point and its reference are the same, so it reads nothing")
+    if "value" in points:  # a prediction alone is simply 0
+        points.refuse(reference == sensors[:count], "the point and its reference are the same, so it reads nothing")
     numbers = {name: number for number, name in enumerate(experiments)}
     experiment = np.array([numbers.get(label, 0) for label in points.labels().tolist()])
     return Readings(positions, experiment, sensors[:count], reference)

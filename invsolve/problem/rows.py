@@ -1,13 +1,16 @@
 """A table of points, which remembers where each row came from."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from invsolve.errors import InputError
-from invsolve.problem.checks import frozen_array, listed, suggestion
+from invsolve.problem.checks import frozen_array, listed
+from invsolve.problem.columns import NEAR_MISS, nearest, unit_of
+from invsolve.problem.units import FLOWS, Column, refuse_mixed_lengths
 
 _MOST_NAMED = 5
 
@@ -24,6 +27,7 @@ FIXED = Columns(("x", "y", "value"), ("z",))
 LEAKS = Columns(("x", "y", "conductance", "level"), ("z",))
 READINGS = Columns(("x", "y"), ("z", "value", "experiment", "sigma", "x_ref", "y_ref", "z_ref", "baseline"))
 PLACES = Columns(("x", "y"), ("z", "x_ref", "y_ref", "z_ref"))
+TABLES = {"wells": WELLS, "fixed": FIXED, "leaks": LEAKS, "points": READINGS}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +38,9 @@ class Rows(Mapping[str, np.ndarray]):
     origin: str
     lines: np.ndarray
     skipped: tuple[int, ...] = ()  # the lines that were left out, as they hold no reading
+    headers: Mapping[str, str] = field(default_factory=dict)  # what the user calls each column
+    units: Mapping[str, str] = field(default_factory=dict)
+    unused: Mapping[str, bool] = field(default_factory=dict)  # by header: whether the column holds numbers
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.columns[name]
@@ -76,20 +83,41 @@ def as_rows(name: str, table: Any, columns: Columns) -> Rows:
     if not hasattr(table, "keys"):
         raise InputError(f"{name} must be columns by name, such as {{'x': [...], 'y': [...], ...}}")
     known = columns.required + columns.optional
-    for key in table:
-        if key not in known:
-            raise InputError(f"{name} has an unknown column {key!r}: {suggestion(str(key), known)}")
-    if missing := [key for key in columns.required if key not in table]:
-        raise InputError(f"{name} has no column {missing[0]!r}: it needs {', '.join(columns.required)}")
-    found = {key: _labels(table[key]) if key == "experiment" else frozen_array(key, table[key]) for key in table}
+    given = {key: table[key] for key in table if key in known}
+    unused = {str(key): _has_numbers(table[key]) for key in table if key not in known}
+    for key in (key for key in known if key not in given):
+        if near := nearest(key, unused, NEAR_MISS):
+            raise InputError(f"{name} has an unknown column {near!r}: did you mean {key!r}?")
+        if key in columns.required:
+            raise InputError(f"{name} has no column {key!r}: it needs {', '.join(columns.required)}")
+    found = {key: _labels(given[key]) if key == "experiment" else frozen_array(key, given[key]) for key in given}
     found = _same_length(name, found)
-    count = len(found["x"])
-    rows = replace(table, columns=found) if isinstance(table, Rows) else Rows(found, name, np.arange(count))
+    if isinstance(table, Rows):
+        rows = replace(table, columns=found, unused={**table.unused, **unused})
+    else:  # the columns of pandas and xarray have names, and perhaps units
+        headers = {key: str(getattr(column, "name", None) or key) for key, column in given.items()}
+        stated = {key: getattr(column, "attrs", {}).get("units") for key, column in given.items()}
+        units = {key: unit if isinstance(unit, str) else unit_of(key, headers[key]) for key, unit in stated.items()}
+        rows = Rows(found, name, np.arange(len(found["x"])), headers=headers, units=units, unused=unused)
     for key, values in found.items():
         if key != "experiment":
             needed = key in (*columns.required, "z")
             rows.refuse(~np.isfinite(values) if needed else np.isinf(values), f"{key} must be a finite number")
+    refuse_mixed_lengths(with_units([rows]))
     return rows
+
+
+def with_units(tables: Iterable[Rows]) -> list[Column]:
+    """The columns that give a unit. That of a flow may be anywhere in its header, as in Q_m3_per_day."""
+
+    def unit(rows: Rows, name: str) -> str:
+        return rows.units.get(name) or (rows.headers.get(name, "") if name in FLOWS else "")
+
+    return [Column(rows.origin, name, unit(rows, name)) for rows in tables for name in rows if unit(rows, name)]
+
+
+def _has_numbers(column: Any) -> bool:
+    return any(isinstance(cell, Real) and cell == cell for cell in np.asarray(column, object).flat)
 
 
 def _labels(values: Any) -> np.ndarray:

@@ -10,7 +10,16 @@ from invsolve.problem.checks import listed
 from invsolve.problem.equation import table
 from invsolve.problem.footprint import host_bytes, jacobian_bytes, least_bytes
 from invsolve.problem.grid import active_cells, describe_extent
-from invsolve.problem.problem import Problem, files, observed_field, points_of, prior_kind, setup, unknown_field
+from invsolve.problem.problem import (
+    Problem,
+    files,
+    observed_field,
+    points_of,
+    prior_kind,
+    setup,
+    tables_of,
+    unknown_field,
+)
 
 
 def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
@@ -36,6 +45,9 @@ def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
     if len(experiments) > 1:
         yield "experiments", f"{len(experiments)}: {listed(experiments, 8)}"
     yield from _describe_data(problem)
+    for rows in tables_of(problem).values():
+        if rows.unused:
+            yield "not used", f"in {rows.origin}: {listed([repr(header) for header in rows.unused], 20)}"
     for key, file in files(problem).items():
         if key != "problem":
             yield "read", f"{key} from {file.path}: {file.description}"

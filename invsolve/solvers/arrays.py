@@ -10,13 +10,15 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int
 
-from invsolve.errors import InputError
+from invsolve.errors import InputError, warn
 from invsolve.kernels.sweeps import Sweeps
 from invsolve.parallel.devices import default_device
 from invsolve.parallel.forks import refuse_fork
 from invsolve.problem.checks import describe_shape, require_choice, require_count, require_positive
 from invsolve.problem.choices import DTYPES, SOLVERS
 from invsolve.problem.grid import Grid, unit_grid
+from invsolve.problem.labelled import in_grid_order
+from invsolve.problem.mistakes import about_labels, about_values
 from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.solvers.implicit import MAX_ITERATIONS, solve_stencil
 from invsolve.solvers.stencil import discretise, unit_weights
@@ -125,7 +127,9 @@ def _positive(coefficient: Array) -> Array:
 
 
 def _checked(source: Any, coefficient: Any, grid: Grid | None) -> tuple[Array, Array | None, Grid]:
-    f = as_array("source", source)
+    source, source_labels = in_grid_order("source", source)
+    coefficient, coefficient_labels = in_grid_order("coefficient", coefficient)
+    f, given_grid = as_array("source", source), grid
     if f.ndim not in (2, 3) or f.size == 0:
         raise InputError(f"source must be a 2D or 3D array, not {describe_shape(f.shape)}; use vmap for a batch")
     grid = unit_grid(f.shape) if grid is None else grid
@@ -137,13 +141,20 @@ def _checked(source: Any, coefficient: Any, grid: Grid | None) -> tuple[Array, A
     dtype = jnp.result_type(float, f, *([] if kappa is None else [kappa]))
     if dtype.name not in DTYPES:
         raise InputError(f"arrays must be float64 or float32, not {dtype.name}")
-    if kappa is None:
-        return f.astype(dtype), None, grid
-    if kappa.shape not in ((), f.shape):
+    if kappa is not None and kappa.shape not in ((), f.shape):
         raise InputError(f"coefficient is {describe_shape(kappa.shape)} but source is {describe_shape(f.shape)}")
-    if not isinstance(coefficient, jax.Array) and not np.all(np.isfinite(coefficient) & np.greater(coefficient, 0)):
+    if _is_on_host(coefficient) and not np.all(np.isfinite(coefficient) & np.greater(coefficient, 0)):
         raise InputError("coefficient must be positive and finite everywhere: it is κ itself, not ln κ")
-    return f.astype(dtype), kappa.astype(dtype), grid
+    for key, values, labels in (("source", source, source_labels), ("coefficient", coefficient, coefficient_labels)):
+        warn(*about_labels(given_grid, labels, key))
+        if _is_on_host(values) and np.ndim(values):
+            warn(*about_values(grid, key, np.asarray(values)))
+    return f.astype(dtype), None if kappa is None else kappa.astype(dtype), grid
+
+
+def _is_on_host(values: Any) -> bool:
+    """To look at one of JAX's arrays would mean waiting for it."""
+    return values is not None and not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(values))
 
 
 def as_array(name: str, values: Any) -> Array:

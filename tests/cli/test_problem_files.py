@@ -67,7 +67,10 @@ REFUSALS = {
     "outside": ([("heads.csv", "12,8", "61,8")], "heads.csv, row 2|(61, 8)|x = [0, 60]|check the units"),
     "swapped": ([("heads.csv", "60,40", "40,60")], "heads.csv, row 3|swapped"),
     "well outside": ([("wells.csv", "45,25", "45,-1")], "wells.csv, row 3|outside|enlarge the grid"),
-    "inactive": ([("heads.csv", "33,31", "3,37")], "heads.csv, row 4|inactive cell|move it"),
+    "inactive": (
+        [("heads.csv", "33,31", "3,37"), ("mask.csv", "1,1,1,1,1,1\n0,1,", "0,0,1,1,1,1\n0,0,")],
+        "heads.csv, row 4|inactive cell, 17 from|move it",
+    ),
     "κ of zero": ([("p.toml", '"unknown"', "0")], "p.toml, [equation]|coefficient must be positive"),
     "κ below zero": ([KNOWN, ("kappa.csv", "4", "-4")], "kappa.csv|-4|x = 35, y = 5|mend it"),
     "sigma column": ([("heads.csv", "4.1,0.1", "4.1,0")], "heads.csv, row 3|sigma must be positive"),

@@ -69,7 +69,7 @@ def test_what_was_read_is_reported(write):
     text = "Heads\r\nX (m);Y (m);Value;Sigma;Prüfer\r\n1;2;3,5;;a\r\n\r\n4;5;NA;1;b\r\n6;?;;1;c\r\n8;9;1;0,5;d\r\n"
     table = readings(write(text.encode("cp1252")))
     assert (table.lines.tolist(), table.skipped) == ([3, 7], (5, 6))
-    assert (table.units, table.ignored) == ({"x": "m", "y": "m"}, ("Prüfer",))
+    assert (table.units, table.ignored) == ({"x": "m", "y": "m"}, {"Prüfer": False})
     assert set(table.columns) == {"x", "y", "value", "sigma"}
     np.testing.assert_array_equal(table.columns["sigma"], [np.nan, 0.5])
     for fact in ("Windows-1252", "semicolons", "decimal comma", "header on line 2", "2 rows kept, 2 skipped", "Prüfer"):
@@ -90,7 +90,7 @@ def test_columns_maps_the_users_headers(write):
     path = write("y,x,Head (ft),Head (m),value,X Ref\n1,2,3,4,5,6\n")
     table = readings(path, columns={"x": "y", "y": "X", "value": "Head (m)"})
     assert as_lists(table) == {"x": [1], "y": [2], "value": [4], "x_ref": [6]}
-    assert (table.units, table.ignored) == ({"value": "m"}, ("Head (ft)", "value"))
+    assert (table.units, table.ignored) == ({"value": "m"}, {"Head (ft)": True, "value": True})
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,6 @@ def test_a_wrong_mapping_is_refused(write, columns, message):
         ("x,y,head\n1,2,3\n", "line 1: no column 'value' among 'x', 'y', 'head'.*columns = { value = \"head\" }"),
         ("Title\nEasting;Northing;Head\n1;2;3\n", "line 2: no column 'x' .*if it is 'Easting'"),
         ("1,2,3\n4,5,6\n", "has no header"),
-        ("x (m),y (km),value\n1,2,3\n", "line 1: the units differ"),
         ('x,y,value,note\n1,2,3,"open\n4,5,6,b\n7,8,9,c\n', "line 2: a quotation mark"),
         (CLEAN + "Total,4365,16200395.75,113.6\n", "line 5: 'Total' marks a summary"),
         (f"{HEADER}\n{'a' * 300},1,2,3\n", "line 2: the label .* over 200"),
@@ -141,10 +140,6 @@ def test_bad_tables_are_refused_with_the_place(write, content, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("x,y,value,sigam\n1,2,3,4\n", "'sigam' is ignored; if it is sigma"),
-        ("x,y,value,Std (m)\n1,2,3,4\n", "is ignored; if it is sigma"),
-        ("x,y,value,Experiment ID\n1,2,3,4\n", "is ignored; if it is experiment"),
-        ("x,y,value (m),sigma (%)\n1,2,3,4\n", "the units differ"),
         ("x;y;value\n1.375;2;3,5\n", "took '1.375' for thousands"),
         ("x,y,value,sigma\n1,2,3,4\n1,3,4\n", "line 3: 3 cells under 4 headers"),
         ("x,y,value\n1,2,3\nMeasured in May\n", "line 3: took this for a note"),

@@ -5,16 +5,75 @@ import pandas
 import pytest
 import xarray
 
-from invsolve import Data, Equation, InputError
+from invsolve import Data, Equation, Grid, InputError, InvsolveWarning, Problem, forward, predict, solve, sweep
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+GRID = Grid(nx=5, ny=5, x=(0, 50), y=(100, 150))
+VALUES = 1 + np.random.default_rng(2).random(GRID.shape)
+FIELD = xarray.DataArray(VALUES, coords=dict(zip("yx", GRID.coordinates, strict=True)))
+FLIPPED = FIELD[::-1].T
+ANONYMOUS = xarray.DataArray(FLIPPED.values, dims=("i", "j"))
+MESHES = xarray.broadcast(FLIPPED.x, FLIPPED.y)
+SAME = {
+    "transposed": FIELD.T,
+    "descending": FIELD[::-1],
+    "shuffled": FIELD[:, [2, 0, 1, 4, 3]],
+    "other names": FLIPPED.rename(x="Easting", y="NORTHING"),
+    "names alone": xarray.DataArray(VALUES.T, dims=("X", "other")),
+    "no names": xarray.DataArray(VALUES),
+    "auxiliary": ANONYMOUS.assign_coords(xc=("i", FLIPPED.x.values), yc=("j", FLIPPED.y.values), j=range(5)),
+    "meshes": ANONYMOUS.assign_coords(x=(("i", "j"), MESHES[0].values), y=(("i", "j"), MESHES[1].values)),
+    "attributes": ANONYMOUS.assign_coords(i=("i", FLIPPED.x.values, {"axis": "X"}), j=FLIPPED.y.values),
+}
 
 
-def test_a_field_whose_labels_say_that_it_lies_otherwise_is_refused(rng):
-    field = xarray.DataArray(rng.random((5, 5)), coords={"y": np.arange(5), "x": np.arange(5)})
-    np.testing.assert_array_equal(Data(field=field).field, field.values)
-    with pytest.raises(InputError, match=r"sortby\('y'\)"):
-        Data(field=field[::-1])
-    with pytest.raises(InputError, match="transpose it"):
-        Equation(coefficient=field.T)
+@pytest.mark.parametrize("field", SAME.values(), ids=SAME)
+def test_a_problem_takes_a_field_by_its_labels(field):
+    np.testing.assert_array_equal(Data(field=field).field, VALUES)
+    np.testing.assert_array_equal(Equation(coefficient=field).coefficient, VALUES)
+    np.testing.assert_array_equal(Grid(nx=5, ny=5, active=field > 1.3).active, VALUES > 1.3)
+
+
+def test_every_function_takes_a_field_by_its_labels():
+    problem = Problem(grid=GRID, equation=Equation(source="unknown"))
+    for run in (
+        lambda field: solve(field, field, grid=GRID, backend="jax").u,
+        lambda field: sweep(field, sweeps=2, backend="jax"),
+        lambda field: predict(problem, source=field, backend="jax"),
+        lambda field: forward(problem, theta=field, backend="jax").arrays["u"],
+    ):
+        np.testing.assert_array_equal(run(FLIPPED), run(VALUES))
+
+
+def test_a_volume_and_a_vertical_section_are_put_in_order(rng):
+    cube = xarray.DataArray(rng.random((3, 3, 3)), coords={"Depth": [1, 2, 3], "y": [1, 2, 3], "x": [1, 2, 3]})
+    np.testing.assert_array_equal(Equation(source=cube[::-1].transpose("y", "x", "Depth")).source, cube.values)
+    np.testing.assert_array_equal(Equation(source=cube[:, 0].T).source, cube.values[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("field", "message"),
+    [
+        (FIELD.expand_dims("time"), "runs along 'time'"),
+        (FIELD.rename(y="easting"), "two of which mean the same"),
+        (FIELD.assign_coords(x=[1, 1, 2, 3, 4]), "x coordinates of source repeat"),
+    ],
+)
+def test_labels_that_fit_no_grid_are_refused(field, message):
+    with pytest.raises(InputError, match=message):
+        solve(field)
+
+
+def test_degrees_and_another_extent_are_warned_of_and_kept():
+    grid = Grid(nx=5, ny=5, x=(10, 10.5), y=(60, 60.5))
+    field = xarray.DataArray(VALUES, coords=dict(zip(("lat", "lon"), grid.coordinates, strict=True)))
+    for given, message in ((field, "source: the coordinates seem to be in degrees"), (FIELD, "source has y from 105")):
+        with pytest.warns(InvsolveWarning, match=message):
+            result = forward(Problem(grid=grid, equation=Equation(source=given)), backend="jax")
+        assert len(result.summary["warnings"]) == 1 and message in result.summary["warnings"][0]
+        with pytest.warns(InvsolveWarning, match=message):
+            solve(given, grid=grid, backend="jax")
 
 
 @pytest.mark.parametrize("dtype", ["float64", "Int64"])

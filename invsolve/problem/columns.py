@@ -1,0 +1,105 @@
+"""What a table's header probably means, and what to say of a column that is not used."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+
+from invsolve.problem.checks import listed
+from invsolve.problem.units import LENGTHS
+
+_WITH_UNIT = (
+    re.compile(r"(.+?) ?[(\[{（](.*)[)\]}）][ :*]*"),
+    re.compile(r"(.+?)(?: / ?|, | in )(.+)"),
+    re.compile(rf"(.+?)[ _/.]({'|'.join(LENGTHS)})", re.IGNORECASE),
+)
+
+# Only ever suggested: a column is never taken on the strength of these.
+_SYNONYMS = {
+    "x": ("easting", "east", "lon", "longitude"),
+    "y": ("northing", "north", "lat", "latitude"),
+    "z": ("elevation", "depth", "height"),
+    "value": ("head", "reading", "observed", "measured", "temperature", "voltage", "potential", "u"),
+    "rate": ("q", "flow", "discharge", "current", "power"),
+    "sigma": ("σ", "sd", "std", "stdev", "stddev", "standarddeviation", "error", "err", "uncertainty", "noise"),
+    "experiment": ("exp", "expt", "test", "run", "trial"),
+    "baseline": ("base", "background"),
+    "level": ("stage", "head"),
+}
+_ADVICE = {  # by a word of the header
+    "weight weights wt wgt w variance var precision": (
+        "give sigma, the noise's standard deviation, in its place, and leave out the rows that should not count"
+    ),
+    "time times t date datetime timestamp day days hour hours minutes seconds year elapsed start stop end duration": (
+        "the model is steady, so all rows count as one state; keep those of one steady state"
+    ),
+    "flag quality qc valid use used active enabled status include exclude": (
+        "every row counts, so remove those that should not"
+    ),
+    "unit units": "nothing is converted, so give all rows one unit, and name it in the header",
+    "z": "the grid is 2D; for 3D, give it nz and z",
+    "experiment": "each row of this table holds in every experiment",
+}
+_LABELS = re.compile(
+    r"name|id|[fo]id|objectid|label|no|nr|num|number|index|unnamed|code|notes?|comments?|remarks?|description"
+    r"|well|borehole|piezometer|station|site|sensor|electrode|point|location|row"
+)
+NEAR_MISS = 0.8
+
+
+def header_key(header: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", header).casefold())) or header
+
+
+def split_unit(header: str) -> tuple[str, str]:
+    header = " ".join(header[:200].split())
+    for form in _WITH_UNIT:
+        if found := form.fullmatch(header):
+            return found[1], found[2].strip()
+    return header, ""
+
+
+def unit_of(name: str, header: str) -> str:
+    bare, unit = split_unit(header)
+    is_all_name = header_key(header) == header_key(name) != header_key(bare)
+    return "" if is_all_name else unit  # "x (ref)" has none, but "sigma (%)" has
+
+
+def nearest(name: str, headers: Iterable[str], cutoff: float) -> str | None:
+    def likeness(header: str) -> float:
+        key, sought = header_key(split_unit(header)[0]), header_key(name)
+        if key in _SYNONYMS.get(name, ()) or sought in _words(header) or sorted(key) == sorted(sought):
+            return 0.9
+        if len(sought) > 3 and key.startswith(sought):
+            return 0.85
+        return difflib.SequenceMatcher(None, sought, key).ratio()
+
+    best = max(headers, key=likeness, default=None)
+    return best if best is not None and likeness(best) >= cutoff else None
+
+
+def how_to_map(name: str, header: str) -> str:
+    return f'in a problem file set columns = {{ {name} = "{" ".join(header.split())}" }}'
+
+
+def about_unused(origin: str, unused: Mapping[str, bool], absent: Iterable[str]) -> Iterator[str]:
+    """`unused` says of each header whether its column holds numbers. Labels cannot change an answer, and pass."""
+    meant = {header: name for name in absent if (header := nearest(name, unused, NEAR_MISS))}
+    others = []
+    for header, has_numbers in unused.items():
+        words = _words(header)
+        advice = next((text for keys, text in _ADVICE.items() if set(words) & set(keys.split())), None)
+        if name := meant.get(header):
+            advice = f"if it is {name}, rename it, or {how_to_map(name, header)}"
+        if advice:
+            yield f"{origin}: the column {header[:60]!r} is not used; {advice}"
+        elif has_numbers and words and not _LABELS.fullmatch(words[-1]):
+            others.append(repr(header[:60]))
+    if others:
+        which = f"columns {listed(others, 20)} are" if len(others) > 1 else f"column {others[0]} is"
+        yield f"{origin}: the {which} not used, so the answer takes no account of that; remove what is not needed"
+
+
+def _words(header: str) -> list[str]:
+    bare = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", split_unit(header)[0])
+    return re.findall(r"[^\W\d_]+", bare.casefold())

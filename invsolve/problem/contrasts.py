@@ -1,0 +1,58 @@
+"""Points whose multilinear weights reach into a cell where the known κ is far lower."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from invsolve.problem.equation import table
+from invsolve.problem.grid import active_cells
+from invsolve.problem.layout import probe
+from invsolve.problem.positions import holding_cells, locate
+from invsolve.problem.problem import Problem, points_of, setup
+
+_FAR_LOWER, _BARRIER = 100, 1000  # ratios of κ
+_REAL_SHARE = 0.05
+_SPURIOUS = 10  # times the drawdown that the whole rate would cause in the better cell
+_REMEDY = "move it to the centre of its cell, or refine the grid"
+
+
+def about_contrasts(problem: Problem) -> Iterator[str]:
+    if np.ndim(problem.equation.coefficient) and (table(problem.equation, "wells") or points_of(problem)):
+        kappa = np.where(active_cells(problem.grid), problem.equation.coefficient, np.nan)
+        yield from _about_the_wells(problem, kappa)
+        yield from _about_the_sensors(problem, kappa)
+
+
+def _about_the_wells(problem: Problem, kappa: np.ndarray) -> Iterator[str]:
+    if not (wells := table(problem.equation, "wells")):
+        return
+    cells, shares, _ = probe(problem.grid, setup(problem).layout, locate(problem.grid, wells))
+    around = kappa.ravel()[cells]
+    ratios = around.max(axis=1, keepdims=True, where=shares >= _REAL_SHARE, initial=0) / around
+    # A cell's own drawdown goes as its share over its κ.
+    starved = (ratios >= _FAR_LOWER) & (shares * ratios > _SPURIOUS) & (wells["rate"] != 0)[:, None]
+    if starved.any():
+        row = int(starved.any(axis=1).argmax())
+        yield (
+            f"{wells.place(starved.any(axis=1))}: the well gives {100 * shares[row, starved[row]].sum():.3g}% of its "
+            f"rate to cells whose κ is up to {ratios[row, starved[row]].max():.3g} times lower than beside them, "
+            f"so u there will be far off; {_REMEDY}"
+        )
+
+
+def _about_the_sensors(problem: Problem, kappa: np.ndarray) -> Iterator[str]:
+    """Only a thin wall matters: u in its cells is halfway to that of the far side, however fine the grid."""
+    grid, (_, layout, readings), points = problem.grid, setup(problem), points_of(problem)
+    if readings is None or points is None:
+        return
+    cells, shares, _ = probe(grid, layout, readings.positions)
+    own = [index[:, None] for index in holding_cells(grid, readings.positions)]
+    around = np.unravel_index(cells, grid.shape)
+    beyond = [np.clip(2 * there - here, 0, n - 1) for here, there, n in zip(own, around, grid.shape, strict=True)]
+    in_a_wall = np.minimum(kappa[*own], kappa[*beyond]) >= _BARRIER * kappa[around]
+    is_mixed = np.append(np.sum(shares * in_a_wall, axis=1) >= _REAL_SHARE, False)  # the last is for no reference
+    if (mixed := is_mixed[readings.sensor] | is_mixed[readings.reference]).any():
+        yield (
+            f"{points.place(mixed)}: the point is read partly from a thin wall of far lower κ beside it, "
+            f"which mixes in u of the far side; {_REMEDY}"
+        )

@@ -1,0 +1,108 @@
+"""The units that headers give. Nothing is converted, so all tables must use one set."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from invsolve.errors import InputError
+from invsolve.problem.axes import says_degrees
+
+
+def _by_spelling(*units: str) -> dict[str, str]:
+    return {spelling: unit.split()[0] for unit in units for spelling in unit.split()}
+
+
+LENGTHS = _by_spelling(
+    "m meter meters metre metres masl mamsl maod mahd mnap",
+    "km kilometer kilometers kilometre kilometres",
+    "cm centimeter centimeters centimetre centimetres",
+    "mm millimeter millimeters millimetre millimetres",
+    "μm um micron microns",
+    "ft foot feet",
+    "in inch inches",
+)
+_VOLUMES = _by_spelling("l liter liters litre litres", "ml", "gal gallon gallons", "mgal")
+_TIMES = _by_spelling(
+    "s sec second seconds", "min minute minutes", "h hr hour hours", "d day days", "month", "a y yr year years"
+)
+_POTENTIALS = LENGTHS | _by_spelling(
+    *("v volt volts", "mv millivolt millivolts", "μv uv", "kv", "pa", "hpa mbar", "kpa", "mpa", "bar", "psi"),
+    *("k kelvin", "c degc celsius", "f degf fahrenheit"),
+)
+_SHORT_FOR = {"gpm": "gal min", "gpd": "gal d", "mgd": "mgal d", "cfs": "ft s", "cfd": "ft d", "cms": "m s"}
+_SHORT_FOR |= {"cmd": "m d", "cmh": "m h", "lps": "l s", "lpm": "l min"}
+
+_PLACES = ("x", "y", "z", "x_ref", "y_ref", "z_ref")
+_OF_U, FLOWS = ("value", "sigma", "baseline", "level"), ("rate", "conductance")
+
+
+class Column(NamedTuple):
+    origin: str
+    name: str
+    unit: str
+
+
+def refuse_mixed_lengths(columns: Sequence[Column]) -> None:
+    """Those that cannot be right: among coordinates, or among one table's values of u."""
+    for a, b in combinations(columns, 2):
+        are_alike = {a.name, b.name} <= set(_PLACES) or ({a.name, b.name} <= set(_OF_U) and a.origin == b.origin)
+        lengths = {LENGTHS.get(_standard(column.unit)) for column in (a, b)}
+        if are_alike and len(lengths - {None}) > 1:
+            raise InputError(_differ("", a, b))
+
+
+def about_units(columns: Sequence[Column]) -> Iterator[str]:
+    """The first two columns that disagree in time, in u and in length."""
+    flows = {column: _words(column.unit) for column in columns if column.name in FLOWS}
+    plain = {column: _standard(column.unit) for column in columns if column.name not in FLOWS}
+    plain |= {column: "°" for column in plain if column.name in _PLACES and says_degrees("", column.unit)}
+    # Litres go with metres only where a conductance is in litres too, and then they cancel.
+    volumes = [{_VOLUMES.get(word) for word in words} for words in flows.values()]
+    sizes = {
+        word: size
+        for word, size in (LENGTHS | _VOLUMES).items()
+        if word != "in" and not (len(volumes) > 1 and size in set.intersection(*volumes))
+    }
+    groups = {
+        " of time": {column: _first(words[1:], _TIMES) for column, words in flows.items()},
+        " of u": {column: _POTENTIALS.get(unit) for column, unit in plain.items() if column.name in _OF_U},
+        " of length": {column: LENGTHS.get(unit) for column, unit in plain.items()}
+        | {column: _first(words, sizes) for column, words in flows.items()},
+    }
+    named: set[Column] = set()
+    for of_what, units in groups.items():
+        known = [column for column, unit in units.items() if unit and column not in named]
+        if other := next((column for column in known if units[column] != units[known[0]]), None):
+            named |= {known[0], other}
+            yield _differ(of_what, known[0], other)
+    # Within one table even a unit that is not known, such as %, must match.
+    for a, b in combinations((column for column in plain if column not in named), 2):
+        are_alike = any({a.name, b.name} <= set(group) for group in (_PLACES, _OF_U))
+        if a.origin == b.origin and are_alike and plain[a] != plain[b] and not {a, b} & named:
+            named |= {a, b}
+            yield _differ("", a, b)
+
+
+def _differ(of_what: str, *pair: Column) -> str:
+    a, b = (f"{column.name} in {column.origin} is in {column.unit!r}" for column in pair)
+    return f"the units{of_what} differ, and none is converted: {a}, but {b}; give all tables one set of units"
+
+
+def _words(unit: str) -> list[str]:
+    text = unicodedata.normalize("NFKC", unit).casefold().replace("1/", "per ")
+    return [part for word in re.findall(r"[^\W\d_]+", text) for part in _SHORT_FOR.get(word, word).split()]
+
+
+def _first(words: Sequence[str], spellings: Mapping[str, str]) -> str | None:
+    return next((spellings[word] for word in words if word in spellings), None)
+
+
+def _standard(unit: str) -> str:
+    """One spelling for a plain unit, whatever follows it: "metres a.s.l." is m."""
+    first = re.sub(r"^deg(rees?)?[ _]+", "", unit, flags=re.IGNORECASE).partition(" ")[0]
+    key = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", first).casefold()))
+    if "/" in first or key not in _POTENTIALS:
+        return re.sub(r"\s", "", unit)
+    return _POTENTIALS[key]
