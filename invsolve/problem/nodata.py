@@ -17,6 +17,7 @@ _CUSTOMARY = re.compile(r"-99|-?99\.9+|-?999+\d?(\.(9+|25))?|-?([78])\3\3+(\.\3+
 _INTEGER_LIMITS = {2.0**bits - less for bits in (15, 31, 63) for less in (0, 1)} | {2.0**16 - 1, 2.0**32 - 1}
 MOST_CODES = 4
 _WILD, _WILD_IF_TYPED, _WILD_FLOW = 1000, 20, 1e8  # times as far out as the farthest of the others
+_LARGE = 1000  # a code that is neither customary nor round is at least this
 _FEWEST_OTHERS = 3
 
 
@@ -86,7 +87,7 @@ def _is_customary(value: float) -> bool:
     """Such as −999, −999.25, −888, 9999, an integer type's limit, 1e20, or anything beyond 1e30."""
     text = _text(value)
     if abs(value) > _HUGE:
-        return abs(value) > 1e30 or text.lstrip("-").startswith("1e")
+        return abs(value) > 1e30 or text.lstrip("-").startswith(("1e", "9.99"))
     # Positive powers of two are the point sources of grids with 2ⁿ cells.
     is_limit = abs(value) in _INTEGER_LIMITS and (value < 0 or value % 2 == 1)
     return is_limit or bool(_CUSTOMARY.fullmatch(text))
@@ -108,11 +109,13 @@ def _wild_values(values: np.ndarray, is_measured: bool) -> list[float]:
     first = max(len(distinct) // 2 + 1, _FEWEST_OTHERS)
     jumps = distances[first:] / distances[first - 1 : -1]
     for index in first + np.flatnonzero(jumps > _WILD_IF_TYPED):
-        # Values that differ only by rounding, as in still water, set no scale.
-        if distances[index - 1] < 1e-6 * abs(distinct[0]):
+        value, middle = distinct[index], abs(distinct[0])
+        # Still water differs only by rounding, which sets no scale. A well's drawdown is small beside the head.
+        if distances[index - 1] < 1e-6 * middle or distances[index] < middle / 2:
             continue
-        is_typed = is_measured and (counts[index] > 2 or float(f"{distinct[index]:.0e}") == distinct[index])
-        if is_typed or jumps[index - first] > _WILD:
+        is_round = value.is_integer() and float(f"{value:.0e}") == value
+        is_typed = is_measured and (is_round or counts[index] > (1 if abs(value) >= _LARGE else 2))
+        if is_typed or (jumps[index - first] > _WILD and abs(value) >= _LARGE):
             return distinct[index:].tolist()
     return []
 
@@ -120,7 +123,7 @@ def _wild_values(values: np.ndarray, is_measured: bool) -> list[float]:
 def _wild_flows(values: np.ndarray) -> list[float]:
     """A point source may outweigh all that is spread over the grid, but not by this much."""
     code = max(float(values.min()), float(values.max()), key=abs)
-    if abs(code) < _WILD:
+    if abs(code) < _LARGE:
         return []
     sizes = np.abs(values)
     return [code] if 0 < sizes.max(where=sizes < abs(code), initial=0) < abs(code) / _WILD_FLOW else []

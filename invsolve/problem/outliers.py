@@ -2,7 +2,6 @@
 
 import numpy as np
 
-NODATA_CODES = (-99999.0, -32768.0, -9999.0, -999.0, 9999.0, 1e30, -1e30, float(np.finfo(np.float32).min))
 _USUAL_SHARE = 0.9
 _STD_PER_MEDIAN = 1.4826  # of a Gaussian's absolute values
 

@@ -47,7 +47,7 @@ def _what(suffix: str) -> str:
 
 
 def _describe(grid: Grid, position: np.ndarray) -> str:
-    return f"({', '.join(f'{values[0]:.10g}' for values in coordinates_of(grid, position[None]).values())})"
+    return f"({', '.join(f'{values[0]:.10g}' for values in coordinates_of(grid, position[None].round(6)).values())})"
 
 
 def _as_given(grid: Grid, rows: Rows, suffix: str) -> np.ndarray:

@@ -89,5 +89,6 @@ def test_sound_extremes_are_not_suspected():
     for _ in range(100):
         decades = 10 ** random.uniform(-6, 1, 30)
         near_a_well = (100 - np.r_[9, random.uniform(0, 0.1, 29)] * random.uniform(0.5, 1)).round(3)
-        for values in (decades, decades.round(3), decades * random.choice([-1, 1], 30), near_a_well):
+        leaky = np.r_[random.uniform(2, 9), 10 ** random.uniform(-6, -3, 29)]
+        for values in (leaky, 50 - leaky, decades, decades.round(3), decades * random.choice([-1, 1], 30), near_a_well):
             assert not said(Data(points=PLACES | {"value": values}))
