@@ -129,5 +129,5 @@ def _unusual_number(text: str, mark: str, place: Callable[[], str]) -> float:
     if _NUMBER[mark].match(text):
         return float(re.sub(f"[{_OTHER[mark]} ']", "", lower).replace(",", ".").replace("d", "e"))
     if text.startswith("="):
-        raise InputError(f"{place()}: {quoted(text)} is a formula with no value; save the file from a spreadsheet")
+        raise InputError(f"{place()}: {quoted(text)} is a formula with no value; recalculate the file and save it")
     raise InputError(f"{place()}: {quoted(text)} is not a number; write a plain one such as 1234.5, or NA for a gap")

@@ -111,7 +111,7 @@ class Workbook:
             if placeholders or (stored.value is None and stored.data_type == "n"):
                 rows[stored.row][stored.column - 1] = formula if isinstance(formula, str) else "=…"
         if stale and not placeholders and (zeros := [cell.coordinate for cell, _ in formulas if cell.value == 0]):
-            warn(f"{self.path}: the 0 in {listed(zeros)} may be a formula never computed; save it from a spreadsheet")
+            warn(f"{self.path}: the 0 in {listed(zeros)} may be a formula never computed; recalculate and save it")
 
 
 def _cell(value: object) -> Cell:
