@@ -26,6 +26,7 @@ from invsolve.problem.options import Options, PathLike, is_path, refuse
 from invsolve.problem.prior import FOREIGN_KEYS
 from invsolve.problem.problem import Problem, has_field, is_plain, prior_kind, unknown_field
 from invsolve.report.assembly import Findings, assemble
+from invsolve.report.disagreement import about_the_level, disagreements
 from invsolve.report.findings import findings_of
 from invsolve.report.warnings import before_fitting
 from invsolve.solvers.backends import choose_backend, with_fallback
@@ -156,13 +157,15 @@ def _fit_poisson(
         told = warn(*before_fitting(given.problem, given.recipe, settings))
         show("compiling", 0)
         require_same((settings.optimizer, settings.steps, settings.loss, settings.samples, settings.seed, start))
-        posed = inverse_problem(given.problem, settings, backend)
+        posed, comparison = inverse_problem(given.problem, settings, backend)
+        at_odds = warn(*disagreements(given.problem, comparison))
         estimate = Recovery(posed, settings, journal, start, show).run()
-        arrays, summary, chosen = findings_of(given.problem, settings, backend, posed, estimate)
+        arrays, summary, chosen = findings_of(given.problem, settings, backend, posed, estimate, bool(at_odds))
         show(f"step {summary['steps']}, chi² {summary['chi2']:.4g}", 1)
     summary |= {name: getattr(settings, name) for name in ("model", "solver", "sweeps", "dtype")}
     summary |= hardware | {"seconds": time.perf_counter() - began}
-    summary["warnings"] = told + warn(*summary["warnings"])
+    level = () if at_odds else about_the_level(given.problem, comparison, estimate)
+    summary["warnings"] = told + at_odds + warn(*level, *summary["warnings"])
     if given.truth is not None:
         arrays["theta_true"] = given.truth
         summary["relative_error"] = np.linalg.norm(arrays["theta"] - given.truth) / np.linalg.norm(given.truth)

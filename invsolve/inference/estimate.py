@@ -36,11 +36,19 @@ class Start(NamedTuple):
     alpha: float | None = None
 
 
+class Level(NamedTuple):
+    """What the data says of an unknown's average."""
+
+    std: float
+    pull: float  # on the prior's mean, in standard errors
+
+
 class Uncertainty(NamedTuple):
     std: Unknowns
     samples: Unknowns | None
     leverage: np.ndarray  # how far each reading pulls its own prediction, from 0 to 1
     held_out_variance: np.ndarray | None  # of each held-out prediction, over its sigma²
+    levels: dict[str, Level]  # of each unknown whose guess has a std
 
 
 @dataclass(frozen=True)

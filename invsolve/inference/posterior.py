@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from invsolve.inference.curvature import Curvature, RowBlocks, curvature_of
+from invsolve.inference.estimate import Level
 from invsolve.inference.linearise import ScaledJacobian
 from invsolve.parallel.sharding import placed
 from invsolve.priors.joint import JointCovariance
@@ -22,6 +23,15 @@ class Posterior(NamedTuple):
         normals, root = np.random.default_rng(seed).standard_normal, placed(self.curvature.covariance.root())
         sizes = root.sizes, len(self.curvature.factor)
         return np.array([_deviation(self.curvature, root, *jax.tree.map(normals, sizes)) for _ in range(count)])
+
+    def level(self, ones: np.ndarray, weights: np.ndarray, dual: np.ndarray, mean_std: float) -> Level:
+        """Of the unknown that `ones` marks, were its prior's mean itself known only to `mean_std`."""
+        curvature, weights = self.curvature, weights / weights.sum()
+        spread = np.asarray(curvature.covariance.apply(weights))
+        of_mean, of_spread = (np.asarray(curvature.explain(curvature.jacobian.apply(v))) for v in (ones, spread))
+        information = max(of_mean @ ones, np.finfo(float).tiny)
+        variance = (weights - of_spread) @ spread + (1 - of_mean @ spread) ** 2 / (information + mean_std**-2)
+        return Level(float(np.sqrt(max(variance, 0))), float(ones @ dual / np.sqrt(information)))
 
     def held_out_variance(self, precision: np.ndarray) -> np.ndarray:
         """The variance of each prediction over its sigma², for readings left out of the fit.

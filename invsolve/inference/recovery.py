@@ -172,7 +172,12 @@ class Recovery:
             samples = space.unknowns(self.prior.clipped(draws))
         variance = posterior.held_out_variance(held / (self.sigma * self.choice.noise)) if held.any() else None
         std, leverage = space.unknowns(np.sqrt(posterior.variance)), 1 - posterior.curvature.unexplained()
-        return Uncertainty(std, samples, leverage, variance)
+        levels = {}
+        for name, family in self.prior.families.items():
+            if math.isfinite(family.guess_std):
+                ones, dual = space.filled({other: other == name for other in space.names}), np.asarray(point.dual)
+                levels[name] = posterior.level(ones, ones * self.prior.cell_counts(), dual, family.guess_std)
+        return Uncertainty(std, samples, leverage, variance, levels)
 
     def _estimate(self) -> Estimate:
         last, choice, halted = self.rounds.current, self.choice, self.loop.halted

@@ -25,8 +25,8 @@ class Member(NamedTuple):
 class Family:
     """Of a field on `grid`, or without one of a single number. θ is the unknown, or if `logarithmic` its logarithm.
 
-    A fit starts from θ = `guess` unless the prior has a median. `balance` gives weights with which the sum of θ
-    is known: it stays that of the median.
+    A fit starts from θ = `guess` unless the prior has a median, and `guess_std` is how far from it the chosen
+    mean is believed to lie. `balance` gives weights with which the sum of θ is known: it stays that of the median.
     """
 
     def __init__(
@@ -36,6 +36,7 @@ class Family:
         *,
         logarithmic: bool = False,
         guess: float = 0.0,
+        guess_std: float = math.inf,
         balance: np.ndarray | None = None,
     ) -> None:
         self.prior, self.logarithmic, self.is_variation = prior, logarithmic, prior.kind == "tv"
@@ -47,6 +48,7 @@ class Family:
             self.grid = replace(resized(box(grid), blocks), centering="cell")
         self.shape = self.grid.shape if self.grid else ()
         self.active = self.summed(self.cells) > 0
+        self.guess_std = guess_std
         self.balance = None if balance is None else self.summed(balance)
 
         scale = (prior.weight and prior.weight**-0.5) if self.kind == "smooth" else prior.std

@@ -21,8 +21,9 @@ from invsolve.report.warnings import after_fitting
 
 
 def findings_of(
-    problem: Problem, options: Options, backend: str, posed: InverseProblem, estimate: Estimate
+    problem: Problem, options: Options, backend: str, posed: InverseProblem, estimate: Estimate, is_at_odds: bool
 ) -> Findings:
+    """`is_at_odds` says that the data was already found to disagree with the problem."""
     ((name, theta),), data, uncertainty = estimate.unknowns.items(), posed.data, estimate.uncertainty
     predicted, prior = np.asarray(estimate.response.predicted), estimate.priors[name]
     columns = {"observed": data.value, "predicted": predicted, "sigma": estimate.sigma}
@@ -35,7 +36,7 @@ def findings_of(
     errors, leverage, held_out_variance = predicted - data.value, None, None
     residuals = errors / estimate.sigma
     if not isinstance(uncertainty, str):
-        std, samples, leverage, held_out_variance = uncertainty
+        std, samples, leverage, held_out_variance, _ = uncertainty
         arrays |= {"theta_std": std[name]} | ({"theta_samples": samples[name]} if samples else {})
 
     summary: dict[str, Any] = {
@@ -67,7 +68,7 @@ def findings_of(
         summary["weight_source"] = "cross-validation" if problem.prior.weight is None else "given"
         if options.sweeps is not None:
             summary["distance_from_converged"] = _distance_from_converged(posed.forward, estimate, backend)
-    summary["warnings"] = list(after_fitting(problem, summary, options))
+    summary["warnings"] = list(after_fitting(problem, summary, options, is_at_odds))
     return Findings(arrays, summary, {"prior": asdict(prior)})
 
 

@@ -11,7 +11,8 @@ from invsolve.problem.warnings import about_the_problem
 from invsolve.status import Status
 
 _POOR_CHI2, _SUSPICIOUS_CHI2 = 1.5, 0.4
-_FEWEST_SPARE = 5  # degrees of freedom left to estimate the noise from
+_FAR_CHI2 = 4  # times what is expected: sigma is then off by a factor of 2
+_FEWEST_SPARE, _LEAST_SPARE_SHARE = 5, 0.1  # degrees of freedom left to tell the noise from, and of the readings
 _POOR_PREDICTION = 4  # times the fitted readings' chi²
 _LEAST_FREEDOM = 0.1  # degrees
 _MOST_FREEDOM = 0.5  # of the readings
@@ -52,9 +53,10 @@ def _about_the_edge(u: np.ndarray) -> Iterator[str]:
             yield f"the model holds u at 0 on the edge, but the data tends to {at_side.mean():.3g} there; subtract it"
 
 
-def after_fitting(problem: Problem, summary: Mapping[str, Any], options: Options) -> Iterator[str]:
-    if summary["status"] != Status.CONVERGED:
-        yield stopped_short(summary["status"])
+def after_fitting(problem: Problem, summary: Mapping[str, Any], options: Options, is_at_odds: bool) -> Iterator[str]:
+    if (status := summary["status"]) != Status.CONVERGED:
+        first = ", but first mend what the warning before this names" * (is_at_odds and status != Status.INTERRUPTED)
+        yield stopped_short(status) + first
     elif "weight_source" in summary:
         yield from _about_the_weight(summary)
     else:
@@ -63,11 +65,14 @@ def after_fitting(problem: Problem, summary: Mapping[str, Any], options: Options
 
 def _about_the_weight(summary: Mapping[str, Any]) -> Iterator[str]:
     chi2, readings, freedom = summary["chi2"], summary["readings"], summary["freedom"]
+    is_given, sigma = summary["sigma_source"] == "given", "sigma may be too small, "
     if chi2 > _POOR_CHI2:
         yield (
-            f"chi² is {chi2:.3g}, so the residual is more than independent noise: "
-            "the weight may be too large, or the model may not suit the data"
+            f"chi² is {chi2:.3g}, so the residual is more than independent noise: {sigma * is_given}"
+            f"the weight may be too large, or the model may not suit the data{_suggested_sigma(summary) * is_given}"
         )
+    elif is_given and _is_sigma_too_large(summary):
+        yield _about_a_large_sigma(summary)
     elif freedom > _MOST_FREEDOM * readings and summary["sigma_source"] != "floor":
         yield (
             f"the fit spends {freedom:.0f} degrees of freedom on {readings} readings, "
@@ -88,7 +93,7 @@ def _about_the_evidence(problem: Problem, summary: Mapping[str, Any], options: O
             "the readings show no sign that θ varies, so it is all but uniform and its error bars say little; "
             f"check which field is unknown, or give the prior's {scale}"
         )
-    yield from _about_the_misfit(summary)
+    yield from _about_the_misfit(summary, scale in summary["chosen"])
     if "holdout" in summary:
         yield from _about_the_holdout(summary["holdout"], summary["chi2"])
     if (points := points_of(problem)) and summary["outliers"]:
@@ -97,26 +102,52 @@ def _about_the_evidence(problem: Problem, summary: Mapping[str, Any], options: O
         yield f"{points.place(rows)}: suspected outliers, which the other readings do not bear out; {remedy}"
 
 
-def _about_the_misfit(summary: Mapping[str, Any]) -> Iterator[str]:
+def _about_the_misfit(summary: Mapping[str, Any], is_scale_chosen: bool) -> Iterator[str]:
     chi2, readings, freedom = summary["chi2"], summary["readings"], summary["freedom"] or 0
-    spare = max(readings - freedom, 1)
-    expected, chance = spare / readings, 1 + 3 * np.sqrt(2 / spare)
-    if min(chi2, summary.get("robust_chi2", chi2)) > max(_POOR_CHI2, expected * chance):
+    (expected, chance), source = _expected_chi2(summary), summary["sigma_source"]
+    least, spare = min(chi2, summary.get("robust_chi2", chi2)), readings - freedom
+    spent = f"the fit spends {freedom:.3g} degrees of freedom on {readings} readings"
+    if least > max(_POOR_CHI2, expected * chance):
         tight = "the prior or its bounds" if summary["on_bounds"] else "the prior"
         yield (
             f"under-fitting: chi² is {chi2:.3g}, so the readings are missed by more than their sigma. Sigma may be "
-            f"too small, {tight} too tight, or the model may lack something; the error bars are then too narrow"
+            f"too small, {tight} too tight, or the model may lack something or have a sign or a datum wrong; "
+            "the error bars are then too narrow"
         )
-    elif chi2 < expected * min(_SUSPICIOUS_CHI2, chance**-2) and summary["sigma_source"] == "given":
+    elif source == "given" and least > expected * max(_FAR_CHI2, chance):
+        yield f"sigma may be too small, so that θ follows the noise: {spent}{_suggested_sigma(summary)}"
+    elif source == "given" and is_scale_chosen and spare < _LEAST_SPARE_SHARE * readings:
         yield (
-            f"over-fitting, or sigma is too large: chi² is {chi2:.3g}, where noise of that size would leave "
-            f"about {expected:.2g}; leave sigma out to have it estimated"
+            f"possible over-fitting: {spent}, which leaves none to test sigma by. "
+            "If it is too small, θ follows the noise; check that it allows for the model's error too"
         )
-    elif spare < max(_FEWEST_SPARE, readings / 10) and summary["sigma_source"] == "likelihood":
-        yield (
-            f"possible over-fitting: the fit spends {freedom:.0f} degrees of freedom on {readings} readings, "
-            "too many to tell noise from signal; give a sigma"
-        )
+    elif source == "given" and _is_sigma_too_large(summary):
+        yield _about_a_large_sigma(summary)
+    elif source == "likelihood" and spare < max(_FEWEST_SPARE, _LEAST_SPARE_SHARE * readings):
+        yield f"possible over-fitting: {spent}, too many to tell noise from signal; give a sigma"
+
+
+def _expected_chi2(summary: Mapping[str, Any]) -> tuple[float, float]:
+    """What noise of size sigma would leave, and the factor by which chance can exceed that."""
+    spare = max(summary["readings"] - (summary["freedom"] or 0), 1)
+    return spare / summary["readings"], 1 + 3 * np.sqrt(2 / spare)
+
+
+def _is_sigma_too_large(summary: Mapping[str, Any]) -> bool:
+    expected, chance = _expected_chi2(summary)
+    return summary["chi2"] < expected * min(_SUSPICIOUS_CHI2, chance**-2)
+
+
+def _about_a_large_sigma(summary: Mapping[str, Any]) -> str:
+    return (
+        f"over-fitting, or sigma is too large: chi² is {summary['chi2']:.3g}, where noise of that size would leave "
+        f"about {_expected_chi2(summary)[0]:.2g}{_suggested_sigma(summary)}"
+    )
+
+
+def _suggested_sigma(summary: Mapping[str, Any]) -> str:
+    factor = np.sqrt(summary["chi2"] / _expected_chi2(summary)[0])
+    return f". The residuals suggest {factor:.2g} times the given sigma; leave sigma out to have it estimated"
 
 
 def _about_the_holdout(held: Mapping[str, Any], chi2: float) -> Iterator[str]:

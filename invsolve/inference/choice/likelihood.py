@@ -22,6 +22,7 @@ _USUAL_NOISE = 0.2  # of the nominal sigma
 _LONGEST = 4.0  # domains
 _SCALE_RANGE = 14.0  # e-folds either way
 _MOST_MOVES = 6
+_LONGEST_SHIFT = 3.0  # of a logarithm's mean: no linearisation holds further
 _WORTH_A_TRIAL = 0.1  # the gain in log likelihood that a parabola must promise
 _VAGUE = 30  # times what the data leaves of a number's std: a prior that wide has no say
 _RIDGE = 1e-12
@@ -58,6 +59,7 @@ class Likelihood:
         self._flat = [name for name in names if self._families[name].grid is None and self._is_free(name, "scale")]
         self.fields = [name for name in names if name not in self._flat]
         self._integrated = np.array([name in self._flat or self._is_free(name, "mean") for name in names])
+        self._belief = np.array([family.guess_std**-2 for family in self._families.values()])[self._integrated]
         self._grams: dict[tuple, tuple[np.ndarray, float]] = {}
         self._spectra: dict[tuple, _Spectrum] = {}
 
@@ -132,6 +134,8 @@ class Likelihood:
         variances = np.diag(np.linalg.inv(information[best]))
         for other, shift, variance in zip(integrated, shifts[best], variances, strict=True):
             if self._is_free(other, "mean"):
+                if self._families[other].logarithmic:
+                    shift = np.clip(shift, -_LONGEST_SHIFT, _LONGEST_SHIFT)
                 choice, shift = _changed(choice, other, mean=float(choice.priors[other].mean + shift)), 0.0
             if other in self._flat:
                 choice = _changed(choice, other, scale=float(_VAGUE * (math.sqrt(variance) + abs(shift))))
@@ -143,9 +147,12 @@ class Likelihood:
         data, uniform = self._centred(spectrum, choice), spectrum.uniform[:, self._integrated]
         weights = 1 / (np.outer(scales**2, spectrum.values) + noises[:, None] ** 2)
         information = np.tensordot(weights, uniform[:, :, None] * uniform[:, None, :], 1)
-        information += (_RIDGE * information + np.finfo(float).tiny) * np.eye(uniform.shape[1])
-        shifts = np.linalg.solve(information, ((weights * data) @ uniform)[..., None])[..., 0]
+        information += (_RIDGE * information + np.finfo(float).tiny + self._belief) * np.eye(uniform.shape[1])
+        back = np.array([first.mean - choice.priors[key].mean for key, first in self._prior.first.items()])
+        back = back[self._integrated]  # the shifts that would return the means to their guesses
+        shifts = np.linalg.solve(information, ((weights * data) @ uniform + self._belief * back)[..., None])[..., 0]
         scores = np.sum(weights * (data - shifts @ uniform.T) ** 2 - np.log(weights), axis=1) + spectrum.background
+        scores += (shifts - back) ** 2 @ self._belief
         scores += np.linalg.slogdet(information)[1] + (np.log(noises / _USUAL_NOISE) / _NOISE_BELIEF) ** 2
         if family.logarithmic and name in self.fields and self._is_free(name, "scale"):
             scores += (np.log(scales * spectrum.std) / _STD_BELIEF) ** 2

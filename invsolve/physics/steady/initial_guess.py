@@ -1,57 +1,165 @@
-"""The uniform medium or source that explains the readings best."""
+"""The uniform medium or source that explains the readings best, and how they disagree with it.
+
+Readings are linear in a uniform f, and but for leaks in 1/κ too. So two solves part them into what the unknown
+scales and what the fixed values give, and the rest is linear regression.
+"""
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from invsolve.errors import InputError
-
 _SOURCE_TURNS = 3  # one is exact, but for rounding when the probe's effect is faint
 _FAINT = 1e-3  # of the readings
-_MOST_TURNS = 40
-_SHORTEST_TURN, _LONGEST_TURN = 1e-6, 7.0  # in ln κ
+_MOST_TURNS = 20
+_SHORTEST_TURN, _LONGEST_TURN = 1e-3, 7.0  # in ln κ
+_CHANCE = 3  # standard errors
+# Heterogeneity bends the flow between fixed values, and so mimics a source. It seldom does so by more than
+# this share of their range, or this multiple of the misfit that it leaves besides.
+_MIMICRY_OF_RANGE, _MIMICRY_OF_MISFIT = 0.3, 4
+_FEWEST_SPARE = 4  # readings, to judge an offset or a contrast by
+_OFFSET_GAIN = 3  # how many times an offset must lower the misfit
+_OFFSET_SIZE = 5  # times the readings' own spread
+_POOR_FIT = 0.15  # of what there is to explain
 
 Predict = Callable[[float], np.ndarray]
 
 
-def uniform_theta(predict: Predict, observed: np.ndarray, logarithmic: bool) -> float:
-    """The secant method in f, or in 1/κ: readings are linear in f, and but for leaks in 1/κ too."""
-    return (_uniform_log_kappa if logarithmic else _uniform_source)(predict, observed)
+class Sample(NamedTuple):
+    """The readings that count."""
+
+    value: np.ndarray
+    weight: np.ndarray  # with a mean square of 1
+    is_plain: np.ndarray  # and not a difference
+    site: np.ndarray | None  # a number for each sensor or pair, if there are several experiments
+    fixed: tuple[float, float]  # the range of the fixed values and the leaks' levels
+    resolution: float  # the least misfit that means anything
 
 
-def _secant(here: np.ndarray, probed: np.ndarray, observed: np.ndarray) -> float | None:
-    """The multiple of the probe's effect that best cancels the residuals. None if it has no finite effect."""
-    change = probed - here
-    if not np.isfinite(change).all() or not change @ change:
-        return None
-    return float(change @ (observed - here) / (change @ change))
+class Regression(NamedTuple):
+    """Of readings on a pattern. All but the `multiple` are RMS values, in the readings' units."""
+
+    multiple: float
+    size: float  # of the pattern
+    misfit: float
+    error: float  # the standard error of `effect`, were the misfit independent noise
+    fixed_range: float = 0.0  # heterogeneity alone cannot move a reading further
+
+    @property
+    def effect(self) -> float:
+        return self.multiple * self.size
+
+    @property
+    def margin(self) -> float:
+        """An effect within it may be noise or heterogeneity."""
+        return max(_CHANCE * self.error, min(_MIMICRY_OF_RANGE * self.fixed_range, _MIMICRY_OF_MISFIT * self.misfit))
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether a multiple of zero would do as well."""
+        return self.effect < self.margin
+
+    @property
+    def is_impossible(self) -> bool:
+        """Whether the effect is more negative than any medium can make it."""
+        return self.effect < -max(self.margin, self.fixed_range)
 
 
-def _uniform_source(predict: Predict, observed: np.ndarray) -> float:
+class UniformFit(NamedTuple):
+    """`line` is that of the readings on the part of them that the unknown scales. None if they have no say in θ."""
+
+    theta: float
+    line: Regression | None = None
+    is_offset: bool = False  # a shift of the readings explains them far better
+
+
+def regression(value: np.ndarray, pattern: np.ndarray, sample: Sample, groups: np.ndarray | None = None) -> Regression:
+    """With an intercept for each of the `groups`, but none for group −1."""
+    spare, weight = len(value) - 1, sample.weight
+    if groups is not None:
+        value, pattern = (_centred(values, groups, weight) for values in (value, pattern))
+        spare -= np.count_nonzero(np.bincount(groups + 1)[1:])
+    value, pattern = weight * value, weight * pattern
+    multiple = float(pattern @ value / (pattern @ pattern or 1))
+    misfit = max(_rms(value - multiple * pattern), sample.resolution)
+    is_testable = groups is None or spare >= _FEWEST_SPARE
+    return Regression(multiple, _rms(pattern), misfit, misfit / math.sqrt(max(spare, 1)) if is_testable else math.inf)
+
+
+def uniform_source(predict: Predict, sample: Sample) -> UniformFit:
     source, probe = 0.0, 1.0
     for _ in range(_SOURCE_TURNS):
-        here, probed = predict(source), predict(source + probe)
-        if (amount := _secant(here, probed, observed)) is None:
+        here = predict(source)
+        pattern = (predict(source + probe) - here) / probe
+        if not (np.isfinite(pattern).all() and pattern.any()):
+            return UniformFit(source)
+        value, is_clear = sample.value - here + source * pattern, probe * _rms(pattern) > _FAINT * _rms(here)
+        line = regression(value, pattern, sample)
+        source, probe = line.multiple, abs(line.multiple) or probe
+        if is_clear:
             break
-        source += amount * probe
-        probe = abs(source) or probe
-        if np.linalg.norm(probed - here) > _FAINT * np.linalg.norm(here):
-            break
-    return source
+    return UniformFit(source, line, _is_offset(value, pattern, sample))
 
 
-def _uniform_log_kappa(predict: Predict, observed: np.ndarray) -> float:
-    theta = 0.0
+def uniform_log_kappa(predict: Predict, sample: Sample, theta: float, tolerance: float = _SHORTEST_TURN) -> UniformFit:
+    """The secant method in 1/κ, from `theta`.
+
+    Where the best 1/κ is negative or lost in the misfit, it takes the one whose effect is as large as that misfit.
+    """
+    found, last = UniformFit(theta), theta
     for _ in range(_MOST_TURNS):
-        if (amount := _secant(predict(theta), predict(theta + math.log(2)), observed)) is None:
+        here = predict(theta)
+        pattern = 2 * (here - predict(theta + math.log(2)))
+        if not (np.isfinite(pattern).all() and pattern.any()):
             break
-        # The probe halves 1/κ, so that amount of it leaves 1 − amount/2 of 1/κ.
-        turn = -math.log(np.clip(1 - amount / 2, math.exp(-_LONGEST_TURN), math.exp(_LONGEST_TURN)))
-        theta += turn
-        if abs(turn) < _SHORTEST_TURN:
-            return theta
-    raise InputError(
-        "no uniform κ explains the data, which may have the opposite sign to what drives it: check the signs "
-        "of the rates (positive injects) and of the source, or give the prior a median"
-    )
+        value = sample.value - here + pattern
+        line = _line_in_resistivity(value, pattern, sample)
+        least = max(line.error, min(line.misfit, line.fixed_range))
+        if found.line and line.size < min(least / 2, found.line.size):
+            return found._replace(theta=last)  # beside leaks, a tiny κ can have as little effect as a huge one
+        multiple = max(abs(line.effect) if line.effect < -line.margin else line.effect, least) / line.size
+        last, theta = theta, theta + float(np.clip(-math.log(multiple), -_LONGEST_TURN, _LONGEST_TURN))
+        found = UniformFit(theta, line, _is_offset(value, pattern, sample))
+        if abs(theta - last) < tolerance:
+            break
+    return found
+
+
+def uniform_at(predict: Predict, sample: Sample, theta: float) -> UniformFit:
+    """Where the readings have no say in θ."""
+    value = sample.value - predict(theta)
+    return UniformFit(theta, None, _is_offset(value, np.zeros(len(value)), sample))
+
+
+def _line_in_resistivity(value: np.ndarray, pattern: np.ndarray, sample: Sample) -> Regression:
+    """What the fixed values do is the same in every experiment, so the contrast between experiments is free of it."""
+    line = regression(value, pattern, sample)._replace(fixed_range=sample.fixed[1] - sample.fixed[0])
+    if sample.site is not None and not line.is_impossible:
+        contrast = regression(value, pattern, sample, sample.site)
+        is_clear = abs(contrast.effect) > contrast.margin and contrast.size > _FAINT * line.size
+        if is_clear and (contrast.effect < 0 or line.is_vague):
+            return contrast
+    return line
+
+
+def _is_offset(value: np.ndarray, pattern: np.ndarray, sample: Sample) -> bool:
+    (low, high), is_plain = sample.fixed, sample.is_plain
+    plain = regression(value, pattern, sample)
+    if not is_plain.any() or plain.misfit < _POOR_FIT * math.hypot(plain.effect, plain.misfit):
+        return False
+    shifted = regression(value, pattern, sample, is_plain - 1)
+    if not (math.isfinite(shifted.error) and _OFFSET_GAIN * shifted.misfit < plain.misfit):
+        return False
+    shift = abs(np.mean((value - shifted.multiple * pattern)[is_plain]))
+    is_large = shift > max((high - low) / 2, _OFFSET_SIZE * value[is_plain].std())
+    return is_large and not low <= sample.value[is_plain].mean() <= high
+
+
+def _centred(values: np.ndarray, groups: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    totals, weights = (np.bincount(groups + 1, weight**2 * each)[groups + 1] for each in (values, 1))
+    return values - (groups >= 0) * totals / weights
+
+
+def _rms(values: np.ndarray) -> float:
+    return math.sqrt(values @ values / len(values))

@@ -1,7 +1,9 @@
 """A Problem as inference takes it: a forward model, the data, and the prior with its initial guess."""
 
+import functools
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,12 +11,23 @@ from invsolve.inference.estimate import InverseProblem, Observations
 from invsolve.inference.forward import Forward
 from invsolve.parallel.sharding import placed, require_same
 from invsolve.physics.steady.from_problem import baseline_of, equation_of, observations_of, plain_equation, readings_of
-from invsolve.physics.steady.initial_guess import uniform_theta
+from invsolve.physics.steady.initial_guess import (
+    Predict,
+    Regression,
+    Sample,
+    UniformFit,
+    regression,
+    uniform_at,
+    uniform_log_kappa,
+    uniform_source,
+)
 from invsolve.physics.steady.survey import Survey
 from invsolve.physics.steady.whole_field import WholeField
 from invsolve.priors.family import Family, as_theta, theta_bounds
 from invsolve.problem.anchoring import balancing_source, is_floating, scale_is_arbitrary
-from invsolve.problem.layout import volumes
+from invsolve.problem.equation import table
+from invsolve.problem.grid import cell_volume, lengths
+from invsolve.problem.layout import FIXED, volumes
 from invsolve.problem.options import FEWEST_POINTS, Options
 from invsolve.problem.outliers import outlier_scores, repeats
 from invsolve.problem.prior import Prior, with_median
@@ -23,6 +36,7 @@ from invsolve.problem.problem import Problem, has_field, is_plain, observed_fiel
 # Of the readings' size: cleaner data is beyond the solver.
 _NOISE_FLOOR = {"data-space": {"float64": 1e-5, "float32": 1e-3}, "spectral": {"float64": 1e-6, "float32": 1e-4}}
 _GROSS = 20  # in outlier scores
+_VAGUE_STD = 2.0  # of a guess at ln κ that is only plausible: it keeps the chosen median finite
 
 
 def preconditioner_for(problem: Problem, options: Options) -> str:
@@ -35,47 +49,103 @@ def preconditioner_for(problem: Problem, options: Options) -> str:
     return "spectral" if suits else "data-space"
 
 
-def inverse_problem(problem: Problem, options: Options, backend: str) -> InverseProblem:
+class Comparison(NamedTuple):
+    """Of the data with a uniform field."""
+
+    sample: Sample
+    uniform: UniformFit
+    start: float  # the uniform θ that the fit starts from
+    is_vague: bool  # a far larger uniform κ would do as well
+    baseline: Regression | None  # on the prediction there
+
+
+def inverse_problem(problem: Problem, options: Options, backend: str) -> tuple[InverseProblem, Comparison]:
     preconditioner, name, layout = preconditioner_for(problem, options), unknown_field(problem), setup(problem).layout
     assert name is not None
     reading = _whole_field if preconditioner == "spectral" else _survey
     forward, data, is_difference = reading(problem, options, backend)
     baseline, logarithmic = baseline_of(problem), name == "coefficient"
-    prior, bounds = replace(problem.prior, kind=prior_kind(problem)), theta_bounds(problem.prior, logarithmic)
+    prior, floor = replace(problem.prior, kind=prior_kind(problem)), _NOISE_FLOOR[preconditioner][options.dtype]
     # Huber's loss is not there yet to keep a gross error from deciding the start and the scale of the noise.
     sound = data.used
     for values in (data.value, baseline):
         if options.loss == "huber" and values is not None:
             sound = sound & (outlier_scores(values, is_difference) < _GROSS)
-    weights = sound / (1.0 if data.sigma is None else data.sigma)
 
+    @functools.cache
     def predict(theta: float) -> np.ndarray:
         return np.asarray(forward.solve(placed({name: np.full(problem.grid.shape, theta)})).predicted)
-
-    def best_uniform(readings: np.ndarray) -> float:
-        theta = uniform_theta(lambda theta: weights * predict(theta), weights * np.nan_to_num(readings), logarithmic)
-        return float(np.clip(theta, *bounds))
 
     # Where the data has no say in the median, it is stated here.
     if name == "source" and is_floating(layout):
         prior = with_median(prior, balancing_source(layout))
-    elif prior.median is None and logarithmic and scale_is_arbitrary(layout, np.nan_to_num(problem.equation.source)):
+    elif prior.median is None and _is_level_arbitrary(problem):
         prior = with_median(prior, 1.0)
-    elif prior.median is None and baseline is not None:
-        prior = with_median(prior, math.exp(best_uniform(baseline)) if logarithmic else best_uniform(baseline))
-    guess = best_uniform(data.value) if prior.median is None else as_theta(prior.median, logarithmic)
+    sample = _sample(problem, data._replace(sound=sound), is_difference, floor)
+    uniform, gain = _uniform_fit(problem, lambda theta: predict(theta)[sound], sample, prior), None
+    start = uniform.theta if prior.median is None else as_theta(prior.median, logarithmic)
+    start = float(np.clip(start, *theta_bounds(prior, logarithmic)))
+    if baseline is not None:
+        if prior.median is None:
+            prior = with_median(prior, math.exp(start) if logarithmic else start)
+        gain = regression(sample.value, predict(start)[sound], sample, sample.is_plain - 1)
+        data = data._replace(value=data.value - baseline + predict(start))
 
-    value = data.value if baseline is None else data.value - baseline + predict(guess)
-    size = math.sqrt(np.mean((value - ~is_difference * layout.level)[sound] ** 2)) or 1.0
-    data = data._replace(value=value, noise_floor=_NOISE_FLOOR[preconditioner][options.dtype] * size, sound=sound)
-    return InverseProblem(forward, data, {name: family_of(problem, prior, guess)}, preconditioner)
+    data = data._replace(noise_floor=floor * _size((data.value - ~is_difference * layout.level)[sound]), sound=sound)
+    is_vague = logarithmic and uniform.line is not None and uniform.line.is_vague
+    family = family_of(problem, prior, start, _VAGUE_STD if is_vague else math.inf)
+    comparison = Comparison(sample, uniform, start, is_vague, gain)
+    return InverseProblem(forward, data, {name: family}, preconditioner), comparison
 
 
-def family_of(problem: Problem, prior: Prior, guess: float = 0.0) -> Family:
+def family_of(problem: Problem, prior: Prior, guess: float = 0.0, guess_std: float = math.inf) -> Family:
     """Where nothing fixes the level of u, a source must keep its sum."""
     layout, logarithmic = setup(problem).layout, unknown_field(problem) == "coefficient"
     balance = volumes(layout) if is_floating(layout) and not logarithmic else None
-    return Family(prior, problem.grid, logarithmic=logarithmic, guess=guess, balance=balance)
+    return Family(prior, problem.grid, logarithmic=logarithmic, guess=guess, guess_std=guess_std, balance=balance)
+
+
+def _is_level_arbitrary(problem: Problem) -> bool:
+    is_kappa = unknown_field(problem) == "coefficient"
+    return is_kappa and scale_is_arbitrary(setup(problem).layout, np.nan_to_num(problem.equation.source))
+
+
+def _size(values: np.ndarray) -> float:
+    return math.sqrt(np.mean(values**2)) or 1.0
+
+
+def _sample(problem: Problem, data: Observations, is_difference: np.ndarray, floor: float) -> Sample:
+    """Of the baseline, if there is one."""
+    (experiments, layout, readings), baseline, sound = setup(problem), baseline_of(problem), data.sound
+    value, is_plain, site = (data.value if baseline is None else baseline)[sound], ~is_difference[sound], None
+    weight = np.ones(len(value)) if data.sigma is None else 1 / data.sigma[sound]
+    if readings is not None and len(experiments) > 1:
+        site = (readings.sensor * (len(readings.positions) + 1) + readings.reference)[sound]
+        site = np.unique(site, return_inverse=True)[1]
+    fixed = layout.level + layout.held[layout.kind >= FIXED]
+    if leaks := table(problem.equation, "leaks"):
+        fixed = np.append(fixed, leaks["level"][leaks["conductance"] > 0])
+    ends = (float(fixed.min()), float(fixed.max())) if len(fixed) else (0.0, 0.0)
+    return Sample(value, weight / _size(weight), is_plain, site, ends, floor * _size(value - is_plain * layout.level))
+
+
+def _uniform_fit(problem: Problem, predict: Predict, sample: Sample, prior: Prior) -> UniformFit:
+    grid, layout, logarithmic = problem.grid, setup(problem).layout, unknown_field(problem) == "coefficient"
+    median = None if prior.median is None else as_theta(prior.median, logarithmic)
+    if median is not None and (_is_level_arbitrary(problem) if logarithmic else is_floating(layout)):
+        return uniform_at(predict, sample, median)
+    if not logarithmic:
+        return uniform_source(predict, sample)
+    if median is not None:  # two solves bear out a sound one
+        near = uniform_log_kappa(predict, sample, median, math.inf)
+        if near.line and abs(near.theta - median) < 1:
+            return near
+    # κ is of the order of the flow over the change in u, in any units.
+    sources = np.abs(np.nan_to_num(problem.equation.source) * volumes(layout)).sum()
+    flow = sources + np.abs(layout.inflow).sum() / len(layout.inflow)
+    change = _size(sample.value - sample.is_plain * layout.level)
+    kappa = (flow / change or layout.leak.sum()) * cell_volume(grid) / max(lengths(grid)) ** (len(grid.shape) - 2)
+    return uniform_log_kappa(predict, sample, math.log(kappa))
 
 
 def _survey(problem: Problem, options: Options, backend: str) -> tuple[Forward, Observations, np.ndarray]:

@@ -1,0 +1,122 @@
+"""How the data disagrees with a uniform field, in plain words: in sign, scale or datum, or by saying nothing of it."""
+
+import math
+from collections.abc import Iterator
+
+from invsolve.errors import InputError
+from invsolve.inference.estimate import Estimate
+from invsolve.physics.steady.initial_guess import Regression
+from invsolve.physics.steady.inversion import Comparison
+from invsolve.problem.grid import active_cells
+from invsolve.problem.problem import Problem, unknown_field
+
+_FAR = 3  # standard deviations
+_LEAST_FACTOR, _FAR_FACTOR, _VAGUE_FACTOR = 5, 20, 300  # between a median and the best uniform field
+_BASELINE_FACTOR = 1.5
+_LOOSE_LEVEL = 0.2  # the std of the mean of ln κ: beyond it the linearisation fails, and true errors are far larger
+_STRONG_PULL = 2.5  # standard errors
+_UNITS = "check the units of the median, the rates and the source, or leave the median out"
+_SIGNS = "check the signs of the rates, fluxes and source (positive injects), and that no drawdown is given as a head"
+
+
+def disagreements(problem: Problem, comparison: Comparison) -> Iterator[str]:
+    """The likeliest cause alone. Data that no κ can explain is refused, unless a median says where to start."""
+    (_, line, is_offset), baseline, median = comparison.uniform, comparison.baseline, problem.prior.median
+    if baseline is not None and median is not None:  # an offset cancels, and the baseline shows the rest
+        yield from _about_the_baseline(baseline, median)
+        return
+    is_opposed = line is not None and comparison.is_vague and line.effect < -line.margin
+    is_impossible = line is not None and is_opposed and line.is_impossible
+    if is_offset or is_opposed:
+        message = _about_the_datum(comparison) if is_offset else _about_the_sign(comparison, is_impossible)
+        if is_impossible and median is None:
+            raise InputError(f"{message}; to fit all the same, give the prior a median")
+        yield message
+    elif _is_far(problem, comparison):
+        yield _about_the_median(problem, comparison)
+    elif baseline is not None:
+        yield from _about_the_baseline(baseline, median)
+
+
+def about_the_level(problem: Problem, comparison: Comparison, estimate: Estimate) -> Iterator[str]:
+    """Where a uniform medium leaves the level of κ open the fit may not, so the posterior has the last word."""
+    line, median, uncertainty = comparison.uniform.line, problem.prior.median, estimate.uncertainty
+    if line is None or not comparison.is_vague:
+        return
+    level = None if isinstance(uncertainty, str) else uncertainty.levels["coefficient"]
+    against = f". They also go against what drives the flow: {_SIGNS}" * (line.effect < -line.error)
+    moved = float(estimate.unknowns["coefficient"][active_cells(problem.grid)].mean()) - comparison.start
+    if median is None and (level is None or level.std > _LOOSE_LEVEL):
+        yield (
+            f"the readings {'hardly' if level else 'may not'} fix the level of κ, as heterogeneity can mimic what the "
+            f"source, wells and leaks do: the chosen median, {estimate.priors['coefficient'].median:.3g}, may be many "
+            f"times off, whatever the error bars say; give the prior's median{against}"
+        )
+    elif median is not None and (abs(moved) > math.log(_FAR_FACTOR / 2) or (level and abs(level.pull) > _STRONG_PULL)):
+        way, best = "up" if (level.pull if level else moved) > 0 else "down", math.exp(comparison.uniform.theta)
+        yield (
+            f"the prior's median is {median:.3g}, but the readings pull κ {way} from it, "
+            f"and the best uniform κ is roughly {best:.2g}: {_UNITS}{against}"
+        )
+
+
+def _about_the_baseline(gain: Regression, median: float | None) -> Iterator[str]:
+    if not abs(gain.effect - gain.size) > gain.margin or gain.size <= gain.error:
+        return
+    if gain.multiple < 0:
+        yield (
+            f"the baseline has the opposite sign to the uniform medium's prediction ({gain.multiple:.2g} times it), "
+            "so anomalies come out reversed: check the signs of the rates, and which point is the reference"
+        )
+    elif not 1 / _BASELINE_FACTOR < gain.multiple < _BASELINE_FACTOR:
+        at = "" if median is None else f" at the prior's median, {median:.3g}"
+        yield (
+            f"the baseline is {gain.multiple:.2g} times the uniform medium's prediction{at}, so anomalies come out "
+            "at the wrong scale: check the units of the readings and the rates, and correct the median or leave it out"
+        )
+
+
+def _about_the_datum(comparison: Comparison) -> str:
+    return (
+        f"{_ranges(comparison)}, and no uniform field explains the gap: their datums may differ. "
+        "Give both from one datum and in one unit, and give no drawdown as a head"
+    )
+
+
+def _about_the_sign(comparison: Comparison, is_sure: bool) -> str:
+    doubt = "" if is_sure else ", which heterogeneity alone seldom does"
+    datums = f". Or the datums may differ: {_ranges(comparison)}" if comparison.sample.is_plain.any() else ""
+    return f"{_readings(comparison)} have the opposite sign to what drives the flow{doubt}: {_SIGNS}{datums}"
+
+
+def _readings(comparison: Comparison) -> str:
+    return "the readings" if comparison.baseline is None else "the baseline's readings"
+
+
+def _ranges(comparison: Comparison) -> str:
+    sample = comparison.sample
+    values, (low, high) = sample.value[sample.is_plain], sample.fixed
+    fixed = f"are {low:.6g}" if low == high else f"from {low:.6g} to {high:.6g}"
+    return f"{_readings(comparison)} run from {values.min():.5g} to {values.max():.5g} and the fixed values {fixed}"
+
+
+def _is_far(problem: Problem, comparison: Comparison) -> bool:
+    """Whether the start is too far from the best uniform field for the prior to bridge."""
+    std, start, (best, line, _) = problem.prior.std, comparison.start, comparison.uniform
+    if line is None:
+        return False
+    if unknown_field(problem) == "source":
+        # Without a std, the fit chooses one that bridges a median near zero, and it does no harm.
+        return abs(start - best) > _FAR * line.misfit / line.size + (_FAR * std if std else _FAR_FACTOR * abs(best))
+    limit = max(_FAR * std, math.log(_LEAST_FACTOR)) if std else math.log(_FAR_FACTOR)
+    return abs(start - best) > (max(limit, math.log(_VAGUE_FACTOR)) if comparison.is_vague and start > best else limit)
+
+
+def _about_the_median(problem: Problem, comparison: Comparison) -> str:
+    name, start, best = "source", comparison.start, comparison.uniform.theta
+    if unknown_field(problem) == "coefficient":
+        name, start, best = "κ", math.exp(start), math.exp(best)
+    suggested = f"the readings suggest a uniform {name} of about {best:.3g}{' or more' * comparison.is_vague}"
+    if problem.prior.median is None:
+        return f"the prior's bounds hold its median at {start:.3g}, but {suggested}: check their units, or widen them"
+    return f"the prior's median is {start:.3g}, but {suggested}, so the estimate may be far off: {_UNITS}"
