@@ -119,4 +119,9 @@ def _about_the_median(problem: Problem, comparison: Comparison) -> str:
     suggested = f"the readings suggest a uniform {name} of about {best:.3g}{' or more' * comparison.is_vague}"
     if problem.prior.median is None:
         return f"the prior's bounds hold its median at {start:.3g}, but {suggested}: check their units, or widen them"
+    if comparison.is_vague and start > best:
+        return (
+            f"the prior's median is {start:.3g}, at which the source, wells and leaks have next to no effect, "
+            f"so it alone sets the level of κ, while {suggested}: {_UNITS}"
+        )
     return f"the prior's median is {start:.3g}, but {suggested}, so the estimate may be far off: {_UNITS}"

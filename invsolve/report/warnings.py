@@ -106,6 +106,7 @@ def _about_the_misfit(summary: Mapping[str, Any], is_scale_chosen: bool) -> Iter
     chi2, readings, freedom = summary["chi2"], summary["readings"], summary["freedom"] or 0
     (expected, chance), source = _expected_chi2(summary), summary["sigma_source"]
     least, spare = min(chi2, summary.get("robust_chi2", chi2)), readings - freedom
+    is_checkable = source == "given" and not summary["on_bounds"]  # bounds take away freedom that is still counted
     spent = f"the fit spends {freedom:.3g} degrees of freedom on {readings} readings"
     if least > max(_POOR_CHI2, expected * chance):
         tight = "the prior or its bounds" if summary["on_bounds"] else "the prior"
@@ -114,9 +115,9 @@ def _about_the_misfit(summary: Mapping[str, Any], is_scale_chosen: bool) -> Iter
             f"too small, {tight} too tight, or the model may lack something or have a sign or a datum wrong; "
             "the error bars are then too narrow"
         )
-    elif source == "given" and least > expected * max(_FAR_CHI2, chance):
+    elif is_checkable and least > expected * max(_FAR_CHI2, chance):
         yield f"sigma may be too small, so that θ follows the noise: {spent}{_suggested_sigma(summary)}"
-    elif source == "given" and is_scale_chosen and spare < _LEAST_SPARE_SHARE * readings:
+    elif is_checkable and is_scale_chosen and spare < _LEAST_SPARE_SHARE * readings:
         yield (
             f"possible over-fitting: {spent}, which leaves none to test sigma by. "
             "If it is too small, θ follows the noise; check that it allows for the model's error too"

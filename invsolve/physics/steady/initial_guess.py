@@ -79,7 +79,7 @@ def regression(value: np.ndarray, pattern: np.ndarray, sample: Sample, groups: n
     spare, weight = len(value) - 1, sample.weight
     if groups is not None:
         value, pattern = (_centred(values, groups, weight) for values in (value, pattern))
-        spare -= np.count_nonzero(np.bincount(groups + 1)[1:])
+        spare -= int(np.count_nonzero(np.bincount(groups + 1)[1:]))
     value, pattern = weight * value, weight * pattern
     multiple = float(pattern @ value / (pattern @ pattern or 1))
     misfit = max(_rms(value - multiple * pattern), sample.resolution)
@@ -107,7 +107,7 @@ def uniform_log_kappa(predict: Predict, sample: Sample, theta: float, tolerance:
 
     Where the best 1/κ is negative or lost in the misfit, it takes the one whose effect is as large as that misfit.
     """
-    found, last = UniformFit(theta), theta
+    best, most = UniformFit(theta), 0.0
     for _ in range(_MOST_TURNS):
         here = predict(theta)
         pattern = 2 * (here - predict(theta + math.log(2)))
@@ -116,14 +116,17 @@ def uniform_log_kappa(predict: Predict, sample: Sample, theta: float, tolerance:
         value = sample.value - here + pattern
         line = _line_in_resistivity(value, pattern, sample)
         least = max(line.error, min(line.misfit, line.fixed_range))
-        if found.line and line.size < min(least / 2, found.line.size):
-            return found._replace(theta=last)  # beside leaks, a tiny κ can have as little effect as a huge one
         multiple = max(abs(line.effect) if line.effect < -line.margin else line.effect, least) / line.size
-        last, theta = theta, theta + float(np.clip(-math.log(multiple), -_LONGEST_TURN, _LONGEST_TURN))
-        found = UniformFit(theta, line, _is_offset(value, pattern, sample))
-        if abs(theta - last) < tolerance:
+        turn = float(np.clip(-math.log(multiple), -_LONGEST_TURN, _LONGEST_TURN))
+        if abs(turn) < tolerance:
+            return UniformFit(theta + turn, line, _is_offset(value, pattern, sample))
+        # Where only leaks drive the flow, no κ may have enough effect. Then the one that comes nearest serves.
+        if (nearness := min(multiple, 1 / multiple)) > most:
+            best, most = UniformFit(theta, line, _is_offset(value, pattern, sample)), nearness
+        elif line.size < sample.resolution:
             break
-    return found
+        theta += turn
+    return best
 
 
 def uniform_at(predict: Predict, sample: Sample, theta: float) -> UniformFit:

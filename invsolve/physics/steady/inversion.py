@@ -36,6 +36,7 @@ from invsolve.problem.problem import Problem, has_field, is_plain, observed_fiel
 # Of the readings' size: cleaner data is beyond the solver.
 _NOISE_FLOOR = {"data-space": {"float64": 1e-5, "float32": 1e-3}, "spectral": {"float64": 1e-6, "float32": 1e-4}}
 _GROSS = 20  # in outlier scores
+_AS_GOOD = 5  # times the best uniform medium's misfit
 _VAGUE_STD = 2.0  # of a guess at ln κ that is only plausible: it keeps the chosen median finite
 
 
@@ -140,12 +141,17 @@ def _uniform_fit(problem: Problem, predict: Predict, sample: Sample, prior: Prio
         near = uniform_log_kappa(predict, sample, median, math.inf)
         if near.line and abs(near.theta - median) < 1:
             return near
-    # κ is of the order of the flow over the change in u, in any units.
+    # κ is of the order of the flow over the change in u, in any units, or else of the leaks' conductance.
     sources = np.abs(np.nan_to_num(problem.equation.source) * volumes(layout)).sum()
-    flow = sources + np.abs(layout.inflow).sum() / len(layout.inflow)
+    flow = sources + np.abs(layout.inflow[:, layout.leak == 0]).sum() / len(layout.inflow)
     change = _size(sample.value - sample.is_plain * layout.level)
     kappa = (flow / change or layout.leak.sum()) * cell_volume(grid) / max(lengths(grid)) ** (len(grid.shape) - 2)
-    return uniform_log_kappa(predict, sample, math.log(kappa))
+    best = uniform_log_kappa(predict, sample, math.log(kappa))
+    if median is not None and median < best.theta and best.line and best.line.is_vague:
+        misfit = _size(sample.weight * (sample.value - predict(median)))
+        if misfit < _AS_GOOD * best.line.misfit:  # beside leaks, a smaller κ need not miss the readings by more
+            return best._replace(theta=median)
+    return best
 
 
 def _survey(problem: Problem, options: Options, backend: str) -> tuple[Forward, Observations, np.ndarray]:
