@@ -23,7 +23,10 @@ _MESSAGES = {
     Status.CONVERGED: "it met its stopping rule",
     Status.STEP_LIMIT: "it reached the limit on steps; allow more",
     Status.STALLED: "no shorter step lowered the cost; try float64, another optimizer, or a tighter prior",
-    Status.SOLVER_FAILED: "the forward or adjoint solve did not converge; try float64, or another solver",
+    Status.SOLVER_FAILED: (
+        "a solve did not converge: the contrast of κ is too great to resolve, or a value overflowed; "
+        "make cells that hardly conduct inactive, check the units, or give the prior bounds"
+    ),
     Status.WEIGHT_UNSETTLED: "the choice of weight did not settle; give a weight",
     Status.INTERRUPTED: "it was interrupted; add resume to go on",
 }

@@ -28,7 +28,7 @@ from invsolve.problem.warnings import about_the_problem
 from invsolve.report.assembly import Findings, assemble, data_arrays, solution_of
 from invsolve.report.residuals import residual_summary
 from invsolve.solvers.backends import choose_backend, with_fallback
-from invsolve.solvers.conjugate_gradients import Outcome
+from invsolve.solvers.verdict import Outcome
 from invsolve.status import Status
 from invsolve.workflow.inputs import as_problem, files_read, input_paths
 
@@ -80,10 +80,11 @@ def forward(
             columns, agreement = _compared(problem, Survey.of(shared, readings_of(problem)), solved.u, median)
             arrays, summary = arrays | data_arrays(problem, columns), summary | agreement
     if status == Status.SOLVER_FAILED:
-        told += warn("the solve did not converge; try float64, or another solver")
+        told += warn(status.message)
     summary |= {"command": "forward", "model": options.model, "solver": solver, "dtype": dtype}
     summary |= {"backend": equation.method.backend} | ran_on
     summary |= {"iterations": outcome.iterations.max(), "residual": outcome.residual.max(), "warnings": told}
+    summary |= {"fallback_solves": outcome.fallback.sum()}
     settings = {name: value for name, value in asdict(options).items() if name in summary and name != "steps"}
     result = assemble(problem, Findings(arrays, summary | {"seconds": time.perf_counter() - began}, settings), read)
     write_outputs(result, out)

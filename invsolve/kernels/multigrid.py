@@ -2,16 +2,11 @@
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 COARSEST_POINTS = 80  # a level this small is inverted
-
-# A small residual is not enough where a few huge terms fill the source, as a strong leak's level does.
-# So a solve also goes on until a step moves u by at most this many times `tol`, relative to u's peak.
-SETTLED = 30.0
-# It stops regardless once the residual is this fraction of `tol`, well before its square underflows.
-NEGLIGIBLE = 1e-8
 
 
 class Coarsening(NamedTuple):
@@ -26,7 +21,20 @@ class Coarsening(NamedTuple):
 
 
 class Stopping(NamedTuple):
-    """The relative residual to reach, and the most iterations to spend. Changing them compiles nothing."""
+    """A solve ends once its relative residual is within `tol`, and its last step within `step` of u's peak.
+
+    Changing these compiles nothing.
+    """
 
     tol: Array
+    step: Array
     max_iterations: Array
+
+    def unfinished(self, residual: Array, last_step: Array | float, iterations: Array) -> Array:
+        short = (residual > self.tol) | (last_step > self.step)
+        return short & ~is_negligible(residual) & ~jnp.isnan(residual) & (iterations < self.max_iterations)
+
+
+def is_negligible(residual: Array) -> Array:
+    """Such a relative residual ends a solve before its square underflows, and counts as a last step of zero."""
+    return residual <= np.finfo(residual.dtype).eps ** 2

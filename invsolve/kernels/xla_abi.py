@@ -9,6 +9,7 @@ API_MAJOR, API_MINOR = 0, 3
 METADATA_EXTENSION = 1
 COMMAND_BUFFER_COMPATIBLE = 1
 INTERNAL_ERROR = 13
+ELEMENT_TYPES = {1: np.bool_, 4: np.int32, 11: np.float32, 12: np.float64}
 
 _WORD, _ENUM = np.int64, np.int32
 
@@ -27,7 +28,7 @@ _VALUES = _struct(count=_WORD, types=_WORD, values=_WORD)
 _ATTRIBUTES = _struct(count=_WORD, types=_WORD, names=_WORD, values=_WORD)
 
 CALL_FRAME = _struct(api=_WORD, context=_WORD, stage=_ENUM, inputs=_VALUES, outputs=_VALUES, attributes=_ATTRIBUTES)
-BUFFER = _struct(element_type=_ENUM, address=_WORD)
+BUFFER = _struct(element_type=_ENUM, address=_WORD, rank=_WORD, shape=_WORD)
 ARRAY_ATTRIBUTE = _bare_struct(element_type=_ENUM, count=_WORD, address=_WORD)
 EXTENSION = _bare_struct(struct_size=_WORD, kind=_ENUM, next=_WORD, metadata=_WORD)
 METADATA = _bare_struct(struct_size=_WORD, version=_VERSION, traits=_ENUM)

@@ -20,21 +20,26 @@ from invsolve.problem.grid import Grid, unit_grid
 from invsolve.problem.labelled import in_grid_order
 from invsolve.problem.mistakes import about_labels, about_values
 from invsolve.solvers.backends import choose_backend, with_fallback
-from invsolve.solvers.implicit import MAX_ITERATIONS, solve_stencil
-from invsolve.solvers.stencil import discretise, unit_weights
+from invsolve.solvers.implicit import solve_stencil
+from invsolve.solvers.stencil import discretise, reciprocal, unit_weights
 from invsolve.solvers.sweep_primitive import relax
+from invsolve.solvers.verdict import MAX_ITERATIONS
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Solution:
-    """`residual` is ‖f − Au‖/‖f‖, computed afresh. `backend` is the one that ran."""
+    """`residual` is ‖f − Au‖/‖f‖, computed afresh. `backend` is the one that ran.
+
+    `fallback` says that the solve was handed to algebraic multigrid on the host, which is slower.
+    """
 
     u: Float[Array, "*grid"]
     iterations: Int[Array, ""]
     residual: Float[Array, ""]
     converged: Bool[Array, ""]
     backend: str = field(metadata={"static": True})
+    fallback: Bool[Array, ""] | bool = False
 
 
 @with_fallback
@@ -96,7 +101,7 @@ def solve(
 def _sweep(source: Array, coefficient: Array | None, grid: Grid, sweeps: Sweeps, backend: str, auto: bool) -> Array:
     if grid.centering == "node" and (coefficient is None or coefficient.ndim == 0):
         weights = unit_weights(grid)
-        source = source if coefficient is None else source / _positive(coefficient)
+        source = source if coefficient is None else source * reciprocal(_positive(coefficient))
     else:
         weights = discretise(grid, _as_field(coefficient, source)).weights()
     return relax(sweeps, weights, source, backend=backend, allow_jax=auto)
@@ -114,7 +119,7 @@ def _solve(
 ) -> Solution:
     stencil = discretise(grid, _as_field(coefficient, source))
     outcome = solve_stencil(grid, stencil, source, order=solver, backend=backend, tol=tol, max_iterations=limit)
-    return Solution(*outcome, backend)
+    return Solution(**outcome._asdict(), backend=backend)
 
 
 def _as_field(coefficient: Array | None, source: Array) -> Array:

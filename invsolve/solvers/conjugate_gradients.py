@@ -1,21 +1,23 @@
-"""Preconditioned conjugate gradients on a stencil, with an honest verdict."""
+"""Preconditioned conjugate gradients on a stencil."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
-from invsolve.kernels.multigrid import NEGLIGIBLE, SETTLED, Stopping
+from invsolve.kernels.multigrid import Stopping, is_negligible
 from invsolve.solvers.stencil import Stencil
 
 
-class Outcome(NamedTuple):
+class Iterate(NamedTuple):
+    """`residual` is relative, and computed afresh. `last_step` is relative to u's peak."""
+
     u: Float[Array, "*grid"]
     iterations: Int[Array, ""]
     residual: Float[Array, ""]
-    converged: Bool[Array, ""]
+    last_step: Float[Array, ""]
 
 
 class _State(NamedTuple):
@@ -23,14 +25,13 @@ class _State(NamedTuple):
     residual: Array
     direction: Array
     energy: Array
-    settled: Array
+    last_step: Array
     iterations: Array
 
 
 def conjugate_gradients(
     stencil: Stencil, precondition: Callable[[Array], Array], source: Array, stopping: Stopping
-) -> Outcome:
-    tol, max_iterations = stopping
+) -> Iterate:
     source = lax.optimization_barrier(source)  # or XLA reduces a constant one while it compiles, which takes seconds
     # At unit size no product under- or overflows, whatever the units of the source.
     largest = jnp.max(jnp.abs(source))
@@ -39,8 +40,7 @@ def conjugate_gradients(
     size = jnp.where(largest == 0, 1, _norm(source))
 
     def unfinished(state: _State) -> Array:
-        goal = jnp.where(state.settled, tol, NEGLIGIBLE * tol)
-        return (_norm(state.residual) > goal * size) & (state.iterations < max_iterations)
+        return stopping.unfinished(_norm(state.residual) / size, state.last_step, state.iterations)
 
     def iterate(state: _State) -> _State:
         smoothed = precondition(state.residual)
@@ -49,18 +49,17 @@ def conjugate_gradients(
         image = stencil.apply(direction)
         step = energy / jnp.sum(direction * image)
         u = state.u + step * direction
-        settled = step * jnp.max(jnp.abs(direction)) <= SETTLED * tol * jnp.max(jnp.abs(u))
-        return _State(u, state.residual - step * image, direction, energy, settled, state.iterations + 1)
+        last_step = jnp.abs(step) * jnp.max(jnp.abs(direction)) / jnp.max(jnp.abs(u))
+        return _State(u, state.residual - step * image, direction, energy, last_step, state.iterations + 1)
 
     zeros = jnp.zeros_like(source)
-    start = _State(zeros, source, zeros, jnp.ones_like(size), jnp.bool_(False), jnp.int32(0))
+    start = _State(zeros, source, zeros, jnp.ones_like(size), jnp.full_like(size, jnp.inf), jnp.int32(0))
     state = lax.while_loop(unfinished, iterate, start)
 
     # The recurrence's residual falls for ever. The true one stops at what rounding u leaves behind.
     residual = _norm(source - stencil.apply(state.u)) / size
-    floor = 2 * jnp.finfo(source.dtype).eps * _norm(stencil.diagonal() * state.u) / size
-    converged = (_norm(state.residual) <= tol * size) & (residual <= tol + floor)
-    return Outcome(state.u * scale, state.iterations, residual, converged)
+    last_step = jnp.where(is_negligible(_norm(state.residual) / size), 0, state.last_step)
+    return Iterate(state.u * scale, state.iterations, residual, last_step)
 
 
 def _norm(field: Array) -> Array:

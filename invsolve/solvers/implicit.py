@@ -16,15 +16,13 @@ from jax.typing import ArrayLike
 from invsolve.kernels.multigrid import Stopping
 from invsolve.problem.grid import Grid
 from invsolve.solvers.coarsening import plan_coarsening
-from invsolve.solvers.conjugate_gradients import Outcome, conjugate_gradients
+from invsolve.solvers.conjugate_gradients import Iterate, conjugate_gradients
 from invsolve.solvers.multigrid import build_hierarchy, smoother, v_cycle
 from invsolve.solvers.solve_primitive import Method, solve_natively
 from invsolve.solvers.stencil import Stencil
+from invsolve.solvers.verdict import DEFAULT_TOLERANCE, MAX_ITERATIONS, Outcome, judged_solve
 
-DEFAULT_TOLERANCE = {"float64": 1e-8, "float32": 1e-5}
-MAX_ITERATIONS = 500
-# Rounding excuses a residual in proportion to κ's contrast. Past this one, u has been seen to be wrong.
-_LARGEST_EXCUSED = 1e4
+_Limits = tuple[Array, Array]  # `tol` and `max_iterations`
 
 
 def solve_stencil(
@@ -44,29 +42,50 @@ def solve_stencil(
     `tol` and `max_iterations` may be traced.
     """
     tol = DEFAULT_TOLERANCE[source.dtype.name] if tol is None else tol
-    stopping = Stopping(jnp.asarray(tol, source.dtype), jnp.asarray(max_iterations, np.int32))
-    return _solve(Method(grid, vertical_ratio, smoother(order, source.ndim), backend), stencil, source, stopping)
+    limits = jnp.asarray(tol, source.dtype), jnp.asarray(max_iterations, np.int32)
+    return _solve(Method(grid, vertical_ratio, smoother(order, source.ndim), backend), stencil, source, limits)
 
 
-def _iterate(method: Method, stencil: Stencil, source: Array, stopping: Stopping) -> Outcome:
+@partial(jax.jit, static_argnums=0)
+def _iterate(method: Method, stencil: Stencil, source: Array, stopping: Stopping) -> Iterate:
     if method.backend == "fused":
-        outcome = solve_natively(method, stencil, source, stopping)
-    else:
-        hierarchy = build_hierarchy(stencil, plan_coarsening(method.grid, method.vertical_ratio), method.smoothing)
-        outcome = conjugate_gradients(stencil, partial(v_cycle, hierarchy, method.smoothing), source, stopping)
-    return outcome._replace(converged=outcome.converged & (outcome.residual <= _LARGEST_EXCUSED))
+        return solve_natively(method, stencil, source, stopping)
+    # At unit size float32 holds the products, whatever the units of κ.
+    unit = lax.optimization_barrier(stencil.diagonal()).max()
+    unit = jnp.where(unit == 0, 1, unit)
+    stencil = jax.tree.map(lambda conductances: conductances / unit, stencil)
+    hierarchy = build_hierarchy(stencil, plan_coarsening(method.grid, method.vertical_ratio), method.smoothing)
+    found = conjugate_gradients(stencil, partial(v_cycle, hierarchy, method.smoothing), source, stopping)
+    return found._replace(u=found.u / unit)
 
 
 # Under jit, so that the forward and the adjoint solve are traced and lowered once between them.
-_iterate_jit = jax.jit(_iterate, static_argnums=0)
-_solve = jax.custom_jvp(_iterate_jit, nondiff_argnums=(0,))
+@partial(jax.jit, static_argnums=0)
+def _judged(method: Method, stencil: Stencil, source: Array, limits: _Limits) -> Outcome:
+    return judged_solve(partial(_iterate, method, stencil), stencil, source, *limits)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _solve(method: Method, stencil: Stencil, source: Array, limits: _Limits) -> Outcome:
+    """Declared linear in the source, which gives it a transpose."""
+
+    def forward(_: Any, field: Array) -> tuple[Array, Any]:
+        u, *rest = _judged(method, stencil, field, limits)
+        return u, rest
+
+    def transposed(_: Any, field: Array) -> tuple[Array, Any]:
+        u, rest = forward(_, field)
+        return jnp.where(Outcome(u, *rest).converged, u, jnp.nan), rest
+
+    u, rest = lax.custom_linear_solve(stencil.apply, source, forward, transposed, symmetric=True, has_aux=True)
+    return Outcome(u, *rest)
 
 
 @partial(_solve.defjvp, symbolic_zeros=True)
 def _solve_jvp(method: Method, primals: Any, tangents: Any) -> tuple[Outcome, Outcome]:
-    stencil, source, stopping = primals
+    stencil, source, limits = primals
     stencil_tangent, source_tangent, _ = tangents
-    outcome = _solve(method, stencil, source, stopping)
+    outcome = _solve(method, stencil, source, limits)
 
     def instantiated(tangent: Any) -> Array:
         return jnp.zeros(tangent.shape, tangent.dtype) if isinstance(tangent, SymbolicZero) else tangent
@@ -77,9 +96,9 @@ def _solve_jvp(method: Method, primals: Any, tangents: Any) -> tuple[Outcome, Ou
         right_side -= jax.tree.map(instantiated, stencil_tangent).apply(outcome.u)
 
     def checked_solve(_: Any, field: Array) -> Array:
-        tangent = _iterate_jit(method, stencil, field, stopping)
+        tangent = _judged(method, stencil, field, limits)
         return jnp.where(tangent.converged & outcome.converged, tangent.u, jnp.nan)
 
     u_tangent = lax.custom_linear_solve(stencil.apply, right_side, checked_solve, symmetric=True)
     no_tangent: Any = np.zeros((), jax.dtypes.float0)
-    return outcome, Outcome(u_tangent, no_tangent, jnp.zeros_like(outcome.residual), no_tangent)
+    return outcome, Outcome(u_tangent, no_tangent, jnp.zeros_like(outcome.residual), no_tangent, no_tangent)

@@ -15,7 +15,7 @@ from invsolve.kernels.sweeps import Sweeps
 from invsolve.problem.grid import Grid
 from invsolve.solvers import backends
 from invsolve.solvers.coarsening import plan_coarsening
-from invsolve.solvers.conjugate_gradients import Outcome
+from invsolve.solvers.conjugate_gradients import Iterate
 from invsolve.solvers.primitive import batch_first, define_primitive
 from invsolve.solvers.stencil import Stencil
 
@@ -30,22 +30,23 @@ class Method:
     backend: str
 
 
-def solve_natively(method: Method, stencil: Stencil, source: Array, stopping: Stopping) -> Outcome:
+def solve_natively(method: Method, stencil: Stencil, source: Array, stopping: Stopping) -> Iterate:
     arrays = [array.astype(source.dtype) for array in jax.tree.leaves(stencil)]
-    return Outcome(*(result[0] for result in _solve_p.bind(source[None], *stopping, *arrays, method=method)))
+    return Iterate(*(result[0] for result in _solve_p.bind(source[None], *stopping, *arrays, method=method)))
 
 
-def _run(platform: str, sources: Array, tol: Array, max_iterations: Array, *arrays: Array, method: Method) -> Any:
+def _run(platform: str, sources: Array, *operands: Array, method: Method) -> Any:
     if len(sources) == 0:
         return [lax.full(kind.shape, 0, kind.dtype) for kind in _results(jax.typeof(sources))]
     ndim, coarsenings = sources.ndim - 1, plan_coarsening(method.grid, method.vertical_ratio)
+    stopping, arrays = Stopping(*operands[:3]), operands[3:]
     faces, leak = arrays[:ndim], arrays[ndim] if len(arrays) > ndim else None
     solve = backends.native_module(platform, "invsolve.kernels.{}.multigrid.solve").solve
-    return solve(method.smoothing, coarsenings, faces, leak, sources, Stopping(tol, max_iterations))
+    return solve(method.smoothing, coarsenings, faces, leak, sources, stopping)
 
 
 def _results(sources: Any, *_: Any, **__: Any) -> list[Any]:
-    scalars = [jax.core.ShapedArray(sources.shape[:1], dtype) for dtype in (np.int32, sources.dtype, np.bool_)]
+    scalars = [jax.core.ShapedArray(sources.shape[:1], dtype) for dtype in (np.int32, sources.dtype, sources.dtype)]
     return [sources.update(weak_type=False), *scalars]
 
 

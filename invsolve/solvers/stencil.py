@@ -5,6 +5,7 @@ Centering, unequal spacing, variable κ, coarse levels and 3D are only different
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -41,12 +42,12 @@ class Stencil(NamedTuple):
 
     def weights(self, damping: float = 1.0) -> Weights:
         diagonal = self.diagonal()
-        return Weights(damping / jnp.where(diagonal == 0, jnp.inf, diagonal), self.faces)
+        return Weights(damping * reciprocal(jnp.where(diagonal == 0, jnp.inf, diagonal)), self.faces)
 
 
 def discretise(grid: Grid, coefficient: Float[Array, "*grid"]) -> Stencil:
     """−∇·(κ∇u) per unit volume: the harmonic mean of κ on each face, and a point's own κ at a side."""
-    resistivity = jnp.pad(1 / coefficient, 1)
+    resistivity = jnp.pad(reciprocal(coefficient), 1)
     faces = []
     for axis, h in enumerate(grid.spacing):
         padded = resistivity[tuple(slice(None) if a == axis else slice(1, -1) for a in range(coefficient.ndim))]
@@ -54,8 +55,17 @@ def discretise(grid: Grid, coefficient: Float[Array, "*grid"]) -> Stencil:
         reach = np.full(grid.shape[axis] + 1, 0.5)
         reach[[0, -1]] = side_distance(grid)
         reach = np.expand_dims(reach * h**2, tuple(a for a in range(coefficient.ndim) if a != axis))
-        faces.append(1 / (reach.astype(coefficient.dtype) * (lower(padded, axis) + upper(padded, axis))))
+        faces.append(reciprocal(reach.astype(coefficient.dtype) * (lower(padded, axis) + upper(padded, axis))))
     return Stencil(tuple(faces))
+
+
+@jax.custom_jvp
+def reciprocal(values: Array) -> Array:
+    """1/x, whose derivative does not form x²: in ordinary units that leaves the range of float32."""
+    return 1 / values
+
+
+reciprocal.defjvps(lambda tangent, inverse, _: -(tangent * inverse) * inverse)
 
 
 def unit_weights(grid: Grid) -> Weights:

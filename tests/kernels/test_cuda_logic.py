@@ -17,8 +17,8 @@ from invsolve.kernels.sweeps import Sweeps
 from invsolve.problem.grid import unit_grid
 from invsolve.solvers import relaxation
 from invsolve.solvers.coarsening import plan_coarsening
-from invsolve.solvers.implicit import solve_stencil
 from invsolve.solvers.multigrid import smoother
+from invsolve.solvers.solve_primitive import Method, solve_natively
 from invsolve.solvers.stencil import discretise, unit_weights
 from tests.kernels import emulator
 from tests.kernels.workloads import WORKLOADS
@@ -74,12 +74,14 @@ def test_emulated_solve(emulated, shape, order, leaky, rng):
     stencil = build(grid, np.exp(rng.normal(size=shape)), open_sides=all_sides(len(shape))[1:], fixed=fixed)
     sources = np.stack([np.zeros(shape), 1e-30 * rng.normal(size=shape) * unknowns(stencil)])
     plan = smoother(order, len(shape)), plan_coarsening(grid, 1.0)
-    stopping = Stopping(jnp.asarray(1e-8), jnp.int32(50))
-    u, iterations, residual, converged = jax.jit(lambda s, f: solve(*plan, *s, f, stopping))(stencil, sources)
-    assert converged.all() and not u[0].any() and iterations[0] == 0 and 0 <= residual[1] < 1e-8
+    stopping = Stopping(jnp.asarray(1e-8), jnp.asarray(3e-7), jnp.int32(50))
+    u, iterations, residual, last_step = jax.jit(lambda s, f: solve(*plan, *s, f, stopping))(stencil, sources)
+    assert last_step.max() <= 3e-7 and not u[0].any() and iterations[0] == 0 and 0 <= residual[1] < 1e-8
     assert relative_error(u[1] * unknowns(stencil), factorised_solve(stencil, sources[1])) < 1e-7
     # A flaw in the V-cycle would only slow the solve down.
-    assert iterations[1] == solve_stencil(grid, stencil, sources[1], order=order, backend="fused").iterations
+    assert (
+        iterations[1] == solve_natively(Method(grid, 1.0, plan[0], "fused"), stencil, sources[1], stopping).iterations
+    )
 
 
 @pytest.mark.parametrize(("dtype", "architecture"), [(np.float64, "sm_90"), (np.float32, "compute_75")])
@@ -93,7 +95,7 @@ def test_nvrtc_compiles_every_kernel(dtype, architecture, monkeypatch):
     monkeypatch.setattr("invsolve.kernels.bridge._register", lambda platform: None)
 
     def plan_all(source):
-        grid, stopping = unit_grid(source.shape), Stopping(jnp.asarray(1e-5, dtype), jnp.int32(9))
+        grid, stopping = unit_grid(source.shape), Stopping(*jnp.asarray([1e-5, 1e-4], dtype), jnp.int32(9))
         faces, leak = discretise(grid, source).faces, source if dtype == np.float64 else None
         for order in ("jacobi", "lexicographic", "red-black"):
             relax(Sweeps(order, 3), unit_weights(grid), source[None], None)

@@ -29,7 +29,7 @@ def sweeps_and_solves(order, dtype=np.float64, shapes=AWKWARD_SHAPES):
         varying = Weights(1 / assemble(stencil).diagonal().reshape(shape).astype(dtype), faces)
         for weights, reverse in ((unit_weights(unit_grid(shape)), True), (varying, False)):
             assert np.isfinite(relax(Sweeps(order, 11, reverse), weights, sources, None)).all()
-        method, one_step = (smoother(order, len(shape)), plan_coarsening(grid, 1.0)), Stopping(1e-8, 1)
+        method, one_step = (smoother(order, len(shape)), plan_coarsening(grid, 1.0)), Stopping(1e-8, 1e-7, 1)
         assert np.isfinite(solve(*method, faces, leak, sources, one_step)[0]).all()
         yield order, shape
 

@@ -14,9 +14,9 @@ from invsolve.physics.steady.domain import assemble, grounded
 from invsolve.problem.grid import Grid
 from invsolve.problem.layout import FREE, Layout, SidePattern, interior
 from invsolve.solvers.arrays import solve, sweep
-from invsolve.solvers.conjugate_gradients import Outcome
 from invsolve.solvers.implicit import solve_stencil
 from invsolve.solvers.stencil import Stencil
+from invsolve.solvers.verdict import Outcome
 
 Fields = Float[Array, "batch *grid"]
 

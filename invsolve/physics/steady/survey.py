@@ -24,8 +24,8 @@ from invsolve.physics.steady.domain import open_faces
 from invsolve.physics.steady.poisson import Fields, Poisson
 from invsolve.problem.layout import FREE, Probes, interior, probe, volumes
 from invsolve.problem.readings import Readings
-from invsolve.solvers.implicit import DEFAULT_TOLERANCE
 from invsolve.solvers.stencil import lower, upper
+from invsolve.solvers.verdict import DEFAULT_TOLERANCE
 
 
 @jax.tree_util.register_dataclass

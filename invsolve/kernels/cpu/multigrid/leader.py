@@ -9,7 +9,6 @@ import numpy as np
 from invsolve.kernels.cpu.multigrid.levels import LEVEL_BYTES, Level
 from invsolve.kernels.cpu.multigrid.team import HELP, TEAM, TEAM_BYTES, dismiss
 from invsolve.kernels.cpu.multigrid.vectors import sums_of
-from invsolve.kernels.multigrid import NEGLIGIBLE, SETTLED
 from invsolve.kernels.native import (
     address_of,
     call,
@@ -37,13 +36,14 @@ class _Arguments(NamedTuple):
     x_faces: int
     leak: int
     tol: int
+    step: int
     max_iterations: int
     board: int
     workspace: int
     solutions: int
     iterations: int
     residuals: int
-    converged: int
+    last_steps: int
     server: int
     teams: int
     depth: int
@@ -76,8 +76,8 @@ def _unit_factor(team: Any) -> float:
 
 
 @inlined
-def _conjugate_gradients(given: Any, team_address: int, stencil_factor: float, tol: float, eps: float) -> Any:
-    """The method and the verdict of `solvers.conjugate_gradients`.
+def _conjugate_gradients(given: Any, team_address: int, stencil_factor: float, stopping: Any) -> Any:
+    """The method of `solvers.conjugate_gradients`.
 
     The V-cycle sees the stencil times `stencil_factor` and the residual times `cycle_scale`, so that
     float32 holds them whatever the units and however far the residual has fallen.
@@ -89,8 +89,9 @@ def _conjugate_gradients(given: Any, team_address: int, stencil_factor: float, t
     norm = math.sqrt(_total(team, 0))
     size = 1.0 if norm == 0 else norm
 
-    iterations, energy, goal, team.cycle_scale = 0, math.inf, NEGLIGIBLE * tol, 1.0
-    while norm > goal * size and iterations < pointer(given.max_iterations, np.int32)[0]:
+    tol, step, max_iterations, negligible = stopping
+    iterations, energy, last_step, team.cycle_scale = 0, math.inf, math.inf, 1.0
+    while norm > (tol if last_step <= step else negligible) * size and iterations < max_iterations:
         call(serve, (team_address, PRECONDITION))
         previous, energy = energy, _total(team, 0) / team.cycle_scale
         team.factor = energy / previous
@@ -98,12 +99,11 @@ def _conjugate_gradients(given: Any, team_address: int, stencil_factor: float, t
         team.factor, team.cycle_scale = energy * stencil_factor / _total(team, 0), 1 / norm
         call(serve, (team_address, ADVANCE))
         iterations, norm = iterations + 1, math.sqrt(_total(team, 0))
-        goal = tol if _largest(team, 1) <= SETTLED * tol * _largest(team, 2) else NEGLIGIBLE * tol
+        last_step = _largest(team, 1) / _largest(team, 2)
 
     team.factor = source_factor
     call(serve, (team_address, VERIFY))
-    residual, floor = math.sqrt(_total(team, 0)) / size, 2 * eps * math.sqrt(_total(team, 1)) / size
-    return iterations, residual, norm <= tol * size and residual <= tol + floor
+    return iterations, math.sqrt(_total(team, 0)) / size, 0.0 if norm <= negligible * size else last_step
 
 
 @inlined
@@ -131,7 +131,7 @@ def _build(block: int, arguments: Any) -> int:
 @functools.cache
 def kernels(dtype: np.dtype) -> tuple[int, int]:
     """Build, and solve. Blocks start in order, so each team's leader is at work before its helpers."""
-    real, itemsize, eps = dtype.type, dtype.itemsize, float(np.finfo(dtype).eps)
+    real, itemsize, negligible = dtype.type, dtype.itemsize, float(np.finfo(dtype).eps) ** 2
 
     def solve(block: int, arguments: Any) -> int:
         given = tuple_at(address_of(arguments), _Arguments)
@@ -140,17 +140,18 @@ def kernels(dtype: np.dtype) -> tuple[int, int]:
             return call(published(given.server), (team_address, HELP))
         team, stencil_factor = struct_at(team_address, TEAM), struct_at(given.board + TEAM_BYTES, TEAM).factor
         _brief(team, given, block)
-        finest, tol = tuple_at(team.levels, Level), np.float64(pointer(given.tol, real)[0])
+        finest, tol = tuple_at(team.levels, Level), max(np.float64(pointer(given.tol, real)[0]), negligible)
+        stopping = tol, pointer(given.step, real)[0], pointer(given.max_iterations, np.int32)[0], negligible
         while True:
             member = fetch_add(pointer(given.board, np.int64), 0, 1)
             if member >= given.batch:
                 break
             offset = member * finest.slabs * finest.rows * finest.nx * itemsize
             team.source, team.solution = given.sources + offset, given.solutions + offset
-            iterations, residual, converged = _conjugate_gradients(given, team_address, stencil_factor, tol, eps)
+            iterations, residual, last_step = _conjugate_gradients(given, team_address, stencil_factor, stopping)
             pointer(given.iterations, np.int32)[member] = iterations
             pointer(given.residuals, real)[member] = residual
-            pointer(given.converged, np.uint8)[member] = converged
+            pointer(given.last_steps, real)[member] = last_step
         dismiss(team_address)
         return 0
 

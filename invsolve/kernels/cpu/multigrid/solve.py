@@ -35,7 +35,7 @@ def solve(
     sources: Array,
     stopping: Stopping,
 ) -> Sequence[Array]:
-    """u, iterations, residual and converged, for each of the sources along the first axis.
+    """u, iterations, residual and last step, for each of the sources along the first axis.
 
     With enough sources each thread is a team of its own, and keeps its workspace from one to the next.
     """
@@ -54,7 +54,7 @@ def solve(
     tables.append(jnp.asarray(weakening, np.float32))
     inputs = [*tables, sources, faces[0], *faces[-2:], faces[0] if leak is None else leak, *stopping, board]
     kinds = [(board.shape, board.dtype), ((size,), np.float32), (sources.shape, sources.dtype)]
-    kinds += [((batch,), dtype) for dtype in (np.int32, sources.dtype, np.bool_)]
+    kinds += [((batch,), dtype) for dtype in (np.int32, sources.dtype, sources.dtype)]
     buffers = [number for number in range(len(inputs) + len(kinds)) if number != len(inputs) - 1]
     numbers = [team.server(), teams, len(shapes), batch]
     outputs = [jax.ShapeDtypeStruct(*kind) for kind in kinds]

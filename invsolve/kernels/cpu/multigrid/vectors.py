@@ -71,23 +71,20 @@ def _given_stencil(team: Any, level: Any, slab: int, row: int, real: Any) -> Any
 
 
 @inlined
-def _exact_image(stencil: Any, level: Any, u: Any, x: int, count: int) -> tuple[Any, Any]:
-    """A u and the diagonal of A at `count` points from `x` on, with the caller's own stencil."""
+def _exact_image(stencil: Any, level: Any, u: Any, x: int, count: int) -> Any:
+    """A u at `count` points from `x` on, with the caller's own stencil."""
     slab_faces, row_faces, x_faces, leaks = stencil
-    diagonal = load(leaks, x, count) if level.leak else load(x_faces, 0, 0)
-    here = get(u, x, diagonal)
-    total = diagonal * here
+    leak = load(leaks, x, count) if level.leak else load(x_faces, 0, 0)
+    here = get(u, x, leak)
+    total = leak * here
     low, high = load(x_faces, x, count), load(x_faces, x + 1, count)
     total = total + low * (here - get(u, x - 1, here)) + high * (here - get(u, x + 1, here))
-    diagonal = diagonal + low + high
     low, high, step = load(slab_faces, x, count), load(slab_faces, x + level.rows * level.nx, count), level.slab_pitch
     total = total + low * (here - get(u, x - step, here)) + high * (here - get(u, x + step, here))
-    diagonal = diagonal + low + high
     if level.row_faces:
         low, high, step = load(row_faces, x, count), load(row_faces, x + level.nx, count), level.row_pitch
         total = total + low * (here - get(u, x - step, here)) + high * (here - get(u, x + step, here))
-        diagonal = diagonal + low + high
-    return total, diagonal
+    return total
 
 
 @inlined
@@ -172,7 +169,7 @@ def stages(dtype: np.dtype) -> Stages:
                 squares = splat(real(0))
                 for x in range(0, level.nx, lanes):
                     count = level.nx - x
-                    left = get(residual, x, step) - step * _exact_image(stencil, level, direction, x, count)[0]
+                    left = get(residual, x, step) - step * _exact_image(stencil, level, direction, x, count)
                     move = step * get(direction, x, step)
                     value = load(solution, x, count) + move
                     store(solution, x, count, value)
@@ -199,21 +196,20 @@ def stages(dtype: np.dtype) -> Stages:
         return 0
 
     def verify(team: Any, level_address: int, _option: int, low: int, high: int) -> int:
-        """Sum the squares of factor × source − A u, and beside them those of diagonal × u."""
+        """Sum the squares of factor × source − A u."""
         _, level = open_stage(team, level_address)
         factor = splat(real(team.factor))
         for slab in range(low, high):
-            misfit = rounding = 0.0
+            misfit = 0.0
             for row in range(level.rows):
                 u, stencil = _fields(team, level, slab, row, real)[1], _given_stencil(team, level, slab, row, real)
                 source = _given_row(team, level, SOURCE, slab, row, real)
-                misfits = roundings = splat(real(0))
+                misfits = splat(real(0))
                 for x in range(0, level.nx, lanes):
-                    product, diagonal = _exact_image(stencil, level, u, x, level.nx - x)
-                    left, term = factor * load(source, x, level.nx - x) - product, diagonal * get(u, x, factor)
-                    misfits, roundings = misfits + left * left, roundings + term * term
-                misfit, rounding = misfit + lane_sum(misfits), rounding + lane_sum(roundings)
-            sums_of(team, level)[slab], sums_of(team, level)[level.slabs + slab] = misfit, rounding
+                    left = factor * load(source, x, level.nx - x) - _exact_image(stencil, level, u, x, level.nx - x)
+                    misfits = misfits + left * left
+                misfit += lane_sum(misfits)
+            sums_of(team, level)[slab] = misfit
         return 0
 
     return Stages(*(compile_stage(stage, dtype) for stage in (measure, round_stencil, start, advance, finish, verify)))

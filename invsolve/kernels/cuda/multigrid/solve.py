@@ -1,8 +1,8 @@
-"""The method and the verdict of `solvers.conjugate_gradients`, for a batch of sources that share a stencil."""
+"""The method of `solvers.conjugate_gradients`, for a batch of sources that share a stencil."""
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from invsolve.kernels.cuda import compiler
 from invsolve.kernels.cuda.launch import in_3d, launch, parts, require_indexable
 from invsolve.kernels.cuda.multigrid.cycle import build_hierarchy, v_cycle
 from invsolve.kernels.cuda.multigrid.levels import Level
-from invsolve.kernels.multigrid import NEGLIGIBLE, SETTLED, Coarsening, Stopping
+from invsolve.kernels.multigrid import Coarsening, Stopping, is_negligible
 from invsolve.kernels.sweeps import Sweeps
 
 
@@ -27,6 +27,7 @@ class _State(NamedTuple):
     cycle_scale: Array
     energy: Array
     norm: Array
+    last_step: Array
     iterations: Array
     unfinished: Array
 
@@ -39,13 +40,13 @@ def solve(
     sources: Array,
     stopping: Stopping,
 ) -> Sequence[Array]:
-    """u, iterations, residual and converged, for each of the sources along the first axis.
+    """u, iterations, residual and last step, for each of the sources along the first axis.
 
     The V-cycle sees the stencil over `stencil_unit` and the residual times `cycle_scale`, so that
     float32 holds them whatever the units and however far the residual has fallen.
     """
     require_indexable(sources.shape[1:])
-    (tol, max_iterations), dtype, axes = stopping, sources.dtype, tuple(range(1, sources.ndim))
+    dtype, axes = sources.dtype, tuple(range(1, sources.ndim))
     exact = Level(faces, leak)
     # Without the barriers XLA reduces a constant array while it compiles, which takes seconds.
     faces, sources = lax.optimization_barrier(faces), lax.optimization_barrier(sources)
@@ -58,9 +59,6 @@ def solve(
     norm = jnp.sqrt(jnp.sum(residual * residual, axes))
     size = _unless_zero(norm)
 
-    def unfinished(norm: Array, settled: Any, iterations: Array) -> Array:
-        return (norm > jnp.where(settled, tol, NEGLIGIBLE * tol) * size) & (iterations < max_iterations)
-
     def iterate(state: _State) -> _State:
         smoothed, product = v_cycle(hierarchy, smoothing, state.cycle_source)
         energy = product.astype(dtype) / state.cycle_scale
@@ -69,21 +67,21 @@ def solve(
         (curvatures,) = _pass("curvature", dtype, rounded, [direction], [], sums=1)
         step = jnp.where(state.unfinished, energy / curvatures.sum((0, 2)).astype(dtype) / stencil_unit, 0)
         cycle_scale, fields = 1 / state.norm, [state.solution, state.residual, state.cycle_source]
-        *fields, sums = _pass("advance", dtype, exact, [direction, step, cycle_scale], fields, sums=3)
+        u, residual, cycle_source, sums = _pass("advance", dtype, exact, [direction, step, cycle_scale], fields, sums=3)
         norm, iterations = jnp.sqrt(sums[0].sum(1)), state.iterations + state.unfinished.astype(np.int32)
-        going = state.unfinished & unfinished(norm, sums[1].max(1) <= SETTLED * tol * sums[2].max(1), iterations)
-        return _State(fields[0], fields[1], fields[2], direction, cycle_scale, energy, norm, iterations, going)
+        last_step = jnp.where(state.unfinished, sums[1].max(1) / sums[2].max(1), state.last_step)
+        going = state.unfinished & stopping.unfinished(norm / size, last_step, iterations)
+        return _State(u, residual, cycle_source, direction, cycle_scale, energy, norm, last_step, iterations, going)
 
     ones, none = jnp.ones_like(norm), jnp.zeros_like(norm, np.int32)
     fields = jnp.zeros_like(sources), residual, residual.astype(np.float32), jnp.zeros_like(sources, np.float32)
-    start = _State(*fields, ones, ones, norm, none, unfinished(norm, False, none))
+    start = _State(*fields, ones, ones, norm, np.inf * ones, none, stopping.unfinished(norm / size, np.inf, none))
     state = lax.while_loop(lambda state: state.unfinished.any(), iterate, start)
 
     outputs = [jax.ShapeDtypeStruct(sources.shape, dtype)]
-    u, sums = _pass("verify", dtype, exact, [sources, state.solution, units], outputs, sums=2)
-    misfit, rounding = jnp.sqrt(sums.sum(2)) / size
-    converged = (state.norm <= tol * size) & (misfit <= tol + 2 * jnp.finfo(dtype).eps * rounding)
-    return u, state.iterations, misfit, converged
+    u, sums = _pass("verify", dtype, exact, [sources, state.solution, units], outputs, sums=1)
+    last_step = jnp.where(is_negligible(state.norm / size), 0, state.last_step)
+    return u, state.iterations, jnp.sqrt(sums[0].sum(1)) / size, last_step
 
 
 def _unless_zero(size: Array) -> Array:

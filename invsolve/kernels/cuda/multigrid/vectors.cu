@@ -53,7 +53,7 @@ extern "C" __global__ void advance(
   reduce_block(sums + 2 * gridDim.x, largest_value, Largest());
 }
 
-// Gives the solution the source's units. The sums are the squares of source / unit - A u, and of diagonal x u.
+// Gives the solution the source's units. The sums are the squares of source / unit - A u.
 extern "C" __global__ void verify(
     STENCIL_ARGUMENTS(real), const real* __restrict__ source, const real* __restrict__ solution,
     const real* __restrict__ units, real* __restrict__ u, real* __restrict__ sums, word nz, word ny, word nx,
@@ -62,14 +62,11 @@ extern "C" __global__ void verify(
   const Share share(batch);
   const word start = share.start(stencil.shape);
   const real unit = units[share.member];
-  real misfit = 0, rounding = 0;
+  real misfit = 0;
   share.each_point(stencil.shape, [&](Point p) {
-    const real value = solution[start + p.index], term = stencil.diagonal(p) * value;
     const real left = source[start + p.index] / unit - stencil.image(solution + start, p);
-    u[start + p.index] = unit * value;
-    misfit += left * left, rounding += term * term;
+    u[start + p.index] = unit * solution[start + p.index];
+    misfit += left * left;
   });
-  sums += share.member * share.parts + share.part;
-  reduce_block(sums, misfit, Sum());
-  reduce_block(sums + gridDim.x, rounding, Sum());
+  reduce_block(sums + share.member * share.parts + share.part, misfit, Sum());
 }

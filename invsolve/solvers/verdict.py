@@ -1,0 +1,72 @@
+"""Whether u is right, judged by an estimate of its error, and what is done when that cannot be shown.
+
+A small residual does not show it: behind a barrier, a large error leaves a tiny one. The V-cycle's
+coarse levels see through barriers, so its steps understate that error too, by up to κ's contrast.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from invsolve.kernels.multigrid import Stopping
+from invsolve.solvers.conjugate_gradients import Iterate
+from invsolve.solvers.contrast import contrast_of
+from invsolve.solvers.fallback import solve_on_host
+from invsolve.solvers.stencil import Stencil
+
+DEFAULT_TOLERANCE = {"float64": 1e-8, "float32": 1e-5}
+MAX_ITERATIONS = 500
+
+_ALLOWED_ERROR = 30.0  # times `tol`, of u's peak
+_HARMLESS_CONTRAST = {"float64": 100.0, "float32": 50.0}  # a barrier around a region has many faces, and they add up
+_SPIKE = 10.0  # a well within a barrier lifts the peak far above the rest of u, which must be right too
+_NEARLY_SETTLED = 100.0  # times `tol`
+
+
+class Outcome(NamedTuple):
+    u: Float[Array, "*grid"]
+    iterations: Int[Array, ""]
+    residual: Float[Array, ""]
+    converged: Bool[Array, ""]
+    fallback: Bool[Array, ""]
+
+
+def judged_solve(
+    iterate: Callable[[Array, Stopping], Iterate], stencil: Stencil, source: Array, tol: Array, max_iterations: Array
+) -> Outcome:
+    """`iterate(source, stopping)` runs conjugate gradients on the stencil."""
+    contrast = contrast_of(stencil)
+    excess = jnp.maximum(contrast / _HARMLESS_CONTRAST[source.dtype.name], 1)
+    understatement = excess * jnp.minimum(excess, _SPIKE)
+    stopping = Stopping(tol, _ALLOWED_ERROR * tol / understatement, max_iterations)
+    u, iterations, residual, last_step = iterate(source, stopping)
+    settled = (last_step <= stopping.step) & jnp.isfinite(residual)
+
+    # Rounding in the fluxes is a source of its own, which a barrier magnifies as well.
+    rounding = jnp.finfo(source.dtype).eps * contrast
+    allowed = _ALLOWED_ERROR * jnp.maximum(tol, DEFAULT_TOLERANCE[source.dtype.name])
+    converged = settled & (rounding <= allowed)
+    if source.dtype == jnp.float32:  # where that bound fails for ordinary fields, so the error is measured instead
+
+        def measure_error(_: Array) -> Array:
+            roughly = Stopping(jnp.full_like(tol, jnp.inf), 0.5 / understatement, max_iterations)
+            error = iterate(source - stencil.apply(u), roughly)
+            return (error.last_step <= roughly.step) & (jnp.abs(error.u).max() <= allowed / 10 * jnp.abs(u).max())
+
+        converged = _if(settled & ~converged & (rounding < 1), measure_error, converged)
+
+    # A lowered limit on the iterations is a limit on the work, unless u may be right already.
+    may_go_on = (max_iterations >= MAX_ITERATIONS) | (last_step <= _NEARLY_SETTLED * tol) | (residual <= tol)
+    fallback = ~converged & may_go_on
+    finish = functools.partial(solve_on_host, stencil, source, contrast, tol, fallback)
+    u, residual, converged = _if(fallback, finish, (u, residual, converged))
+    return Outcome(u, iterations, residual, converged, fallback)
+
+
+def _if(condition: Array, change: Callable[[Any], Any], state: Any) -> Any:
+    """As a loop of one turn or none: under `vmap`, `lax.cond` would always run both branches."""
+    return lax.while_loop(lambda pair: pair[0], lambda pair: (False, change(pair[1])), (condition, state))[1]
