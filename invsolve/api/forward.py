@@ -1,6 +1,7 @@
 """`forward`: solving a problem whose fields are known."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ from invsolve.physics.steady.survey import Survey
 from invsolve.problem.anchoring import is_floating, refuse_imbalance
 from invsolve.problem.checks import frozen_array, require_shape
 from invsolve.problem.grid import active_cells, describe_cell, describe_extent
+from invsolve.problem.labelled import in_grid_order
+from invsolve.problem.mistakes import about_labels, about_values
 from invsolve.problem.options import Options, PathLike, is_path
 from invsolve.problem.problem import Problem, refuse_unknown_sides, setup, unknown_field
 from invsolve.problem.warnings import about_the_problem
@@ -59,7 +62,7 @@ def forward(
     theta = load_result(inputs["theta"]) if "theta" in inputs else theta
     read = files_read(inputs, problem)
     unknown, unknowns = unknown_field(problem), _unknowns(problem, theta)
-    told = warn(*about_the_problem(problem))
+    told = warn(*about_the_problem(problem), *_about_theta(problem, theta, unknowns))
     experiments = len(setup(problem).experiments)
     if devices != 1 and experiments == 1:
         raise InputError("this problem is one experiment, and cannot be split across devices: use devices 1")
@@ -125,6 +128,13 @@ def _unknowns(problem: Problem, theta: Any) -> Unknowns:
     if unknown == "source" and is_floating(layout):
         refuse_imbalance(grid, layout, field, experiments, "with theta as the source, ")
     return {unknown: np.where(active_cells(grid), field, 0.0)}
+
+
+def _about_theta(problem: Problem, theta: Any, unknowns: Unknowns) -> Iterator[str]:
+    if theta is not None and not isinstance(theta, Result):
+        yield from about_labels(problem.grid, in_grid_order("theta", theta)[1], "theta")
+        for key, values in unknowns.items():
+            yield from about_values(problem.grid, key, np.asarray(values), "theta")
 
 
 def _compared(

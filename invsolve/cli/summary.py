@@ -8,7 +8,7 @@ import click
 
 from invsolve.auxiliary import module_of
 from invsolve.io.output import figure_beside
-from invsolve.problem.checks import describe_number, describe_shape
+from invsolve.problem.checks import describe_number, describe_shape, listed
 
 _EXIT_STATUS, _NOT_CONVERGED = {"converged": 0, "interrupted": 130}, 3
 _SIGMA_SOURCES = {
@@ -34,8 +34,8 @@ def describe(summary: Summary) -> str:
     if summary["model"] != "poisson":
         return tabulate(_auxiliary(summary))
     if summary.get("command") == "forward":
-        return tabulate(_forward(summary))
-    table = tabulate(_fit(summary))
+        return tabulate([*_forward(summary), *_unused(summary)])
+    table = tabulate([*_fit(summary), *_unused(summary)])
     if not summary.get("chosen") or "weight_source" in summary:
         return table
     heading = f"Chosen from the data: {', '.join(summary['chosen'])}. To keep them, put in the problem file:"
@@ -53,6 +53,11 @@ def _ran_on(summary: Summary) -> tuple[str, str]:
     if processes > 1:
         hardware += f" in {processes} processes"
     return "ran on", f"{summary['backend']} backend, {hardware}, {summary['dtype']}"
+
+
+def _unused(summary: Summary) -> Lines:
+    for key, headers in summary.get("unused_columns", {}).items():
+        yield "not used", f"in {key}: {listed(list(map(repr, headers)), 20)}"
 
 
 def _size(summary: Summary) -> str:

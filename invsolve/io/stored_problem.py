@@ -13,7 +13,7 @@ from invsolve.problem.equation import UNKNOWN, Equation, table
 from invsolve.problem.grid import Grid
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.prior import Prior
-from invsolve.problem.problem import Problem, points_of, tables_of, warnings_on_reading
+from invsolve.problem.problem import Problem, points_of, warnings_on_reading
 from invsolve.problem.rows import READINGS
 
 _TABLES = ("wells", "fixed", "leaks")
@@ -36,9 +36,8 @@ def problem_settings(problem: Problem) -> dict[str, Any]:
     grid = {key.name: getattr(problem.grid, key.name) for key in fields(Grid) if key.compare}  # all but the mask
     ratio = problem.equation.vertical_ratio
     settings = {"title": problem.title, "grid": grid, "boundary": asdict(problem.boundary), "vertical_ratio": ratio}
-    unused = {key: list(rows.unused) for key, rows in tables_of(problem).items() if rows.unused}
-    doubts = {"unused_columns": unused, "input_warnings": [*warnings_on_reading(problem), *about_the_input(problem)]}
-    return settings | {name: found for name, found in doubts.items() if found}
+    told = [*warnings_on_reading(problem), *about_the_input(problem)]  # for a design to repeat
+    return settings | ({"input_warnings": told} if told else {})
 
 
 def stored_grid(result: Result) -> Grid:

@@ -18,10 +18,18 @@ from invsolve.io.provenance import input_settings, without_folders
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import problem_arrays, problem_settings
 from invsolve.physics.steady.poisson import Poisson
-from invsolve.problem.equation import table
 from invsolve.problem.grid import active_cells
 from invsolve.problem.options import is_path
-from invsolve.problem.problem import InputFile, Problem, observed_field, points_of, setup, unknown_field
+from invsolve.problem.problem import (
+    InputFile,
+    Problem,
+    observed_field,
+    points_of,
+    setup,
+    tables_of,
+    unknown_field,
+    warnings_on_reading,
+)
 from invsolve.solvers.backends import fallback_warnings
 from invsolve.status import Status
 
@@ -54,10 +62,11 @@ def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, InputFil
     described = {"unknown": unknown, "shape": grid.shape, "experiments": len(experiments)}
     device = jax.local_devices(backend=findings.summary["device"])[0]
     warnings = [*fallback_warnings(findings.settings["backend"], device), *findings.summary["warnings"]]
-    summary = findings.summary | described | {"warnings": warnings}
+    summary = findings.summary | described | {"warnings": warnings_on_reading(problem) + warnings}
+    if unused := {key: list(rows.unused) for key, rows in tables_of(problem).items() if rows.unused}:
+        summary["unused_columns"] = unused
     settings = findings.settings | {"unknown": unknown} | problem_settings(problem)
-    tables = points_of(problem), *(table(problem.equation, name) for name in ("wells", "fixed", "leaks"))
-    origins = [rows.origin for rows in tables if rows]  # a problem may have been built from another's tables
+    origins = [rows.origin for rows in tables_of(problem).values()]  # they may have come from another problem
     return as_result(Findings(arrays, summary, settings), dimensions, inputs, hashes, origins)
 
 

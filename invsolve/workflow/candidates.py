@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from invsolve.errors import warn
 from invsolve.io.problem_file import read_rows
 from invsolve.problem.equation import table
 from invsolve.problem.grid import Grid
 from invsolve.problem.layout import FREE, interior
+from invsolve.problem.mistakes import about_a_table
 from invsolve.problem.options import is_path
 from invsolve.problem.positions import cell_numbers, coordinates_of, holding_cells, locate
 from invsolve.problem.problem import Problem, setup
@@ -44,7 +46,9 @@ def sites_of(problem: Problem, candidates: object, count: int) -> Readings:
         sites = readings_at(lattice(problem, count))
     else:
         places = read_rows(Path(candidates), PLACES, problem.grid)[0] if is_path(candidates) else candidates
-        sites = point_readings(problem.grid, as_rows("candidates", places, PLACES), ("",))
+        rows = as_rows("candidates", places, PLACES)
+        sites = point_readings(problem.grid, rows, ("",))
+        warn(*about_a_table(problem.grid, rows, PLACES))
         sites = sites.chosen(np.unique([sites.sensor, sites.reference], axis=1, return_index=True)[1])
     known = setup(problem).readings
     assert known is not None

@@ -26,6 +26,7 @@ from invsolve.problem.problem import (
     InputFile,
     Problem,
     files,
+    observed_field,
     points_of,
     refuse_unknown_sides,
     require_valid_field,
@@ -89,7 +90,7 @@ def check_for_fitting(problem: Problem, dtype: str) -> None:
     points = points_of(problem)
     if points and "value" not in points:
         raise InputError(f"{points.origin} has no values to fit: add a column 'value', or name it in columns")
-    size, limit = np.nanmax(np.abs(points["value"] if points else np.asarray(problem.data.field))), _LARGEST[dtype]
+    size, limit = np.nanmax(np.abs(points["value"] if points else np.asarray(observed_field(problem)))), _LARGEST[dtype]
     if not 1 / limit <= size <= limit:
         raise InputError(
             f"the data's largest value is {size:.3g} in size, and a fit in {dtype} needs {1 / limit:g} to {limit:g}: "

@@ -114,3 +114,11 @@ def test_every_layer_of_a_thin_aquifer_has_candidates():
 def test_a_fit_to_a_field_has_no_design():
     with pytest.raises(InputError, match="not that of a fit to point readings"):
         design(fit(field_problem(measured()[1]), quiet=True))
+
+
+def test_a_design_repeats_what_was_said_of_the_input_and_looks_over_its_candidates():
+    result = replace(fitted(), settings={**fitted().settings, "input_warnings": ["the units differ"]})
+    with pytest.warns(InvsolveWarning) as caught:
+        design(result, count=1, candidates={"x": [WIDTH / 3], "y": [HEIGHT / 3], "cost": [5]})
+    first, second = (str(each.message) for each in caught)
+    assert first == "the fit warned: the units differ" and second.startswith("candidates: the column 'cost'")

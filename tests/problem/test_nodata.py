@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from invsolve import Boundary, Data, Equation, Grid, InputError, Problem, forward
+from invsolve import Boundary, Data, Equation, Grid, InputError, InvsolveWarning, Problem, forward, predict, solve
 from invsolve.problem.mistakes import about_the_input
+from invsolve.workflow.inputs import check_for_fitting
 
 GRID = Grid(nx=12, ny=10, x=(0, 120), y=(0, 100))
 CODES = [-999, -999.99, float(np.float32(-999.99)), -999.25, -888, -99, 999, 9999, -32768, 65535]
@@ -74,6 +75,18 @@ def test_inactive_cells_may_hold_anything():
 
     for filling in (-999, 1e30, -np.inf):
         np.testing.assert_equal(solved(filling), solved(1.0))
+
+
+def test_a_fit_looks_only_at_active_cells():
+    grid, data = Grid(nx=12, ny=10, active=~CELLS), Data(field=np.where(CELLS, 1e30, BUMPS))
+    check_for_fitting(Problem(grid=grid, equation=Equation(source="unknown"), data=data), "float32")
+
+
+def test_a_code_in_a_field_that_is_an_argument_is_named():
+    problem, coded = Problem(grid=GRID, equation=Equation(source="unknown")), np.where(CELLS, -999, BUMPS)
+    for run, given in ((forward, {"theta": coded}), (predict, {"source": coded}), (solve, {})):
+        with pytest.warns(InvsolveWarning, match="3 cells .* -999 lies far"):
+            run(problem if given else coded, **given, backend="jax")
 
 
 def test_sound_extremes_are_not_suspected():

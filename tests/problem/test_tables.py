@@ -5,6 +5,7 @@ import pandas
 import pytest
 
 from invsolve import Data, Equation, Grid, InputError, InvsolveWarning, Problem, forward, load_problem, predict
+from invsolve.cli.summary import describe
 from invsolve.problem.mistakes import about_the_input
 from invsolve.report.description import describe_problem
 
@@ -139,7 +140,7 @@ def test_labels_are_listed_without_a_warning(load):
     labels = {"WellID": 7, "name": "P7", "Read by": "A. Lind"}
     problem = load(points=labels)
     assert ("not used", "in points.csv: 'WellID', 'name', 'Read by'") in describe_problem(problem)
-    assert forward(problem, backend="jax").settings["unused_columns"] == {"points": list(labels)}
+    assert "in points: 'WellID', 'name', 'Read by'" in describe(forward(problem, backend="jax").summary)
 
 
 def test_predict_warns_as_forward_does(load):
@@ -156,4 +157,4 @@ def test_a_result_keeps_what_was_said_while_a_file_was_read(load, tmp_path):
         file.write("Measured in May\n")
     with pytest.warns(InvsolveWarning, match="took this for a note") as caught:
         result = forward("p.toml", backend="jax")
-    assert result.settings["input_warnings"] == [str(each.message) for each in caught] and len(caught) == 1
+    assert result.summary["warnings"] == [str(each.message) for each in caught] and len(caught) == 1
