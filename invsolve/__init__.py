@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 __version__ = "0.2.0"
 
+import_module("invsolve.parallel.forks")  # it must see a fork that comes before any other use
+
 if TYPE_CHECKING:
     from invsolve.api.design import Design as Design
     from invsolve.api.design import design as design

@@ -20,6 +20,7 @@ from invsolve.io.result import Result
 from invsolve.parallel.devices import running_on
 from invsolve.report.assembly import Findings, as_result
 from invsolve.report.warnings import stopped_short
+from invsolve.solvers.backends import fallback_warnings
 from invsolve.status import Status
 from invsolve.workflow.checkpoints import Checkpoints
 from invsolve.workflow.fingerprint import digest, fingerprint
@@ -73,7 +74,8 @@ def fit_auxiliary(
         found = task.outputs(*jax.device_get((descent.point.parameters, descent.point.report)))
         show(f"{status} after {descent.steps} steps", 1)
     stopped = [] if status == Status.CONVERGED else [stopped_short(status, _OWN_REASONS.get(status))]
-    told = warn(*stopped, *found.warnings)
+    told = fallback_warnings(options.backend, device) if options.has_kernels else []
+    told += warn(*stopped, *found.warnings)
 
     losses, gains = np.transpose([descent.first, *loop.history])
     losses += task.loss_offset

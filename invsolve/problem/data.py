@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,7 +28,8 @@ class Data:
     field: ArrayLike | None = None
     points: Mapping[str, ArrayLike] | None = None
     sigma: float | None = None
-    _labels: Labels = dataclasses.field(init=False, repr=False)
+    if TYPE_CHECKING:  # not a field, so that asdict gives the arguments alone
+        _labels: Labels = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         if (self.field is None) == (self.points is None):

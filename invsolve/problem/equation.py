@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
@@ -26,7 +27,8 @@ class Equation:
     fixed: Mapping[str, ArrayLike] | None = None
     leaks: Mapping[str, ArrayLike] | None = None
     vertical_ratio: float = 1.0
-    _labels: Labels = field(init=False, repr=False)
+    if TYPE_CHECKING:  # not a field, so that asdict gives the arguments alone
+        _labels: Labels = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_labels", labels_by_name(coefficient=self.coefficient, source=self.source))

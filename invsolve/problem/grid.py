@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,7 +31,8 @@ class Grid:
     z: tuple[float, float] = (0.0, 1.0)
     centering: str = "cell"
     active: ArrayLike | None = field(default=None, compare=False, repr=False)
-    _labels: Labels = field(init=False, repr=False, compare=False)
+    if TYPE_CHECKING:  # not a field, so that asdict gives the arguments alone
+        _labels: Labels = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         require_choice("centering", self.centering, ("cell", "node"))

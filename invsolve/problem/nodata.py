@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from invsolve.errors import InputError
 from invsolve.problem.checks import listed
 
 # What a quantity's sound values are like. Those that are `measured` vary gradually and seldom repeat. The `level` of a
@@ -43,11 +44,25 @@ def drowning_codes(measured: np.ndarray) -> list[float]:
     return [code for code in nodata_codes(measured, "measured") if abs(code) > max(_HUGE, _RESOLVED * others)]
 
 
+def refuse_certain_codes(name: str, field: np.ndarray, kind: Kind) -> None:
+    """Those that nobody means as numbers."""
+    if not (np.abs(field) >= 9999).any():
+        return
+    drowning = drowning_codes(field) if kind == "measured" else []
+    for code in nodata_codes(field, kind):
+        if _text(code).startswith(("-9999", "-32768")) or abs(code) > 9e29 or code in drowning:
+            where = describe_cells(field == code)
+            raise InputError(f"{name}, {where}: {code:.7g} is a code for no data, not a value; {_remedy(kind)}")
+
+
 def about_a_field(name: str, values: np.ndarray, kind: Kind, active: np.ndarray | None = None) -> Iterator[str]:
-    remedy = "write NaN there" if kind == "measured" else "give the true value, or make such cells inactive"
     for code in nodata_codes(values if active is None else values[active], kind)[:MOST_CODES]:
         where = describe_cells((values == code) & (True if active is None else active))
-        yield f"{name}, {where}: {far_from_the_others('value', code)}, {remedy}"
+        yield f"{name}, {where}: {far_from_the_others('value', code)}, {_remedy(kind)}"
+
+
+def _remedy(kind: Kind) -> str:
+    return "write NaN there" if kind == "measured" else "give the true value, or make such cells inactive"
 
 
 def far_from_the_others(what: str, code: float) -> str:

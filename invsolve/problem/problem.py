@@ -17,7 +17,7 @@ from invsolve.problem.footprint import host_bytes, require_room
 from invsolve.problem.grid import Grid, active_cells, describe_cell
 from invsolve.problem.labelled import Labels
 from invsolve.problem.layout import Layout, lay_out
-from invsolve.problem.nodata import describe_cells, drowning_codes
+from invsolve.problem.nodata import describe_cells, refuse_certain_codes
 from invsolve.problem.prior import FOREIGN_KEYS, Prior, blocks_along
 from invsolve.problem.readings import Readings, name_experiments, point_readings
 from invsolve.problem.rows import TABLES, Rows, with_units
@@ -170,6 +170,8 @@ def _check_fields(problem: Problem) -> None:
     for key in ("coefficient", "source"):
         if np.ndim(values := getattr(problem.equation, key)):
             require_valid_field(grid, key, values, named(problem, key))
+            if key == "source":  # a huge κ may be meant, and a negative one has just been refused
+                refuse_certain_codes(named(problem, key), np.where(active_cells(grid), values, np.nan), "flow")
     if problem.data is not None and problem.data.field is not None:
         require_shape(named(problem, "field"), np.shape(problem.data.field), grid.shape)
         _check_observed(named(problem, "field"), cast(np.ndarray, observed_field(problem)))
@@ -181,9 +183,7 @@ def _check_observed(name: str, field: np.ndarray) -> None:
     if (infinite := np.isinf(field)).any():
         where = describe_cells(infinite)
         raise InputError(f"{name} must be finite, or NaN for a gap, but is {field[infinite][0]:g} in {where}")
-    for code in drowning_codes(field):
-        where = describe_cells(field == code)
-        raise InputError(f"{name}, {where}: {code:.7g} is so huge that it must be a code for no data: write NaN there")
+    refuse_certain_codes(name, field, "measured")
 
 
 def _check_prior(problem: Problem) -> None:

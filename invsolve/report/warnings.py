@@ -55,7 +55,7 @@ def _about_the_edge(u: np.ndarray) -> Iterator[str]:
 
 def after_fitting(problem: Problem, summary: Mapping[str, Any], options: Options, is_at_odds: bool) -> Iterator[str]:
     if (status := summary["status"]) != Status.CONVERGED:
-        first = ", but first mend what the warning before this names" * (is_at_odds and status != Status.INTERRUPTED)
+        first = ", but first mend what the warnings before this name" * (is_at_odds and status != Status.INTERRUPTED)
         yield stopped_short(status) + first
     elif "weight_source" in summary:
         yield from _about_the_weight(summary)

@@ -43,12 +43,20 @@ def test_a_code_in_another_table_is_named(code):
         assert message.startswith(f"{key}, row 1: the {column} {code:g} lies far")
 
 
-@pytest.mark.parametrize("code", CODES)
+@pytest.mark.parametrize("code", [code for code in CODES if -9999 < code < 1e30])
 def test_a_code_in_a_field_is_named_with_its_cells(code):
     found = said(Data(field=np.where(CELLS, code, 310 + BUMPS)), source=np.where(CELLS, code, 1e-3))
     found += said(coefficient=np.where(CELLS, code, np.exp(BUMPS))) if code > 0 else []
     where = f"3 cells at index [1, 2], [1, 3], [3, 4]: the value {code:.7g} lies far"
     assert len(found) == 2 + (code > 0) and all(where in message for message in found)
+
+
+@pytest.mark.parametrize("code", [-9999, -99999.9, -32768, 1e30])
+def test_the_plainest_codes_in_a_field_are_refused(code):
+    with pytest.raises(InputError, match=r"field, 3 cells .* is a code for no data"):
+        said(Data(field=np.where(CELLS, code, 310 + BUMPS)))
+    with pytest.raises(InputError, match=r"source, 3 cells .* is a code for no data"):
+        said(source=np.where(CELLS, code, 1e-3))
 
 
 @pytest.mark.parametrize("code", [1e20, -3.4028235e38, np.inf])

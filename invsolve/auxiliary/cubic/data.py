@@ -13,6 +13,7 @@ from invsolve.io.fields import FieldFile, named_arrays, read_raster
 from invsolve.io.rasters.points import point_headers
 from invsolve.io.rasters.variables import Variable, unpacked
 from invsolve.problem.checks import describe_shape
+from invsolve.problem.nodata import refuse_certain_codes
 from invsolve.problem.options import PathLike
 
 _NAMES_OF_OUT = ("out", "data/observed")
@@ -57,6 +58,8 @@ def read_cubic(data: PathLike, factor: float | PathLike | None) -> tuple[np.ndar
     for place, name, values in ((file.path, "out", out), (origin, "A", a), (file.path, "out / A", ratio)):
         if len(infinite := np.argwhere(np.isinf(values[INTERIOR]))):
             raise InputError(f"{place}: {name} is infinite at {(infinite[0] + 1).tolist()}; write NaN for a gap")
+    for name, values in ((f"out ({file.path})", out), (f"A ({origin})", a)):
+        refuse_certain_codes(name, values, "measured")
     if np.isnan(ratio[INTERIOR]).all():
         raise InputError(f"{file.path}: no interior cell has both a value of out and an A other than 0")
     return a, out

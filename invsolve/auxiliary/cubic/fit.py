@@ -12,6 +12,7 @@ from invsolve.auxiliary.cubic.primitive import INTERIOR
 from invsolve.auxiliary.task import Outputs, Report, Task, relative_error, require_memory, stored
 from invsolve.parallel.devices import default_device
 from invsolve.problem.grid import Grid
+from invsolve.problem.nodata import about_a_field
 from invsolve.solvers.backends import choose_backend
 
 _RMS_GRADIENT = {"float64": 1e-11, "float32": 1e-6}
@@ -41,7 +42,7 @@ def prepare(options: Options) -> Task:
         found.add("parameters", {"p": p.astype(options.dtype)})
         found.add("data", {"A": a, "observed": observed, "predicted": predicted})
         if truth is None:
-            found.warnings += _warnings(observed, known)
+            found.warnings += [*about_a_field("out", observed, "measured"), *_warnings(observed, known)]
         else:
             found.add("truth", {"p": np.where(known, truth, np.nan)})
             chi2 = np.mean(((predicted - observed)[known] / sigma) ** 2) if sigma else None

@@ -15,11 +15,12 @@ from invsolve.auxiliary.task import Report
 from invsolve.errors import InputError
 from invsolve.problem.checks import describe_shape
 from invsolve.solvers.arrays import device_of
-from invsolve.solvers.backends import choose_backend
+from invsolve.solvers.backends import choose_backend, with_fallback
 
 _BACKENDS = {"jax": jax.jit(plain), "fused": jax.jit(fused)}
 
 
+@with_fallback
 def cubic(p: ArrayLike, a: ArrayLike, *, backend: str = "auto") -> Float[Array, "nz ny nx"]:
     """A·p³ inside a 3D array, and zero in its halo: the outermost cells, whose inputs are not used.
 
