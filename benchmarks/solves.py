@@ -1,4 +1,4 @@
-"""`python -m benchmarks.solves [backends] [growth] [batches]` times the converged solve on JAX's default device."""
+"""`python -m benchmarks.solves [backends] [growth] [batches] [barriers]` times the solve on JAX's default device."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -50,6 +50,20 @@ def batches(on_gpu: bool) -> None:
         click.echo(f"{count} solves, {describe_shape(shape)}: {_side_by_side(programs)}; {iterations} iterations")
 
 
+def barriers(on_gpu: bool) -> None:
+    """A uniform source among four nested walls, one cell thick."""
+    for shape in ((512, 512), (64, 64, 64)):
+        ring = np.abs(np.indices(shape) - shape[0] // 2).max(0)
+        walls = np.isin(ring, np.round(shape[0] * np.array([0.1, 0.2, 0.3, 0.4])))
+        for contrast in (1, 1e6, 1e12):
+            program = partial(solve, jnp.ones(shape), jnp.where(walls, 1 / contrast, 1.0))
+            found = program()
+            click.echo(
+                f"{describe_shape(shape)}, contrast {contrast:.0e}: {1000 * median_seconds([program])[0]:.1f} ms, "
+                f"{found.iterations} iterations, converged {found.converged}, fall-back {found.fallback}"
+            )
+
+
 def _solves(shape: tuple[int, ...], count: int, backend: str) -> partial[Solution]:
     kappa = jnp.exp(smooth_theta(shape))
     wells = np.random.default_rng(0).integers(kappa.size, size=count)
@@ -66,7 +80,7 @@ def _side_by_side(programs: Sequence[Callable[[], Any]]) -> str:
     return f"jax {1000 * plain:.2f} ms, fused {1000 * fused:.2f} ms ({plain / fused:.1f}×)"
 
 
-_PARTS = {part.__name__: part for part in (backends, growth, batches)}
+_PARTS = {part.__name__: part for part in (backends, growth, batches, barriers)}
 
 
 @click.command()

@@ -22,6 +22,7 @@ from invsolve.parallel.devices import describe_run, running_on
 from invsolve.parallel.sharding import leads, require_same
 from invsolve.physics.steady.inversion import inverse_problem, preconditioner_for
 from invsolve.problem.footprint import require_room_for_samples
+from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.options import Options, PathLike, is_path, refuse
 from invsolve.problem.prior import FOREIGN_KEYS
 from invsolve.problem.problem import Problem, has_field, is_plain, prior_kind, unknown_field
@@ -29,6 +30,7 @@ from invsolve.report.assembly import Findings, assemble
 from invsolve.report.disagreement import about_the_level, disagreements
 from invsolve.report.findings import findings_of
 from invsolve.report.warnings import before_fitting
+from invsolve.solvers import fallback
 from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.status import Status
 from invsolve.workflow.checkpoints import Checkpoints
@@ -141,7 +143,7 @@ def _fit_poisson(
     checkpoints: Checkpoints,
     quiet: bool,
 ) -> Result:
-    began = time.perf_counter()
+    began, handed_over = time.perf_counter(), fallback.tally["solves"]
     if settings.devices != 1 and (problem is None or has_field(problem)):
         raise InputError("a whole field is one experiment, and cannot be split across devices: use devices 1")
     with running_on(settings.device, settings.devices) as device, progress_bar(quiet or not leads()) as show:
@@ -160,10 +162,12 @@ def _fit_poisson(
         posed, comparison = inverse_problem(given.problem, settings, backend)
         at_odds = warn(*disagreements(given.problem, comparison))
         estimate = Recovery(posed, settings, journal, start, show).run()
-        arrays, summary, chosen = findings_of(given.problem, settings, backend, posed, estimate, bool(at_odds))
+        is_suspect = bool(at_odds or about_the_input(given.problem))
+        arrays, summary, chosen = findings_of(given.problem, settings, backend, posed, estimate, is_suspect)
         show(f"step {summary['steps']}, chi² {summary['chi2']:.4g}", 1)
     summary |= {name: getattr(settings, name) for name in ("model", "solver", "sweeps", "dtype")}
     summary |= hardware | {"seconds": time.perf_counter() - began}
+    summary["fallback_solves"] = fallback.tally["solves"] - handed_over
     level = () if at_odds else about_the_level(given.problem, comparison, estimate)
     summary["warnings"] = told + at_odds + warn(*level, *summary["warnings"])
     if given.truth is not None:

@@ -55,6 +55,12 @@ def _ran_on(summary: Summary) -> tuple[str, str]:
     return "ran on", f"{summary['backend']} backend, {hardware}, {summary['dtype']}"
 
 
+def _multigrid(summary: Summary) -> str:
+    count = summary.get("fallback_solves")
+    fallback = f"; {count:,} solve(s) fell back to algebraic multigrid, which is slower" if count else ""
+    return f"{summary['solver']} multigrid{fallback}"
+
+
 def _unused(summary: Summary) -> Lines:
     for key, headers in summary.get("unused_columns", {}).items():
         yield "not used", f"in {key}: {listed(list(map(repr, headers)), 20)}"
@@ -89,14 +95,14 @@ def _forward(summary: Summary) -> Lines:
     residual = describe_number(summary["residual"], ".2g")
     yield "status", f"{summary['status']} after {effort}; relative residual {residual}"
     yield "problem", f"u on {_size(summary)}{_experiments(summary)}, read {summary['readings']:,} times"
-    yield "solver", f"{summary['solver']} multigrid"
+    yield "solver", _multigrid(summary)
     yield _ran_on(summary)
     if "rms" in summary:
         yield "misfit", f"RMS {describe_number(summary['rms'])}, chi² {describe_number(summary['chi2'])}"
 
 
 def _fit(summary: Summary) -> Lines:
-    solver = f"{summary['solver']} multigrid"
+    solver = _multigrid(summary)
     if summary["sweeps"] is not None:
         distance = describe_number(summary["distance_from_converged"], ".2%")
         solver = f"{summary['sweeps']} plain {summary['solver']} sweeps; their u is {distance} off the converged one"

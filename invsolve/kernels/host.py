@@ -18,7 +18,7 @@ from invsolve.kernels import xla_abi as abi
 Function = Callable[[list[np.ndarray], list[np.ndarray]], None]
 
 _Native = ctypes.CFUNCTYPE(c_void_p, c_void_p)  # handlers, and the functions that XLA lends them
-_registered = []  # XLA holds no reference to them
+_registered: list[Any] = []  # XLA holds no reference to them
 
 
 def register(name: str, function: Function) -> None:

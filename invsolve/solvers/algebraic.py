@@ -7,7 +7,7 @@ import numpy as np
 import pyamg
 import scipy.sparse
 
-_EPS = np.finfo(float).eps
+_SHIFT = 1e-14  # of the diagonal, whose rounding would otherwise leave a sealed region singular
 _MOST_ROUNDS, _MOST_ITERATIONS = 4, 60
 _COARSEST_POINTS = 300
 _LEAST_CORRECTION = 1e-7  # of u's peak: a round that changes u by less shows that it was right
@@ -18,8 +18,8 @@ class AlgebraicSolver:
 
     def __init__(self, faces: list[np.ndarray], leak: np.ndarray, contrast: float) -> None:
         self.faces, self.leak = [face.astype(float) for face in faces], leak.astype(float)
-        # The matrix's diagonal rounds away any barrier weaker than ε, which then hides as much error.
-        self.hidden = max(1.0, 100 * _EPS * contrast)
+        # The V-cycle sees through a barrier that is weaker than the shift, so its steps then understate the error.
+        self.understatement = max(1.0, 100 * _SHIFT * contrast)
         matrix = self._matrix()
         self.unit = matrix.diagonal().max()
         splitting = "RS", {"second_pass": True}
@@ -29,10 +29,10 @@ class AlgebraicSolver:
 
     def solve(self, source: np.ndarray, tol: float) -> np.ndarray | None:
         """By iterative refinement, with residuals in extended precision. None if that does not settle."""
-        u = np.zeros(source.shape)
+        u, tol = np.zeros(source.shape), min(tol, _LEAST_CORRECTION / 100) / self.understatement
         for _ in range(_MOST_ROUNDS):
             residual = (source - self.apply(u.astype(np.longdouble))).astype(float)
-            correction, settled = self._correction(residual, np.abs(u).max(), min(tol, 1e-9) / self.hidden)
+            correction, settled = self._correction(residual, np.abs(u).max(), tol)
             u += correction
             if settled and np.abs(correction).max() <= _LEAST_CORRECTION * np.abs(u).max():
                 return u
@@ -67,7 +67,8 @@ class AlgebraicSolver:
             face, index, total = (np.moveaxis(field, axis, 0) for field in (face, number, diagonal))
             total += face[:-1] + face[1:]
             entries += [(-face[1:-1], *pair) for pair in itertools.permutations((index[:-1], index[1:]))]
-        entries.append((np.where(diagonal == 0, diagonal.max(), diagonal), number, number))  # also for no unknowns
+        diagonal[diagonal == 0] = diagonal.max()  # points that are no unknowns
+        entries.append(((1 + _SHIFT) * diagonal, number, number))
         values, rows, columns = (np.concatenate(parts, axis=None) for parts in zip(*entries, strict=True))
         matrix = scipy.sparse.csr_array((values, (rows, columns)))
         matrix.eliminate_zeros()

@@ -15,7 +15,7 @@ from invsolve.problem.footprint import host_bytes
 from invsolve.solvers.stencil import Stencil
 
 _TARGET = "invsolve_fallback"
-_BYTES_PER_POINT = {2: 900, 3: 2500}
+_BYTES_PER_POINT = {2: 700, 3: 1400}
 
 tally: Counter[str] = Counter()  # its "solves" are those handed over in this process
 

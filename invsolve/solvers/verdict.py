@@ -69,4 +69,4 @@ def judged_solve(
 
 def _if(condition: Array, change: Callable[[Any], Any], state: Any) -> Any:
     """As a loop of one turn or none: under `vmap`, `lax.cond` would always run both branches."""
-    return lax.while_loop(lambda pair: pair[0], lambda pair: (False, change(pair[1])), (condition, state))[1]
+    return lax.while_loop(lambda pair: pair[0], lambda pair: (jnp.bool_(False), change(pair[1])), (condition, state))[1]

@@ -190,7 +190,7 @@ def test_a_model_that_fails_ends_the_fit_with_a_status_that_names_a_remedy(optim
     data = Observations(OBSERVED, np.full(READINGS, SIGMA), np.ones(READINGS, bool))
     problem = InverseProblem(type(MODEL)(MODEL.lengths * np.nan), data, families())
     status = Recovery(problem, Options(optimizer=optimizer)).run().status
-    assert status == "solver-failed" and "try float64" in status.message
+    assert status == "solver-failed" and "give the prior bounds" in status.message
 
 
 def test_the_check_of_imports_refuses_one_from_inference_to_an_equation(tmp_path):

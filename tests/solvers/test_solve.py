@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from invsolve import Grid, solve
+from invsolve import Grid, solve, sweep
 from tests.reference import direct_solve, matrix, nodes, relative_error, slope
 
 
@@ -55,15 +55,6 @@ def test_iterations_do_not_grow_with_the_grid(device, solver, n):
 def test_stretched_cells_converge_quickly(shape, rng):
     solution = solve(rng.normal(size=shape))
     assert solution.converged and solution.iterations <= 15
-
-
-@pytest.mark.parametrize(("exponent", "converges"), [(6, True), (24, False)])
-def test_rounding_excuses_only_so_much(backend, exponent, converges):
-    """Within a ring that hardly conducts, u is so large that its differences are lost."""
-    kappa = np.ones((40, 40))
-    kappa[2:-2, 2:-2] = 10.0**-exponent
-    kappa[4:-4, 4:-4] = 1
-    assert solve(np.ones((40, 40)), kappa, backend=backend).converged == converges
 
 
 def test_derivatives_in_both_fields(backend, rng):
@@ -141,3 +132,29 @@ def test_bad_values_under_jit_do_not_converge():
     ones = jnp.ones((20, 20))
     assert not jax.jit(solve)(ones, ones.at[3, 3].set(-1)).converged
     assert not jax.jit(solve)(ones.at[3, 3].set(jnp.nan), ones).converged
+
+
+def test_the_transpose_is_the_same_solve(backend, rng):
+    weights, kappa = rng.normal(size=(23, 14)), np.exp(rng.normal(size=(23, 14)))
+
+    def transposed(**options):
+        return jax.linear_transpose(lambda f: solve(f, kappa, backend=backend, **options).u, weights)(weights)[0]
+
+    assert relative_error(transposed(), direct_solve(weights, kappa)) < 1e-7
+    assert np.isnan(transposed(max_iterations=1)).all()
+
+
+@pytest.mark.parametrize(("function", "backend_name"), [(solve, "fused"), (solve, "jax"), (sweep, "jax")])
+def test_float32_gradients_do_not_depend_on_the_units(device, function, backend_name, rng):
+    theta, shape = rng.normal(size=(2, 9, 11)).astype(np.float32)
+
+    @jax.jit
+    def gradient(kappa, source):
+        def loss(theta):
+            found = function(source * shape, kappa * jnp.exp(theta), backend=backend_name)
+            return jnp.mean((getattr(found, "u", found) * (kappa / source)) ** 2)
+
+        return jax.grad(loss)(theta)
+
+    for kappa, source in np.float32([(1e-24, 1e-20), (1e22, 1e25)]):
+        assert relative_error(gradient(kappa, source), gradient(np.float32(1), np.float32(1))) < 1e-4
