@@ -48,7 +48,7 @@ class Uncertainty(NamedTuple):
     samples: Unknowns | None
     leverage: np.ndarray  # how far each reading pulls its own prediction, from 0 to 1
     held_out_variance: np.ndarray | None  # of each held-out prediction, over its sigma²
-    levels: dict[str, Level]  # of each unknown whose guess has a std
+    levels: dict[str, Level]  # of each logarithm whose mean is chosen, and each unknown whose guess has a std
 
 
 @dataclass(frozen=True)

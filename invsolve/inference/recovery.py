@@ -174,7 +174,7 @@ class Recovery:
         std, leverage = space.unknowns(np.sqrt(posterior.variance)), 1 - posterior.curvature.unexplained()
         levels = {}
         for name, family in self.prior.families.items():
-            if math.isfinite(family.guess_std):
+            if math.isfinite(family.guess_std) or (family.logarithmic and "mean" in family.free):
                 ones, dual = space.filled({other: other == name for other in space.names}), np.asarray(point.dual)
                 levels[name] = posterior.level(ones, ones * self.prior.cell_counts(), dual, family.guess_std)
         return Uncertainty(std, samples, leverage, variance, levels)

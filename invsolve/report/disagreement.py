@@ -8,12 +8,13 @@ from invsolve.inference.estimate import Estimate
 from invsolve.physics.steady.initial_guess import Regression
 from invsolve.physics.steady.inversion import Comparison
 from invsolve.problem.grid import active_cells
-from invsolve.problem.problem import Problem, unknown_field
+from invsolve.problem.problem import Problem, prior_kind, unknown_field
 
 _FAR = 3  # standard deviations
 _LEAST_FACTOR, _FAR_FACTOR, _VAGUE_FACTOR = 5, 20, 300  # between a median and the best uniform field
 _BASELINE_FACTOR = 1.5
-_LOOSE_LEVEL = 0.2  # the std of the mean of ln κ: beyond it the linearisation fails, and true errors are far larger
+_LOOSE_LEVEL = 0.1  # the std of the mean of ln κ: beyond it the linearisation fails, and true errors can be far larger
+_SAFE = 2  # margins
 _STRONG_PULL = 2.5  # standard errors
 _UNITS = "check the units of the median, the rates and the source, or leave the median out"
 _SIGNS = "check the signs of the rates, fluxes and source (positive injects), and that no drawdown is given as a head"
@@ -39,18 +40,21 @@ def disagreements(problem: Problem, comparison: Comparison) -> Iterator[str]:
 
 
 def about_the_level(problem: Problem, comparison: Comparison, estimate: Estimate) -> Iterator[str]:
-    """Where a uniform medium leaves the level of κ open the fit may not, so the posterior has the last word."""
+    """Where a uniform medium leaves the level of κ in doubt, the posterior has the last word."""
     line, median, uncertainty = comparison.uniform.line, problem.prior.median, estimate.uncertainty
-    if line is None or not comparison.is_vague:
+    if line is None or unknown_field(problem) == "source" or line.effect > _SAFE * line.margin:
         return
-    level = None if isinstance(uncertainty, str) else uncertainty.levels["coefficient"]
+    level = None if isinstance(uncertainty, str) else uncertainty.levels.get("coefficient")
+    if not (comparison.is_vague or level):
+        return
     against = f". They also go against what drives the flow: {_SIGNS}" * (line.effect < -line.error)
     moved = float(estimate.unknowns["coefficient"][active_cells(problem.grid)].mean()) - comparison.start
-    if median is None and (level is None or level.std > _LOOSE_LEVEL):
+    remedy = "bounds, as total variation heeds no median" if prior_kind(problem) == "tv" else "median"
+    if median is None and (level is None or level.std > _LOOSE_LEVEL * (1 if comparison.is_vague else _SAFE)):
         yield (
             f"the readings {'hardly' if level else 'may not'} fix the level of κ, as heterogeneity can mimic what the "
             f"source, wells and leaks do: the chosen median, {estimate.priors['coefficient'].median:.3g}, may be many "
-            f"times off, whatever the error bars say; give the prior's median{against}"
+            f"times off, whatever the error bars say; give the prior's {remedy}{against}"
         )
     elif median is not None and (abs(moved) > math.log(_FAR_FACTOR / 2) or (level and abs(level.pull) > _STRONG_PULL)):
         way, best = "up" if (level.pull if level else moved) > 0 else "down", math.exp(comparison.uniform.theta)

@@ -117,9 +117,9 @@ def _about_the_misfit(summary: Mapping[str, Any], is_scale_chosen: bool) -> Iter
         )
     elif is_checkable and least > expected * max(_FAR_CHI2, chance):
         yield f"sigma may be too small, so that θ follows the noise: {spent}{_suggested_sigma(summary)}"
-    elif is_checkable and is_scale_chosen and spare < _LEAST_SPARE_SHARE * readings:
+    elif is_checkable and is_scale_chosen and spare < _LEAST_SPARE_SHARE / 2 * readings:
         yield (
-            f"possible over-fitting: {spent}, which leaves none to test sigma by. "
+            f"possible over-fitting: {spent}, which leaves almost none to test sigma by. "
             "If it is too small, θ follows the noise; check that it allows for the model's error too"
         )
     elif source == "given" and _is_sigma_too_large(summary):

@@ -18,7 +18,7 @@ _CHANCE = 3  # standard errors
 # Heterogeneity bends the flow between fixed values, and so mimics a source. It seldom does so by more than
 # this share of their range, or this multiple of the misfit that it leaves besides.
 _MIMICRY_OF_RANGE, _MIMICRY_OF_MISFIT = 0.3, 4
-_FEWEST_SPARE = 4  # readings, to judge an offset or a contrast by
+_FEWEST_SPARE, _AMPLE_SPARE = 4, 10  # readings: to judge an offset or a contrast by, and heterogeneity
 _OFFSET_GAIN = 3  # how many times an offset must lower the misfit
 _OFFSET_SIZE = 5  # times the readings' own spread
 _POOR_FIT = 0.15  # of what there is to explain
@@ -44,6 +44,7 @@ class Regression(NamedTuple):
     size: float  # of the pattern
     misfit: float
     error: float  # the standard error of `effect`, were the misfit independent noise
+    spare: int  # degrees of freedom
     fixed_range: float = 0.0  # heterogeneity alone cannot move a reading further
 
     @property
@@ -53,7 +54,8 @@ class Regression(NamedTuple):
     @property
     def margin(self) -> float:
         """An effect within it may be noise or heterogeneity."""
-        return max(_CHANCE * self.error, min(_MIMICRY_OF_RANGE * self.fixed_range, _MIMICRY_OF_MISFIT * self.misfit))
+        by_misfit = _MIMICRY_OF_MISFIT * self.misfit if self.spare >= _AMPLE_SPARE else math.inf
+        return max(_CHANCE * self.error, min(_MIMICRY_OF_RANGE * self.fixed_range, by_misfit))
 
     @property
     def is_vague(self) -> bool:
@@ -84,7 +86,8 @@ def regression(value: np.ndarray, pattern: np.ndarray, sample: Sample, groups: n
     multiple = float(pattern @ value / (pattern @ pattern or 1))
     misfit = max(_rms(value - multiple * pattern), sample.resolution)
     is_testable = groups is None or spare >= _FEWEST_SPARE
-    return Regression(multiple, _rms(pattern), misfit, misfit / math.sqrt(max(spare, 1)) if is_testable else math.inf)
+    error = misfit / math.sqrt(max(spare, 1)) if is_testable else math.inf
+    return Regression(multiple, _rms(pattern), misfit, error, spare)
 
 
 def uniform_source(predict: Predict, sample: Sample) -> UniformFit:
@@ -147,16 +150,17 @@ def _line_in_resistivity(value: np.ndarray, pattern: np.ndarray, sample: Sample)
 
 
 def _is_offset(value: np.ndarray, pattern: np.ndarray, sample: Sample) -> bool:
+    """`value` is the readings less what the unknown does not scale."""
     (low, high), is_plain = sample.fixed, sample.is_plain
-    plain = regression(value, pattern, sample)
-    if not is_plain.any() or plain.misfit < _POOR_FIT * math.hypot(plain.effect, plain.misfit):
+    if not is_plain.any() or low <= sample.value[is_plain].mean() <= high:
         return False
-    shifted = regression(value, pattern, sample, is_plain - 1)
-    if not (math.isfinite(shifted.error) and _OFFSET_GAIN * shifted.misfit < plain.misfit):
+    least = max((high - low) / 2, _OFFSET_SIZE * value[is_plain].std())
+    if abs(value[is_plain].mean()) < least / 2:
         return False
-    shift = abs(np.mean((value - shifted.multiple * pattern)[is_plain]))
-    is_large = shift > max((high - low) / 2, _OFFSET_SIZE * value[is_plain].std())
-    return is_large and not low <= sample.value[is_plain].mean() <= high
+    plain, shifted = (regression(value, pattern, sample, groups) for groups in (None, is_plain - 1))
+    is_better = shifted.spare >= _FEWEST_SPARE and _OFFSET_GAIN * shifted.misfit < plain.misfit
+    is_poor = plain.misfit > _POOR_FIT * math.hypot(plain.effect, plain.misfit)
+    return is_poor and is_better and abs(np.mean((value - shifted.multiple * pattern)[is_plain])) > least
 
 
 def _centred(values: np.ndarray, groups: np.ndarray, weight: np.ndarray) -> np.ndarray:
