@@ -27,7 +27,7 @@ class Posterior(NamedTuple):
     def level(self, ones: np.ndarray, weights: np.ndarray, dual: np.ndarray, mean_std: float) -> Level:
         """Of the unknown that `ones` marks, were its prior's mean itself known only to `mean_std`."""
         curvature, weights = self.curvature, weights / weights.sum()
-        spread = np.asarray(curvature.covariance.apply(weights))
+        spread = np.asarray(curvature.covariance.apply(placed(weights)))
         of_mean, of_spread = (np.asarray(curvature.explain(curvature.jacobian.apply(v))) for v in (ones, spread))
         information = max(of_mean @ ones, np.finfo(float).tiny)
         variance = (weights - of_spread) @ spread + (1 - of_mean @ spread) ** 2 / (information + mean_std**-2)

@@ -65,7 +65,8 @@ def about_the_level(problem: Problem, comparison: Comparison, estimate: Estimate
 
 
 def _about_the_baseline(gain: Regression, median: float | None) -> Iterator[str]:
-    if not abs(gain.effect - gain.size) > gain.margin or gain.size <= gain.error:
+    """A baseline of zeros says that the values are changes already."""
+    if not (gain.multiple and gain.size > gain.error and abs(gain.effect - gain.size) > gain.margin):
         return
     if gain.multiple < 0:
         yield (

@@ -135,6 +135,11 @@ def test_a_baseline_is_compared_with_the_uniform_medium(gain, words):
     assert words in text and ("baseline" in text) == bool(words) and "datum" not in text
 
 
+def test_changes_with_a_baseline_of_zeros_are_sound():
+    changes = drawn(1)[1] - readings(np.full((NY, NX), np.log(PRIOR.median)))
+    assert said(with_points(problem(changes), baseline=0 * changes)) == ""
+
+
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_too_small_a_sigma_is_named_though_the_fit_reaches_it(seed):
     random, (y, x) = np.random.default_rng(seed), nodes(32, 32)

@@ -20,7 +20,7 @@ _CHANCE = 3  # standard errors
 _MIMICRY_OF_RANGE, _MIMICRY_OF_MISFIT = 0.3, 4
 _FEWEST_SPARE, _AMPLE_SPARE = 4, 10  # readings: to judge an offset or a contrast by, and heterogeneity
 _OFFSET_GAIN = 3  # how many times an offset must lower the misfit
-_OFFSET_SIZE = 5  # times the readings' own spread
+_OFFSET_SIZE = 5, 2  # times the spread of a few readings, and of many
 _POOR_FIT = 0.15  # of what there is to explain
 
 Predict = Callable[[float], np.ndarray]
@@ -154,7 +154,7 @@ def _is_offset(value: np.ndarray, pattern: np.ndarray, sample: Sample) -> bool:
     (low, high), is_plain = sample.fixed, sample.is_plain
     if not is_plain.any() or low <= sample.value[is_plain].mean() <= high:
         return False
-    least = max((high - low) / 2, _OFFSET_SIZE * value[is_plain].std())
+    least = max((high - low) / 2, _OFFSET_SIZE[len(value) > _AMPLE_SPARE + 2] * value[is_plain].std())
     if abs(value[is_plain].mean()) < least / 2:
         return False
     plain, shifted = (regression(value, pattern, sample, groups) for groups in (None, is_plain - 1))
