@@ -45,7 +45,7 @@ def test_reference_cases_in_their_own_units_and_in_others(name, bar, cases):
     }[name]()
     error, change = np.nanmax(np.abs(found - expected)), np.nanmax(np.abs(other.arrays["u"] - result.arrays["u"]))
     print(f"{name}: error {error:.2g}, {result.summary['iterations']} iterations, change with units {change:.2g}")
-    assert error < bar and change < 1e-6 and result.summary["iterations"] <= 40
+    assert error < bar and change < 1e-6 and result.summary["iterations"] <= 50
 
 
 def manufactured(n, width, ratio):

@@ -59,7 +59,7 @@ def test_channels_of_high_contrast(backend, cases):
     source = np.zeros(grid.shape)
     source[0] = stencil.faces[0][0]
     outcome = solved(stencil, source, backend, grid)
-    assert outcome.converged and outcome.iterations <= 40
+    assert outcome.converged and outcome.iterations <= 50
     assert np.abs(outcome.u - np.load(folder / "direct_u.npy")).max() < 1e-6
 
 

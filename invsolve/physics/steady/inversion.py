@@ -141,11 +141,11 @@ def _uniform_fit(problem: Problem, predict: Predict, sample: Sample, prior: Prio
         near = uniform_log_kappa(predict, sample, median, math.inf)
         if near.line and abs(near.theta - median) < 1:
             return near
-    # κ is of the order of the flow over the change in u, in any units, or else of the leaks' conductance.
+    # κ is of the order of the inflow over the change in u, in any units, or else of the leaks' conductance.
     sources = np.abs(np.nan_to_num(problem.equation.source) * volumes(layout)).sum()
-    flow = sources + np.abs(layout.inflow[:, layout.leak == 0]).sum() / len(layout.inflow)
+    inflow = sources + np.abs(layout.inflow[:, layout.leak == 0]).sum() / len(layout.inflow)
     change = _size(sample.value - sample.is_plain * layout.level)
-    kappa = (flow / change or layout.leak.sum()) * cell_volume(grid) / max(lengths(grid)) ** (len(grid.shape) - 2)
+    kappa = (inflow / change or layout.leak.sum()) * cell_volume(grid) / max(lengths(grid)) ** (len(grid.shape) - 2)
     best = uniform_log_kappa(predict, sample, math.log(kappa))
     if median is not None and median < best.theta and best.line and best.line.is_vague:
         misfit = _size(sample.weight * (sample.value - predict(median)))
