@@ -17,8 +17,8 @@ from invsolve.problem.problem import Problem, labels_of, named, observed_field, 
 from invsolve.problem.rows import TABLES, Columns, Rows, with_units
 from invsolve.problem.units import about_units
 
-_FIELD_KINDS: dict[str, Kind] = {"coefficient": "material", "source": "flow"}
-_COLUMN_KINDS: dict[str, Kind] = {"rate": "flow", "conductance": "material", "level": "level", "value": "level"}
+_FIELD_KINDS: dict[str, Kind] = {"coefficient": "material", "source": "rate"}
+_COLUMN_KINDS: dict[str, Kind] = {"rate": "rate", "conductance": "material", "level": "level", "value": "level"}
 _FOUND: WeakKeyDictionary[Problem, tuple[str, ...]] = WeakKeyDictionary()
 
 

@@ -10,14 +10,14 @@ from invsolve.errors import InputError
 from invsolve.problem.checks import listed
 
 # What a quantity's sound values are like. Those that are `measured` vary gradually and seldom repeat. The `level` of a
-# lake repeats. A `flow` may act at one point alone, and a `material` may have any contrast.
-Kind = Literal["measured", "level", "flow", "material"]
+# lake repeats. A `rate` may act at one point alone, and a `material` may have any contrast.
+Kind = Literal["measured", "level", "rate", "material"]
 
 _HUGE, _RESOLVED = 1e19, 1e12
 _CUSTOMARY = re.compile(r"-99|-?99\.9+|-?999+\d?(\.(9+|25))?|-?([78])\3\3+(\.\3+)?|-?(\d)\5\5\5+")
 _INTEGER_LIMITS = {2.0**bits - less for bits in (15, 31, 63) for less in (0, 1)} | {2.0**16 - 1, 2.0**32 - 1}
 MOST_CODES = 4
-_WILD, _WILD_IF_TYPED, _WILD_FLOW = 1000, 20, 1e8  # times as far out as the farthest of the others
+_WILD, _WILD_IF_TYPED, _WILD_RATE = 1000, 20, 1e8  # times as far out as the farthest of the others
 _LARGE = 1000  # a code that is neither customary nor round is at least this
 _FEWEST_OTHERS = 3
 
@@ -32,7 +32,7 @@ def nodata_codes(values: np.ndarray, kind: Kind) -> list[float]:
         values = values[~np.isin(values, codes)]
     if kind == "material" or not values.size:
         return codes
-    return codes + (_wild_flows(values) if kind == "flow" else _wild_values(values, kind == "measured"))
+    return codes + (_wild_rates(values) if kind == "rate" else _wild_values(values, kind == "measured"))
 
 
 def drowning_codes(measured: np.ndarray) -> list[float]:
@@ -135,10 +135,10 @@ def _wild_values(values: np.ndarray, is_measured: bool) -> list[float]:
     return []
 
 
-def _wild_flows(values: np.ndarray) -> list[float]:
+def _wild_rates(values: np.ndarray) -> list[float]:
     """A point source may outweigh all that is spread over the grid, but not by this much."""
     code = max(float(values.min()), float(values.max()), key=abs)
     if abs(code) < _LARGE:
         return []
     sizes = np.abs(values)
-    return [code] if 0 < sizes.max(where=sizes < abs(code), initial=0) < abs(code) / _WILD_FLOW else []
+    return [code] if 0 < sizes.max(where=sizes < abs(code), initial=0) < abs(code) / _WILD_RATE else []

@@ -171,7 +171,7 @@ def _check_fields(problem: Problem) -> None:
         if np.ndim(values := getattr(problem.equation, key)):
             require_valid_field(grid, key, values, named(problem, key))
             if key == "source":  # a huge κ may be meant, and a negative one has just been refused
-                refuse_certain_codes(named(problem, key), np.where(active_cells(grid), values, np.nan), "flow")
+                refuse_certain_codes(named(problem, key), np.where(active_cells(grid), values, np.nan), "rate")
     if problem.data is not None and problem.data.field is not None:
         require_shape(named(problem, "field"), np.shape(problem.data.field), grid.shape)
         _check_observed(named(problem, "field"), cast(np.ndarray, observed_field(problem)))
