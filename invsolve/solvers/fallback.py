@@ -8,10 +8,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
+from jax.interpreters import batching
 
 from invsolve.kernels import host
 from invsolve.problem.footprint import host_bytes
+from invsolve.solvers.primitive import batch_first, define_primitive, run_if
 from invsolve.solvers.stencil import Stencil
 
 _TARGET = "invsolve_fallback"
@@ -24,15 +26,23 @@ def solve_on_host(
     stencil: Stencil, source: Array, contrast: Array, tol: Array, wanted: Array, so_far: tuple[Array, Array, Array]
 ) -> tuple[Array, Array, Array]:
     """u, residual and converged: as they are `so_far`, unless the solve is `wanted` and succeeds."""
-    _register()
     leak = jnp.zeros((1,) * source.ndim, source.dtype) if stencil.leak is None else stencil.leak
-    # Under vmap each array gains an axis, of length one if it is shared.
-    call = jax.ffi.ffi_call(_TARGET, so_far, input_output_aliases={0: 0, 1: 1, 2: 2}, vmap_method="expand_dims")
+    return _fallback_p.bind(*so_far, wanted, tol, contrast, source, leak, *stencil.faces)
 
-    def on_host() -> Any:
-        return tuple(call(*so_far, wanted, tol, contrast, source, leak, *stencil.faces))
 
-    return lax.platform_dependent(cpu=on_host, cuda=on_host, default=lambda: so_far)
+def _run(platform: str, *operands: Array) -> Any:
+    so_far, wanted = list(operands[:3]), operands[3]
+    if platform == "other":
+        return so_far
+    _register()
+    call = jax.ffi.ffi_call(_TARGET, so_far, input_output_aliases={0: 0, 1: 1, 2: 2})
+    return run_if(wanted.any(), lambda so_far: list(call(*so_far, *operands[3:])), so_far)
+
+
+def _batch(operands: Any, axes: Any) -> tuple[Any, list[int]]:
+    """Each operand gains an axis, of length one if it is shared and is no result."""
+    given = (batching.bdim_at_front(operand, axis, 1) for operand, axis in zip(operands[3:], axes[3:], strict=True))
+    return _fallback_p.bind(*batch_first(operands, axes)[:3], *given), [0] * 3
 
 
 @functools.cache
@@ -70,3 +80,8 @@ def _place(array: np.ndarray, member: tuple[int, ...]) -> tuple[int, ...]:
 
 def _of(array: np.ndarray, member: tuple[int, ...]) -> Any:
     return array[_place(array, member)]
+
+
+_fallback_p = define_primitive(
+    _TARGET, _run, lambda *kinds: kinds[:3], _batch, None, multiple_results=True, exportable=True
+)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
@@ -32,6 +33,8 @@ class Method:
 
 def solve_natively(method: Method, stencil: Stencil, source: Array, stopping: Stopping) -> Iterate:
     arrays = [array.astype(source.dtype) for array in jax.tree.leaves(stencil)]
+    # XLA drops this. Under shard_map it marks the source, and so u, as varying wherever the stencil does.
+    source = jnp.where(arrays[0][(0,) * source.ndim] > 0, source, source)
     return Iterate(*(result[0] for result in _solve_p.bind(source[None], *stopping, *arrays, method=method)))
 
 
@@ -46,8 +49,9 @@ def _run(platform: str, sources: Array, *operands: Array, method: Method) -> Any
 
 
 def _results(sources: Any, *_: Any, **__: Any) -> list[Any]:
-    scalars = [jax.core.ShapedArray(sources.shape[:1], dtype) for dtype in (np.int32, sources.dtype, sources.dtype)]
-    return [sources.update(weak_type=False), *scalars]
+    u = sources.update(weak_type=False)
+    number = u.update(shape=u.shape[:1], sharding=u.sharding.update(spec=u.sharding.spec[:1]))
+    return [u, number.update(dtype=np.dtype(np.int32)), number, number]
 
 
 def _batch(operands: Any, axes: Any, method: Method) -> tuple[Any, list[int]]:

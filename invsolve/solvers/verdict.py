@@ -4,18 +4,17 @@ A small residual does not show it: behind a barrier, a large error leaves a tiny
 coarse levels see through barriers, so its steps understate that error too, by up to κ's contrast.
 """
 
-import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from invsolve.kernels.multigrid import Stopping
 from invsolve.solvers.conjugate_gradients import Iterate
 from invsolve.solvers.contrast import contrast_of
 from invsolve.solvers.fallback import solve_on_host
+from invsolve.solvers.primitive import run_if
 from invsolve.solvers.stencil import Stencil
 
 DEFAULT_TOLERANCE = {"float64": 1e-8, "float32": 1e-5}
@@ -57,16 +56,10 @@ def judged_solve(
             error = iterate(source - stencil.apply(u), roughly)
             return (error.last_step <= roughly.step) & (jnp.abs(error.u).max() <= allowed / 10 * jnp.abs(u).max())
 
-        converged = _if(settled & ~converged & (rounding < 1), measure_error, converged)
+        converged = run_if(settled & ~converged & (rounding < 1), measure_error, converged)
 
     # A lowered limit on the iterations is a limit on the work, unless u may be right already.
     may_go_on = (max_iterations >= MAX_ITERATIONS) | (last_step <= _NEARLY_SETTLED * tol) | (residual <= tol)
     fallback = ~converged & may_go_on
-    finish = functools.partial(solve_on_host, stencil, source, contrast, tol, fallback)
-    u, residual, converged = _if(fallback, finish, (u, residual, converged))
+    u, residual, converged = solve_on_host(stencil, source, contrast, tol, fallback, (u, residual, converged))
     return Outcome(u, iterations, residual, converged, fallback)
-
-
-def _if(condition: Array, change: Callable[[Any], Any], state: Any) -> Any:
-    """As a loop of one turn or none: under `vmap`, `lax.cond` would always run both branches."""
-    return lax.while_loop(lambda pair: pair[0], lambda pair: (jnp.bool_(False), change(pair[1])), (condition, state))[1]

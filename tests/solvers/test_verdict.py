@@ -135,6 +135,22 @@ def test_a_contrast_beyond_float64_gives_a_right_answer_or_none():
     assert verdicts == {False, True}
 
 
+def test_an_exported_solve_has_the_verdict_but_no_fallback():
+    source, kappa = np.ones((5, 6)), np.ones((5, 6))
+    exported = jax.export.export(jax.jit(lambda kappa: solve(source, kappa, backend="jax").converged))(kappa)
+    assert exported.call(kappa) and not exported.call(np.pad(kappa[2:, 2:], 1, constant_values=1e-12))
+
+
+@pytest.mark.parametrize("dtype", ALLOWED)
+def test_the_fallback_within_shard_map(dtype):
+    mesh, split = jax.sharding.Mesh(jax.devices()[:1], "devices"), jax.P("devices")
+    solve_each = jax.vmap(lambda kappa: solve(WELL.astype(dtype), kappa, grid=GRID).u)
+    (u,) = jax.jit(jax.shard_map(solve_each, mesh=mesh, in_specs=split, out_specs=split))(
+        rings(1e12)[None].astype(dtype)
+    )
+    assert relative_error(u, exact(WELL, rings(1e12))) < 1e-5
+
+
 def test_no_room_for_the_fallback_is_a_failure(monkeypatch):
     monkeypatch.setattr("invsolve.solvers.fallback.host_bytes", lambda: 10**6)
     assert not solve(WELL, rings(1e12), grid=GRID).converged
