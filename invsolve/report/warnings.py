@@ -12,6 +12,7 @@ from invsolve.status import Status
 
 _POOR_CHI2, _SUSPICIOUS_CHI2 = 1.5, 0.4
 _FAR_CHI2 = 4  # times what is expected: sigma is then off by a factor of 2
+_NONE_SPARE = 0.1  # of a degree of freedom: a right sigma often leaves under one, but seldom so little
 _FEWEST_SPARE, _LEAST_SPARE_SHARE = 5, 0.1  # degrees of freedom left to tell the noise from, and of the readings
 _POOR_PREDICTION = 4  # times the fitted readings' chi²
 _LEAST_FREEDOM = 0.1  # degrees
@@ -107,6 +108,8 @@ def _about_the_misfit(summary: Mapping[str, Any], is_scale_chosen: bool) -> Iter
     (expected, chance), source = _expected_chi2(summary), summary["sigma_source"]
     least, spare = min(chi2, summary.get("robust_chi2", chi2)), readings - freedom
     is_checkable = source == "given" and not summary["on_bounds"]  # bounds take away freedom that is still counted
+    # A chosen prior widens to take up what chance adds to the noise.
+    limit = _FAR_CHI2 if is_scale_chosen else max(_FAR_CHI2, chance)
     spent = f"the fit spends {freedom:.3g} degrees of freedom on {readings} readings"
     if least > max(_POOR_CHI2, expected * chance):
         tight = "the prior or its bounds" if summary["on_bounds"] else "the prior"
@@ -115,11 +118,11 @@ def _about_the_misfit(summary: Mapping[str, Any], is_scale_chosen: bool) -> Iter
             f"too small, {tight} too tight, or the model may lack something or have a sign or a datum wrong; "
             "the error bars are then too narrow"
         )
-    elif is_checkable and least > expected * max(_FAR_CHI2, chance):
+    elif is_checkable and least * readings > limit * max(spare, _NONE_SPARE):
         yield f"sigma may be too small, so that θ follows the noise: {spent}{_suggested_sigma(summary)}"
-    elif is_checkable and is_scale_chosen and spare < _LEAST_SPARE_SHARE / 2 * readings:
+    elif is_checkable and is_scale_chosen and spare < _NONE_SPARE:
         yield (
-            f"possible over-fitting: {spent}, which leaves almost none to test sigma by. "
+            f"possible over-fitting: {spent}, which leaves none to test sigma by. "
             "If it is too small, θ follows the noise; check that it allows for the model's error too"
         )
     elif source == "given" and _is_sigma_too_large(summary):
@@ -147,7 +150,8 @@ def _about_a_large_sigma(summary: Mapping[str, Any]) -> str:
 
 
 def _suggested_sigma(summary: Mapping[str, Any]) -> str:
-    factor = np.sqrt(summary["chi2"] / _expected_chi2(summary)[0])
+    spare = max(summary["readings"] - (summary["freedom"] or 0), _NONE_SPARE)
+    factor = np.sqrt(summary["chi2"] * summary["readings"] / spare)
     return f". The residuals suggest {factor:.2g} times the given sigma; leave sigma out to have it estimated"
 
 

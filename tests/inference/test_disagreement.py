@@ -109,6 +109,20 @@ def test_another_datum_is_named_where_nothing_but_the_sides_drives_the_flow():
     assert "their datums may differ" in said(with_points(given, value=given.data.points["value"] + 300), steps=1)
 
 
+def test_a_source_along_the_sides_is_not_taken_for_another_datum(rng):
+    y, x = nodes(32, 32)
+    inward = np.minimum(np.minimum(x, 1 - x), np.minimum(y, 1 - y))
+    u = direct_solve(1.0 * (inward < 0.1))
+
+    def with_sensors(chosen, shift):
+        rows = rng.choice(np.flatnonzero(chosen), 20, replace=False)
+        value = rng.normal(u.flat[rows] + shift * rms(u), 0.01 * rms(u))
+        return plate(Data(points={"x": x.flat[rows], "y": y.flat[rows], "value": value}))
+
+    assert "datums" not in said(with_sensors(inward > 0.15, 0), steps=1)
+    assert "datums" in said(with_sensors(inward > 0, 10), steps=1)
+
+
 def test_drawdowns_given_as_heads_are_named():
     with pytest.raises(InputError, match="no drawdown as a head"):
         fit(with_points(above_a_datum(), value=-drawn(1)[1]), quiet=True)
@@ -149,6 +163,11 @@ def test_too_small_a_sigma_is_named_though_the_fit_reaches_it(seed):
     result = fit(plate(Data(points=points, sigma=noise / 30)), quiet=True)
     assert re.search("[Ss]igma may be too small|to test sigma", " ".join(result.summary["warnings"]))
     assert said(plate(Data(points=points, sigma=noise))) == ""
+
+
+def test_a_right_sigma_passes_though_few_readings_are_spare():
+    summary = fit(aquifer(24, "strong", noise=0.003)[1], quiet=True).summary
+    assert 0.1 < summary["readings"] - summary["freedom"] < 1 and not summary["warnings"]
 
 
 @pytest.mark.parametrize("factor", [0.1, 1, 20])

@@ -21,6 +21,8 @@ _MIMICRY_OF_RANGE, _MIMICRY_OF_MISFIT = 0.3, 4
 _FEWEST_SPARE, _AMPLE_SPARE = 4, 10  # readings: to judge an offset or a contrast by, and heterogeneity
 _OFFSET_GAIN = 3  # how many times an offset must lower the misfit
 _OFFSET_SIZE = 5, 2  # times the spread of a few readings, and of many
+_NEAR_A_SIDE = 1 / 3  # of a uniform source's largest effect
+_FLAT = 200  # times the readings' spread: no source lifts them so evenly
 _POOR_FIT = 0.15  # of what there is to explain
 
 Predict = Callable[[float], np.ndarray]
@@ -102,7 +104,9 @@ def uniform_source(predict: Predict, sample: Sample) -> UniformFit:
         source, probe = line.multiple, abs(line.multiple) or probe
         if is_clear:
             break
-    return UniformFit(source, line, _is_offset(value, pattern, sample))
+    # A source along the fixed sides lifts all the inside alike, and only a sensor near them tells that from a shift.
+    is_telling = np.abs(pattern).min() < _NEAR_A_SIDE * np.abs(pattern).max() or _rms(value) > _FLAT * value.std()
+    return UniformFit(source, line, bool(is_telling) and _is_offset(value, pattern, sample))
 
 
 def uniform_log_kappa(predict: Predict, sample: Sample, theta: float, tolerance: float = _SHORTEST_TURN) -> UniformFit:
