@@ -3,7 +3,7 @@
 import os
 import tomllib
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
@@ -23,7 +23,8 @@ from invsolve.problem.equation import UNKNOWN, Equation
 from invsolve.problem.grid import Grid
 from invsolve.problem.prior import Prior
 from invsolve.problem.problem import InputFile, Problem
-from invsolve.problem.rows import TABLES, Columns, Rows
+from invsolve.problem.rows import TABLES, Columns, Rows, with_units
+from invsolve.problem.units import refuse_mixed_lengths
 
 _SECTIONS = {"grid": Grid, "equation": Equation, "boundary": Boundary, "data": Data, "prior": Prior}
 USUAL_NAMES = {  # of the array to take from a file that holds several
@@ -47,15 +48,16 @@ def load_problem(path: str | os.PathLike[str]) -> Problem:
 
 
 def read_rows(
-    path: Path, columns: Columns, grid: Grid, renamed: Mapping[str, str] | None = None
+    path: Path, columns: Columns, grid: Grid, renamed: Mapping[str, str] | None = None, beside: Iterable[Rows] = ()
 ) -> tuple[Rows, InputFile]:
-    """The rows of a table for this grid, and what was read."""
+    """The rows of a table for this grid, and what was read. Its lengths must agree with the tables `beside` it."""
     optional = [name for name in columns.optional if name != "z" and (name != "z_ref" or grid.nz)]
     required = [*columns.required, *(["z"] if grid.nz else [])]
     renamed = {name: header for name, header in (renamed or {}).items() if name in required + optional}
     skip_if_blank = ("value",) if "value" in optional else ()
     table = read_table(path, required, optional, skip_if_blank=skip_if_blank, columns=renamed)
     found = Rows(table.columns, str(path), table.lines, table.skipped, table.headers, table.units, table.ignored)
+    refuse_mixed_lengths(with_units([found, *beside]))
     return found, just_read(table.path, table.description)
 
 
@@ -63,6 +65,7 @@ class _Reader:
     def __init__(self, path: Path, document: dict[str, Any]) -> None:
         self.path, self.document = path, document
         self.files = {"problem": just_read(path, "the problem file")}
+        self.tables: dict[str, Rows] = {}
         keys = dict(document["grid"])
         mask = keys.pop("active", None)
         with _within(path, "grid"):
@@ -102,9 +105,10 @@ class _Reader:
         return raster.values
 
     def _table(self, section: str, key: str, name: object, renamed: Mapping[str, str]) -> Rows:
+        path = self._locate(section, key, name)
         with self._keeping_warnings(key):
-            found, self.files[key] = read_rows(self._locate(section, key, name), TABLES[key], self.grid, renamed)
-        return found
+            self.tables[key], self.files[key] = read_rows(path, TABLES[key], self.grid, renamed, self.tables.values())
+        return self.tables[key]
 
     @contextmanager
     def _keeping_warnings(self, key: str) -> Iterator[None]:
@@ -130,8 +134,7 @@ def _parse(path: Path) -> dict[str, Any]:
 
 
 def _check_keys(document: dict[str, Any]) -> None:
-    homes = {field.name: section for section, kind in _SECTIONS.items() for field in fields(kind) if field.init}
-    homes |= {"title": ""}
+    homes = {field.name: section for section, kind in _SECTIONS.items() for field in fields(kind)} | {"title": ""}
 
     def refuse(key: str, section: str, known: list[str]) -> None:
         home = homes.get(key)
@@ -145,7 +148,7 @@ def _check_keys(document: dict[str, Any]) -> None:
             continue
         if not isinstance(keys, dict):
             raise InputError(f"{section} must be a table: put a line [{section}] above its keys")
-        known = [field.name for field in fields(_SECTIONS[section]) if field.init]
+        known = [field.name for field in fields(_SECTIONS[section])]
         if section in ("equation", "data"):
             known.append("columns")
         for key in keys:

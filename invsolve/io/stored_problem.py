@@ -33,7 +33,7 @@ def problem_arrays(problem: Problem) -> dict[str, np.ndarray]:
 
 
 def problem_settings(problem: Problem) -> dict[str, Any]:
-    grid = {key.name: getattr(problem.grid, key.name) for key in fields(Grid) if key.compare}  # all but the mask
+    grid = {key.name: getattr(problem.grid, key.name) for key in fields(Grid) if key.name != "active"}
     ratio = problem.equation.vertical_ratio
     settings = {"title": problem.title, "grid": grid, "boundary": asdict(problem.boundary), "vertical_ratio": ratio}
     told = [*warnings_on_reading(problem), *about_the_input(problem)]  # for a design to repeat

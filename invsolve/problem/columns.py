@@ -42,7 +42,8 @@ _ADVICE = {  # by a word of the header
 }
 _LABELS = re.compile(
     r"name|id|[fo]id|objectid|label|no|nr|num|number|index|unnamed|code|notes?|comments?|remarks?|description"
-    r"|well|borehole|piezometer|station|site|sensor|electrode|point|location|row"
+    r"|well|borehole|piezometer|station|site|sensor|electrode|point|location|row|elevation|elev|altitude"
+    r"|lon|lat|longitude|latitude"
 )
 NEAR_MISS = 0.8
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from invsolve.errors import InputError
+from invsolve.errors import InputError, warn
 from invsolve.problem.checks import frozen_array, require_choice, require_count, require_finite, require_shape
 from invsolve.problem.labelled import Labels, labels_by_name
 from invsolve.problem.nodata import describe_cells, nodata_codes
@@ -74,10 +74,11 @@ def _mask(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     if not mask.any():
         raise InputError("active is zero or no-data everywhere: mark the cells inside the domain with 1")
     for code in nodata_codes(values, "material"):
-        # A zone may be numbered 999, and a picture's white is 65535.
-        if code < 0 or (code >= 9999 and (mask & (values != code)).any()):
-            where = describe_cells(values == code)
-            raise InputError(f"active, {where}: {code:.7g} looks like a code for no data; write 0 outside the domain")
+        message = f"active, {describe_cells(values == code)}: {code:.7g} looks like a code for no data"
+        if not 0 < code < 2**32:
+            raise InputError(f"{message}; write 0 outside the domain")
+        if code >= 9999 and (mask & (values != code)).any():  # a zone may be numbered 999; a picture's white is 65535
+            warn(f"{message}, but counts as active; write 0 outside the domain")
     mask.flags.writeable = False
     return mask
 

@@ -1,6 +1,6 @@
 """Arrays that name their axes, such as xarray's, put in the grid's order: [z, y, x], each ascending."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,11 +29,11 @@ def in_grid_order(name: str, value: Any) -> tuple[Any, tuple[Label, ...]]:
     """The field, and the label of each of its axes. Anything without labels comes back as it is."""
     if not is_labelled(value):
         return value, ()
-    labels = {dim: _label(name, value, dim) for dim in value.dims}
-    labels = {dim: labels[dim] for dim in _order(name, labels)}
+    labels = {dim: _label(value, dim) for dim in value.dims}
+    labels = {dim: labels[dim] for dim in _order(labels)}
     value = value.transpose(*labels)
     for dim, label in labels.items():
-        if label.centres is None:
+        if label.centres is None or (np.diff(label.centres) >= 0).all():  # float32 may round neighbours alike
             continue
         ascending = np.argsort(label.centres)
         if not (np.diff(label.centres[ascending]) > 0).all():
@@ -46,10 +46,14 @@ def labels_by_name(**fields: Any) -> dict[str, tuple[Label, ...]]:
     return {name: in_grid_order(name, value)[1] for name, value in fields.items() if is_labelled(value)}
 
 
-def _label(name: str, value: Any, dim: Any) -> Label:
+def are_spatial(labels: Sequence[Label]) -> bool:
+    """False if one is time or a band, or if two mean the same."""
+    named = [label.axis for label in labels if label.axis]
+    return len(set(named)) == len(named) and not any(label.name.lower() in ("time", "t", "band") for label in labels)
+
+
+def _label(value: Any, dim: Any) -> Label:
     """From the coordinate that runs along `dim` and says most: x itself before lon, and that before a row's number."""
-    if str(dim).lower() in ("time", "t") or (str(dim).lower() == "band" and value.sizes[dim] == 1):
-        raise InputError(f"{name} runs along {dim!r}, which is not x, y or z: pick one field, with .isel({dim}=0)")
     found = []
     for key, coordinate in getattr(value, "coords", {}).items():
         if dim not in coordinate.dims or coordinate.dtype.kind not in "fiu":
@@ -65,13 +69,12 @@ def _label(name: str, value: Any, dim: Any) -> Label:
     return min(found, key=lambda pair: pair[0])[1] if found else Label(str(dim), axis_called(dim))
 
 
-def _order(name: str, labels: dict[Any, Label]) -> list[Any]:
+def _order(labels: dict[Any, Label]) -> list[Any]:
     """Axes without a known name take the places that the others leave."""
     named = {label.axis: dim for dim, label in labels.items() if label.axis}
+    if not are_spatial(list(labels.values())) or (len(labels) == 2 and set(named) == {"z"}):  # r, z may be y, x
+        return list(labels)
     unnamed = [dim for dim, label in labels.items() if not label.axis]
-    if len(named) + len(unnamed) < len(labels):
-        given = ", ".join(label.name for label in labels.values())
-        raise InputError(f"{name} has the axes {given}, two of which mean the same: rename them to (z,) y, x")
     # In a vertical section z takes the place of y.
     wanted = "zyx" if len(labels) == 3 else "yx" if "z" not in named else "zy" if "y" in named else "zx"
     return [named[axis] if axis in named else unnamed.pop(0) for axis in wanted]

@@ -10,7 +10,7 @@ from invsolve.problem.axes import degrees_warning, says_degrees
 from invsolve.problem.columns import about_unused
 from invsolve.problem.contrasts import about_contrasts
 from invsolve.problem.grid import Grid
-from invsolve.problem.labelled import Label
+from invsolve.problem.labelled import Label, are_spatial
 from invsolve.problem.nodata import MOST_CODES, Kind, about_a_field, far_from_the_others, nodata_codes
 from invsolve.problem.positions import about_the_rim
 from invsolve.problem.problem import Problem, labels_of, named, observed_field, setup, tables_of
@@ -32,7 +32,7 @@ def about_the_input(problem: Problem) -> tuple[str, ...]:
 def _look_over(problem: Problem) -> Iterator[str]:
     grid, tables = problem.grid, tables_of(problem)
     for key, rows in tables.items():
-        yield from _about_readings(problem, rows) if key == "points" else _about_settings(rows)
+        yield from _about_readings(problem, rows) if key == "points" else _about_settings(problem, rows)
         yield from about_a_table(grid, rows, TABLES[key])
     yield from about_units(with_units(tables.values()))
     for key in _FIELD_KINDS:
@@ -65,6 +65,10 @@ def about_values(grid: Grid, key: str, values: np.ndarray, name: str = "") -> It
 def about_labels(grid: Grid | None, labels: Sequence[Label], name: str) -> Iterator[str]:
     if any(label.in_degrees and np.abs(label.centres).max() <= 360 for label in labels if label.centres is not None):
         yield degrees_warning(name)
+    if not are_spatial(labels):
+        given, taken = ", ".join(label.name for label in labels), ", ".join("zyx"[-len(labels) :])
+        yield f"{name} has the axes {given}, which are taken as {taken}; rename them, or pick one field with .isel"
+        return
     if grid is None or not labels:
         return
     for (axis, _, centres, _), expected, spacing in zip(labels, grid.coordinates, grid.spacing, strict=True):
@@ -86,9 +90,14 @@ def _about_readings(problem: Problem, points: Rows) -> Iterator[str]:
         yield from _coded_rows(points, name, "measured", [is_difference, ~is_difference], "leave it blank")
 
 
-def _about_settings(rows: Rows) -> Iterator[str]:
+def _about_settings(problem: Problem, rows: Rows) -> Iterator[str]:
+    """Levels that all lie near a side's value are sound, whatever they look like."""
+    held = [side.value for side in vars(problem.boundary).values() if side and isinstance(side.value, float)]
     for name in (name for name in _COLUMN_KINDS if name in rows):
-        yield from _coded_rows(rows, name, _COLUMN_KINDS[name], [slice(None)], "mend or remove the row")
+        kind = _COLUMN_KINDS[name]
+        is_sound = np.isclose(rows[name][:, None], held if kind == "level" else [], rtol=0.1).any(axis=1)
+        if not is_sound.all():
+            yield from _coded_rows(rows, name, kind, [slice(None)], "mend or remove the row")
 
 
 def _coded_rows(rows: Rows, name: str, kind: Kind, groups: list[Any], remedy: str) -> Iterator[str]:

@@ -15,10 +15,12 @@ Kind = Literal["measured", "level", "rate", "material"]
 
 _HUGE, _RESOLVED = 1e19, 1e12
 _CUSTOMARY = re.compile(r"-99|-?99\.9+|-?999+\d?(\.(9+|25))?|-?([78])\3\3+(\.\3+)?|-?(\d)\5\5\5+")
+_CERTAIN = re.compile(r"-9999+(\.99?)?|-?1e\+30")
 _INTEGER_LIMITS = {2.0**bits - less for bits in (15, 31, 63) for less in (0, 1)} | {2.0**16 - 1, 2.0**32 - 1}
 MOST_CODES = 4
 _WILD, _WILD_IF_TYPED, _WILD_RATE = 1000, 20, 1e8  # times as far out as the farthest of the others
 _LARGE = 1000  # a code that is neither customary nor round is at least this
+_PEAK = 10  # times the middle value: a drawdown beside a well stands out so, and may be round or repeat by chance
 _FEWEST_OTHERS = 3
 
 
@@ -45,12 +47,13 @@ def drowning_codes(measured: np.ndarray) -> list[float]:
 
 
 def refuse_certain_codes(name: str, field: np.ndarray, kind: Kind) -> None:
-    """Those that nobody means as numbers."""
+    """Those that nobody means as numbers. In a source, −32768 may be a point sink on 32³ cells."""
     if not (np.abs(field) >= 9999).any():
         return
     drowning = drowning_codes(field) if kind == "measured" else []
     for code in nodata_codes(field, kind):
-        if _text(code).startswith(("-9999", "-32768")) or abs(code) > 9e29 or code in drowning:
+        is_limit = abs(code) > 1e36 or (code == -32768 and kind != "rate")
+        if _CERTAIN.fullmatch(_text(code)) or is_limit or code in drowning:
             where = describe_cells(field == code)
             raise InputError(f"{name}, {where}: {code:.7g} is a code for no data, not a value; {_remedy(kind)}")
 
@@ -128,9 +131,12 @@ def _wild_values(values: np.ndarray, is_measured: bool) -> list[float]:
         # Still water differs only by rounding, which sets no scale. A well's drawdown is small beside the head.
         if distances[index - 1] < 1e-6 * middle or distances[index] < middle / 2:
             continue
+        is_large = abs(value) >= _LARGE
+        if not is_large and abs(value) > _PEAK * middle and (value * distinct[:index] >= 0).any():
+            continue
         is_round = value.is_integer() and float(f"{value:.0e}") == value
-        is_typed = is_measured and (is_round or counts[index] > (1 if abs(value) >= _LARGE else 2))
-        if is_typed or (jumps[index - first] > _WILD and abs(value) >= _LARGE):
+        is_repeated = counts[index] > counts[:index].min() + (not is_large)
+        if (is_measured and (is_round or is_repeated)) or (is_large and jumps[index - first] > _WILD):
             return distinct[index:].tolist()
     return []
 

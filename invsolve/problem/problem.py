@@ -20,8 +20,7 @@ from invsolve.problem.layout import Layout, lay_out
 from invsolve.problem.nodata import describe_cells, refuse_certain_codes
 from invsolve.problem.prior import FOREIGN_KEYS, Prior, blocks_along
 from invsolve.problem.readings import Readings, name_experiments, point_readings
-from invsolve.problem.rows import TABLES, Rows, with_units
-from invsolve.problem.units import refuse_mixed_lengths
+from invsolve.problem.rows import TABLES, Rows
 
 
 class InputFile(NamedTuple):
@@ -65,7 +64,6 @@ class Problem:
         _check_dimensions(self)
         _check_fields(self)
         _check_prior(self)
-        refuse_mixed_lengths(with_units(tables_of(self).values()))
         points = points_of(self)
         experiments = name_experiments(table(self.equation, "wells"), points)
         require_room(self.grid.shape, len(experiments), False, host_bytes(), "this machine")

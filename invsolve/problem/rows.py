@@ -10,7 +10,7 @@ import numpy as np
 from invsolve.errors import InputError
 from invsolve.problem.checks import frozen_array, listed
 from invsolve.problem.columns import NEAR_MISS, nearest, unit_of
-from invsolve.problem.units import FLOWS, Column, refuse_mixed_lengths
+from invsolve.problem.units import FLOWS, Column
 
 _MOST_NAMED = 5
 
@@ -103,7 +103,6 @@ def as_rows(name: str, table: Any, columns: Columns) -> Rows:
         if key != "experiment":
             needed = key in (*columns.required, "z")
             rows.refuse(~np.isfinite(values) if needed else np.isinf(values), f"{key} must be a finite number")
-    refuse_mixed_lengths(with_units([rows]))
     return rows
 
 

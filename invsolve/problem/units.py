@@ -45,7 +45,7 @@ class Column(NamedTuple):
 
 
 def refuse_mixed_lengths(columns: Sequence[Column]) -> None:
-    """Those that cannot be right: among coordinates, or among one table's values of u."""
+    """Among coordinates, or one table's values of u. Only for files: a converted Series keeps its old name."""
     for a, b in combinations(columns, 2):
         are_alike = {a.name, b.name} <= set(_PLACES) or ({a.name, b.name} <= set(_OF_U) and a.origin == b.origin)
         lengths = {LENGTHS.get(_standard(column.unit)) for column in (a, b)}
@@ -65,11 +65,12 @@ def about_units(columns: Sequence[Column]) -> Iterator[str]:
         for word, size in (LENGTHS | _VOLUMES).items()
         if word != "in" and not (len(volumes) > 1 and size in set.intersection(*volumes))
     }
+    of_flows = {column: _first(words, sizes) for column, words in flows.items()}
+    tied = _PLACES + _OF_U * any(of_flows.values())  # only a flow ties the length of u to that of the coordinates
     groups = {
         " of time": {column: _first(words[1:], _TIMES) for column, words in flows.items()},
         " of u": {column: _POTENTIALS.get(unit) for column, unit in plain.items() if column.name in _OF_U},
-        " of length": {column: LENGTHS.get(unit) for column, unit in plain.items()}
-        | {column: _first(words, sizes) for column, words in flows.items()},
+        " of length": {column: LENGTHS.get(unit) for column, unit in plain.items() if column.name in tied} | of_flows,
     }
     named: set[Column] = set()
     for of_what, units in groups.items():

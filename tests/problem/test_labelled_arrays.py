@@ -21,6 +21,7 @@ SAME = {
     "shuffled": FIELD[:, [2, 0, 1, 4, 3]],
     "other names": FLIPPED.rename(x="Easting", y="NORTHING"),
     "names alone": xarray.DataArray(VALUES.T, dims=("X", "other")),
+    "z alone": xarray.DataArray(VALUES, dims=("r", "z")),
     "no names": xarray.DataArray(VALUES),
     "auxiliary": ANONYMOUS.assign_coords(xc=("i", FLIPPED.x.values), yc=("j", FLIPPED.y.values), j=range(5)),
     "meshes": ANONYMOUS.assign_coords(x=(("i", "j"), MESHES[0].values), y=(("i", "j"), MESHES[1].values)),
@@ -52,17 +53,17 @@ def test_a_volume_and_a_vertical_section_are_put_in_order(rng):
     np.testing.assert_array_equal(Equation(source=cube[:, 0].T).source, cube.values[:, 0])
 
 
-@pytest.mark.parametrize(
-    ("field", "message"),
-    [
-        (FIELD.expand_dims("time"), "runs along 'time'"),
-        (FIELD.rename(y="easting"), "two of which mean the same"),
-        (FIELD.assign_coords(x=[1, 1, 2, 3, 4]), "x coordinates of source repeat"),
-    ],
-)
-def test_labels_that_fit_no_grid_are_refused(field, message):
-    with pytest.raises(InputError, match=message):
-        solve(field)
+@pytest.mark.parametrize("dims", [("time", "x"), ("easting", "x"), ("depth", "height")])
+def test_axes_that_fit_no_grid_are_named_and_keep_their_order(dims):
+    with pytest.warns(InvsolveWarning, match=f"axes {', '.join(dims)}, which are taken as y, x"):
+        u = solve(xarray.DataArray(VALUES, dims=dims), backend="jax").u
+    np.testing.assert_array_equal(u, solve(VALUES, backend="jax").u)
+
+
+def test_coordinates_may_repeat_only_if_they_are_in_order():
+    np.testing.assert_array_equal(Data(field=FIELD.assign_coords(x=[1, 1, 2, 3, 4])).field, VALUES)
+    with pytest.raises(InputError, match="x coordinates of source repeat"):
+        solve(FIELD.assign_coords(x=[1, 2, 1, 3, 4]))
 
 
 def test_degrees_and_another_extent_are_warned_of_and_kept():

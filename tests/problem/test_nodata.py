@@ -43,7 +43,7 @@ def test_a_code_in_another_table_is_named(code):
         assert message.startswith(f"{key}, row 1: the {column} {code:g} lies far")
 
 
-@pytest.mark.parametrize("code", [code for code in CODES if -9999 < code < 1e30])
+@pytest.mark.parametrize("code", [code for code in CODES if code > -9999])
 def test_a_code_in_a_field_is_named_with_its_cells(code):
     found = said(Data(field=np.where(CELLS, code, 310 + BUMPS)), source=np.where(CELLS, code, 1e-3))
     found += said(coefficient=np.where(CELLS, code, np.exp(BUMPS))) if code > 0 else []
@@ -51,12 +51,18 @@ def test_a_code_in_a_field_is_named_with_its_cells(code):
     assert len(found) == 2 + (code > 0) and all(where in message for message in found)
 
 
-@pytest.mark.parametrize("code", [-9999, -99999.9, -32768, 1e30])
+@pytest.mark.parametrize("code", [-9999, -99999.9, 1e30, -3.4028235e38])
 def test_the_plainest_codes_in_a_field_are_refused(code):
     with pytest.raises(InputError, match=r"field, 3 cells .* is a code for no data"):
         said(Data(field=np.where(CELLS, code, 310 + BUMPS)))
     with pytest.raises(InputError, match=r"source, 3 cells .* is a code for no data"):
         said(source=np.where(CELLS, code, 1e-3))
+
+
+@pytest.mark.parametrize("strength", [-(32.0**3), 2e31])
+def test_a_point_source_that_looks_like_a_code_is_not_refused(strength):
+    (message,) = said(source=CELLS * strength)
+    assert "lies far" in message
 
 
 @pytest.mark.parametrize("code", [1e20, -3.4028235e38, np.inf])
@@ -70,6 +76,16 @@ def test_data_that_a_code_would_drown_is_refused(code):
 def test_a_code_in_a_mask_is_not_taken_for_active():
     with pytest.raises(InputError, match=r"3 cells .* -9999 looks like a code"):
         Grid(nx=12, ny=10, active=np.where(CELLS, -9999, 1))
+    with pytest.warns(InvsolveWarning, match="3 cells .* 11111 .* counts as active"):
+        assert Grid(nx=12, ny=10, active=np.where(CELLS, 11111, 1)).active.all()
+
+
+@pytest.mark.parametrize("peak", [-20.0, -7.35])
+@pytest.mark.parametrize("times", [1, 3])
+def test_a_drawdown_beside_a_well_may_be_round_or_repeat(peak, times):
+    values = np.tile([peak, -0.12, -0.07, -0.02, 0, 0], times)
+    for scale in (1, 1234)[:times]:
+        assert not said(Data(points={key: at[: len(values)] for key, at in PLACES.items()} | {"value": scale * values}))
 
 
 @pytest.mark.filterwarnings("error")
@@ -95,6 +111,12 @@ def test_a_code_in_a_field_that_is_an_argument_is_named():
     for run, given in ((forward, {"theta": coded}), (predict, {"source": coded}), (solve, {})):
         with pytest.warns(InvsolveWarning, match="3 cells .* -999 lies far"):
             run(problem if given else coded, **given, backend="jax")
+
+
+@pytest.mark.parametrize(("side", "count"), [(9997, 0), (30, 1)])
+def test_a_fixed_value_is_judged_beside_those_of_the_sides(side, count):
+    equation, boundary = Equation(fixed={"x": 5, "y": 5, "value": 9999}), Boundary(default={"value": side})
+    assert len(about_the_input(Problem(grid=GRID, equation=equation, boundary=boundary))) == count
 
 
 def test_sound_extremes_are_not_suspected():

@@ -79,6 +79,7 @@ def test_two_columns_whose_units_differ_are_named(load, units, of_what):
         "wells.x m; wells.rate L/s; leaks.conductance L/s/m; leaks.level m",
         "wells.x mm; wells.rate W; leaks.conductance W/K; fixed.value °C; points.value degrees Celsius",
         "wells.rate A; leaks.conductance S; fixed.value volts; points.value V",
+        "points.x km; points.value m; leaks.level m",
         "leaks.level river; points.value observed",
     ],
 )
@@ -90,6 +91,13 @@ def test_one_set_of_units_may_be_spelt_in_many_ways(load, units):
 def test_lengths_that_cannot_be_right_are_refused(load, units):
     with pytest.raises(InputError, match="the units differ"):
         load(units)
+
+
+def test_a_converted_column_that_kept_its_name_is_not_refused():
+    frame = pandas.DataFrame({"head (m)": [4.0], "error (cm)": [2.0]})
+    data = Data(points={"x": 0.5, "y": 0.5, "value": frame["head (m)"], "sigma": frame["error (cm)"] / 100})
+    (message,) = about_the_input(Problem(grid=Grid(nx=4, ny=4), data=data))
+    assert "units of u differ" in message
 
 
 def test_degrees_are_told_by_a_unit_or_by_the_name_of_a_column(load):
@@ -137,9 +145,9 @@ def test_a_misspelt_key_of_a_dict_is_refused():
 
 @pytest.mark.filterwarnings("error")
 def test_labels_are_listed_without_a_warning(load):
-    labels = {"WellID": 7, "name": "P7", "Read by": "A. Lind"}
+    labels = {"WellID": 7, "name": "P7", "Read by": "A. Lind", "elevation": 31.2}
     problem = load(points=labels)
-    assert ("not used", "in points.csv: 'WellID', 'name', 'Read by'") in describe_problem(problem)
+    assert ("not used", "in points.csv: 'WellID', 'name', 'Read by', 'elevation'") in describe_problem(problem)
     assert "in points: 'WellID', 'name', 'Read by'" in describe(forward(problem, backend="jax").summary)
 
 
