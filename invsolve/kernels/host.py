@@ -3,6 +3,8 @@
 `jax.pure_callback` does the same, but JAX's persistent cache keeps no program that holds one.
 """
 
+import atexit
+import contextlib
 import ctypes
 import functools
 import math
@@ -14,6 +16,7 @@ import jax
 import numpy as np
 
 from invsolve.kernels import xla_abi as abi
+from invsolve.parallel.forks import refuse_fork
 
 Function = Callable[[list[np.ndarray], list[np.ndarray]], None]
 
@@ -26,6 +29,15 @@ def register(name: str, function: Function) -> None:
     for platform, run in (("cpu", _run_on_cpu), ("CUDA", _run_beside_cuda)):
         _registered.append(_Native(functools.partial(_handle, run, function)))
         jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(_registered[-1]), platform=platform)
+    atexit.register(_wait_for_pending_calls)
+
+
+def _wait_for_pending_calls() -> None:
+    """One that began while Python exits would hang it. A CPU device runs programs in order, unless they are tiny."""
+    with contextlib.suppress(RuntimeError):  # there is no CPU device, or this is a fork
+        refuse_fork()
+        for device in jax.local_devices(backend="cpu"):
+            jax.lax.neg(jax.device_put(np.ones(4096, np.float32), device)).block_until_ready()
 
 
 def _handle(run: Callable[[Function, Any], None], function: Function, address: int) -> int | None:

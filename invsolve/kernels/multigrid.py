@@ -7,6 +7,8 @@ import numpy as np
 from jax import Array
 
 COARSEST_POINTS = 80  # a level this small is inverted
+# Slow convergence leaves more error than a step shows. So after k iterations a step must be under this × tol / k².
+SLOWNESS = 1000.0
 
 
 class Coarsening(NamedTuple):
@@ -30,8 +32,11 @@ class Stopping(NamedTuple):
     step: Array
     max_iterations: Array
 
+    def is_settled(self, last_step: Array | float, iterations: Array) -> Array:
+        return (last_step <= self.step) & (last_step * iterations.astype(self.tol.dtype) ** 2 <= SLOWNESS * self.tol)
+
     def unfinished(self, residual: Array, last_step: Array | float, iterations: Array) -> Array:
-        short = (residual > self.tol) | (last_step > self.step)
+        short = (residual > self.tol) | ~self.is_settled(last_step, iterations)
         return short & ~is_negligible(residual) & ~jnp.isnan(residual) & (iterations < self.max_iterations)
 
 

@@ -11,10 +11,15 @@ from invsolve.solvers.stencil import Stencil, lower, upper
 
 # Coarse levels follow a smooth κ, so its range counts for less. Float32 has fewer digits to spare.
 _SMOOTH_DISCOUNT = {"float64": 300, "float32": 10}
+# Cells that are no unknowns can form walls too. In float64 the residual and the rate of convergence show them.
+_CONTRAST_OF_A_MASK = {"float64": 1, "float32": 1000}
 
 
-def contrast_of(stencil: Stencil) -> Array:
-    """The most that the strongest face of an axis exceeds an open face of that axis, or a leak; to within 10%.
+def contrast_of(stencil: Stencil) -> tuple[Array, Array]:
+    """The contrast and the anisotropy, to within 10%.
+
+    One is the most that the strongest face of an axis exceeds an open face of that axis, or a leak.
+    The other is the most that it exceeds the strongest of another axis.
 
     It works on the bits of each number, which read as an integer are nearly its scaled logarithm.
     XLA's CPU code reduces integers five times faster.
@@ -24,23 +29,27 @@ def contrast_of(stencil: Stencil) -> Array:
     doubling = 2.0 ** jnp.finfo(dtype).nmant
     spans, tops = [], []
     for axis, face in enumerate(faces):
-        strongest, weakest, jump = _extremes(lower(face, axis), upper(face, axis))
+        strongest, weakest, jump, is_masked = _extremes(lower(face, axis), upper(face, axis))
         span, jump = (bits.astype(dtype) / doubling for bits in (strongest - weakest, jump))
         spans.append(jnp.clip(2 * jump, span - math.log2(_SMOOTH_DISCOUNT[dtype.name]), span))
+        spans.append(is_masked.astype(dtype) * math.log2(_CONTRAST_OF_A_MASK[dtype.name]))
         tops.append(strongest)
+    top = functools.reduce(jnp.maximum, tops)
     if leak is not None:
-        spans.append((functools.reduce(jnp.maximum, tops) - _extremes(leak, leak)[1]).astype(dtype) / doubling)
-    return jnp.exp2(functools.reduce(jnp.maximum, spans))
+        spans.append((top - _extremes(leak, leak)[1]).astype(dtype) / doubling)
+    between_axes = functools.reduce(jnp.maximum, [jnp.where(each > 0, top - each, 0) for each in tops])
+    return jnp.exp2(functools.reduce(jnp.maximum, spans)), jnp.exp2(between_axes.astype(dtype) / doubling)
 
 
-def _extremes(*neighbours: Array) -> tuple[Array, Array, Array]:
-    """In bits: the greatest, the least but for zeros, and the greatest difference between two neighbours."""
+def _extremes(*neighbours: Array) -> tuple[Array, ...]:
+    """In bits: the greatest, the least but for zeros, the greatest difference, and whether both are ever zero."""
     integer = np.iinfo(f"int{8 * neighbours[0].dtype.itemsize}")
     zero, most = integer.dtype.type(0), integer.dtype.type(integer.max)
     bits = [lax.bitcast_convert_type(values, integer.dtype) for values in neighbours]
     stronger, weaker = lax.max(*bits), lax.min(*(jnp.where(each <= 0, most, each) for each in bits))
 
     def combine(left: tuple[Array, ...], right: tuple[Array, ...]) -> tuple[Array, ...]:
-        return lax.max(left[0], right[0]), lax.min(left[1], right[1]), lax.max(left[2], right[2])
+        return lax.max(left[0], right[0]), lax.min(left[1], right[1]), *map(lax.max, left[2:], right[2:])
 
-    return lax.reduce((stronger, weaker, stronger - weaker), (zero, most, zero), combine, range(stronger.ndim))
+    terms = stronger, weaker, stronger - weaker, (stronger == 0).astype(integer.dtype)
+    return lax.reduce(terms, (zero, most, zero, zero), combine, range(stronger.ndim))

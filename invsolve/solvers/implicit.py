@@ -81,11 +81,14 @@ def _solve(method: Method, stencil: Stencil, source: Array, limits: _Limits) -> 
     return Outcome(u, *rest)
 
 
-@partial(_solve.defjvp, symbolic_zeros=True)
+# Within a derivative the primal needs no transpose, and `jacfwd` could not batch one that has statistics.
+_primal = jax.custom_jvp(_judged, nondiff_argnums=(0,))
+
+
 def _solve_jvp(method: Method, primals: Any, tangents: Any) -> tuple[Outcome, Outcome]:
     stencil, source, limits = primals
     stencil_tangent, source_tangent, _ = tangents
-    outcome = _solve(method, stencil, source, limits)
+    outcome = _primal(method, stencil, source, limits)
 
     def instantiated(tangent: Any) -> Array:
         return jnp.zeros(tangent.shape, tangent.dtype) if isinstance(tangent, SymbolicZero) else tangent
@@ -102,3 +105,7 @@ def _solve_jvp(method: Method, primals: Any, tangents: Any) -> tuple[Outcome, Ou
     u_tangent = lax.custom_linear_solve(stencil.apply, right_side, checked_solve, symmetric=True)
     no_tangent: Any = np.zeros((), jax.dtypes.float0)
     return outcome, Outcome(u_tangent, no_tangent, jnp.zeros_like(outcome.residual), no_tangent, no_tangent)
+
+
+for _function in (_solve, _primal):
+    _function.defjvp(_solve_jvp, symbolic_zeros=True)

@@ -38,15 +38,17 @@ def judged_solve(
     iterate: Callable[[Array, Stopping], Iterate], stencil: Stencil, source: Array, tol: Array, max_iterations: Array
 ) -> Outcome:
     """`iterate(source, stopping)` runs conjugate gradients on the stencil."""
-    contrast = contrast_of(stencil)
+    contrast, anisotropy = contrast_of(stencil)
     excess = jnp.maximum(contrast / _HARMLESS_CONTRAST[source.dtype.name], 1)
     understatement = excess * jnp.minimum(excess, _SPIKE)
     stopping = Stopping(tol, _ALLOWED_ERROR * tol / understatement, max_iterations)
     u, iterations, residual, last_step = iterate(source, stopping)
-    settled = (last_step <= stopping.step) & jnp.isfinite(residual)
+    # At the limit, short steps alone may mean that the iteration is stuck.
+    is_sound = jnp.where(iterations < max_iterations, jnp.isfinite(residual), residual <= tol)
+    settled = is_sound & stopping.is_settled(last_step, iterations)
 
-    # Rounding in the fluxes is a source of its own, which a barrier magnifies as well.
-    rounding = jnp.finfo(source.dtype).eps * contrast
+    # Rounding in the fluxes is a source of its own, which a barrier or a weak axis magnifies as well.
+    rounding = jnp.finfo(source.dtype).eps * contrast * anisotropy
     allowed = _ALLOWED_ERROR * jnp.maximum(tol, DEFAULT_TOLERANCE[source.dtype.name])
     converged = settled & (rounding <= allowed)
     if source.dtype == jnp.float32:  # where that bound fails for ordinary fields, so the error is measured instead
@@ -54,12 +56,15 @@ def judged_solve(
         def measure_error(_: Array) -> Array:
             roughly = Stopping(jnp.full_like(tol, jnp.inf), 0.5 / understatement, max_iterations)
             error = iterate(source - stencil.apply(u), roughly)
-            return (error.last_step <= roughly.step) & (jnp.abs(error.u).max() <= allowed / 10 * jnp.abs(u).max())
+            is_measured = (error.last_step <= roughly.step) & (error.iterations < max_iterations)
+            return is_measured & (jnp.abs(error.u).max() <= allowed / 10 * jnp.abs(u).max())
 
         converged = run_if(settled & ~converged & (rounding < 1), measure_error, converged)
 
     # A lowered limit on the iterations is a limit on the work, unless u may be right already.
     may_go_on = (max_iterations >= MAX_ITERATIONS) | (last_step <= _NEARLY_SETTLED * tol) | (residual <= tol)
     fallback = ~converged & may_go_on
-    u, residual, converged = solve_on_host(stencil, source, contrast, tol, fallback, (u, residual, converged))
+    u, residual, converged = solve_on_host(
+        stencil, source, contrast * anisotropy, tol, fallback, (u, residual, converged)
+    )
     return Outcome(u, iterations, residual, converged, fallback)

@@ -93,6 +93,13 @@ def test_forward_mode_second_derivatives_and_vmap(backend, rng):
     assert relative_error(both, np.stack([gradient(theta), gradient(direction)])) < 1e-10
 
 
+def test_the_hessian_in_the_source(rng):
+    source = rng.normal(size=(3, 4))
+    hessian = jax.jit(jax.hessian(lambda f: jnp.sum(solve(f).u ** 2) / 2))(source)
+    inverse = np.linalg.inv(matrix(np.ones((3, 4))).toarray())
+    assert relative_error(hessian.reshape(12, 12), inverse @ inverse) < 1e-7
+
+
 def test_the_iteration_limit_is_reported_and_spoils_the_gradient(rng):
     source = rng.normal(size=(40, 40))
     solution = solve(source, max_iterations=2)

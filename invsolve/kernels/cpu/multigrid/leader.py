@@ -9,6 +9,7 @@ import numpy as np
 from invsolve.kernels.cpu.multigrid.levels import LEVEL_BYTES, Level
 from invsolve.kernels.cpu.multigrid.team import HELP, TEAM, TEAM_BYTES, dismiss
 from invsolve.kernels.cpu.multigrid.vectors import sums_of
+from invsolve.kernels.multigrid import SLOWNESS
 from invsolve.kernels.native import (
     address_of,
     call,
@@ -90,8 +91,8 @@ def _conjugate_gradients(given: Any, team_address: int, stencil_factor: float, s
     size = 1.0 if norm == 0 else norm
 
     tol, step, max_iterations, negligible = stopping
-    iterations, energy, last_step, team.cycle_scale = 0, math.inf, math.inf, 1.0
-    while norm > (tol if last_step <= step else negligible) * size and iterations < max_iterations:
+    iterations, energy, last_step, goal, team.cycle_scale = 0, math.inf, math.inf, negligible, 1.0
+    while norm > goal * size and iterations < max_iterations:
         call(serve, (team_address, PRECONDITION))
         previous, energy = energy, _total(team, 0) / team.cycle_scale
         team.factor = energy / previous
@@ -100,6 +101,7 @@ def _conjugate_gradients(given: Any, team_address: int, stencil_factor: float, s
         call(serve, (team_address, ADVANCE))
         iterations, norm = iterations + 1, math.sqrt(_total(team, 0))
         last_step = _largest(team, 1) / _largest(team, 2)
+        goal = tol if last_step <= min(step, SLOWNESS * tol / iterations**2) else negligible
 
     team.factor = source_factor
     call(serve, (team_address, VERIFY))
