@@ -15,6 +15,8 @@ Kind = Literal["measured", "level", "rate", "material"]
 
 _HUGE, _RESOLVED = 1e19, 1e12
 _CUSTOMARY = re.compile(r"-99|-?99\.9+|-?999+\d?(\.(9+|25))?|-?([78])\3\3+(\.\3+)?|-?(\d)\5\5\5+")
+# A logger's or a byte's codes, and absolute zero. A rate, a level or κ may well be typed so.
+_OF_INSTRUMENTS = re.compile(r"99|-?9\.99+|-?\d999|25[45]|-?127|-128|-273(\.1[56]?|\.2)?|-459\.67")
 _CERTAIN = re.compile(r"-9999+(\.99?)?|-?1e\+30")
 _INTEGER_LIMITS = {2.0**bits - less for bits in (15, 31, 63) for less in (0, 1)} | {2.0**16 - 1, 2.0**32 - 1}
 MOST_CODES = 4
@@ -29,7 +31,7 @@ def nodata_codes(values: np.ndarray, kind: Kind) -> list[float]:
     values = np.asarray(values).ravel()
     if not (finite := np.isfinite(values)).all():
         values = values[finite]
-    codes = _customary_codes(values)
+    codes = _customary_codes(values, kind)
     if codes:
         values = values[~np.isin(values, codes)]
     if kind == "material" or not values.size:
@@ -79,11 +81,15 @@ def describe_cells(chosen: np.ndarray) -> str:
     return f"{count} cell{'s' * (count > 1)} at index {listed(first, 5)}{f' and {count - 5} more' * (count > 5)}"
 
 
-def _customary_codes(values: np.ndarray) -> list[float]:
+def _customary_codes(values: np.ndarray, kind: Kind) -> list[float]:
     """Those at either end of the range that look like a code, and are clear of all the rest."""
+
+    def is_suspect(value: float) -> bool:
+        return _is_customary(value) or (kind == "measured" and bool(_OF_INSTRUMENTS.fullmatch(_text(value))))
+
     ends: list[float] = []
     while values.size and len(ends) < MOST_CODES:
-        if not (found := {end for end in (float(values.min()), float(values.max())) if _is_customary(end)}):
+        if not (found := {end for end in (float(values.min()), float(values.max())) if is_suspect(end)}):
             break
         ends += sorted(found)
         values = values[~np.isin(values, ends)]
@@ -96,6 +102,8 @@ def _customary_codes(values: np.ndarray) -> list[float]:
         gap = max(low - code, code - high)
         if abs(code) > _HUGE:
             return abs(code) > _WILD * max(-low, high)
+        if not _is_customary(code):
+            return values.size >= _FEWEST_OTHERS and gap > max(abs(code) / 10, 3 * (high - low))
         return gap > max(abs(code) / 10, (high - low) * (0.1 if abs(code) >= 999 else 1))  # a short one may be chance
 
     return list(filter(is_clear, ends))

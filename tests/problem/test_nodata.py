@@ -29,6 +29,15 @@ def test_a_code_among_readings_is_named_however_many_rows_hold_it(column, code, 
     assert message.startswith(f"points, {rows}: the {column} {code:.7g} lies far")
 
 
+@pytest.mark.parametrize("code", [99, 255, -127, -128, -273.15, -9.99, -6999, 7999])
+def test_an_instruments_code_is_named_only_among_readings(code):
+    for values in (HEADS - 260, HEADS + 310):
+        (message,) = said(Data(points=PLACES | {"value": np.r_[code, values[1:]]}))
+        assert f"row 0: the value {code} lies far" in message
+    assert said(Data(field=np.where(CELLS, code, 40 + BUMPS)))
+    assert not said(wells={"x": [5, 15, 25, 35], "y": 5, "rate": [code, 1, 2, 3]})
+
+
 def test_several_codes_are_each_named():
     found = said(Data(points=PLACES | {"value": np.r_[-999, -888, -888, 9999, HEADS[4:]]}))
     starts = ["points, row 0: the value -999", "points, row 3: the value 9999", "points, rows 1, 2: the value -888"]
