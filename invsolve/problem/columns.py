@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 
 from invsolve.problem.checks import listed
 from invsolve.problem.units import LENGTHS
@@ -41,10 +42,11 @@ _ADVICE = {  # by a word of the header
     "experiment": "each row of this table holds in every experiment",
 }
 _LABELS = re.compile(
-    r"name|id|[fo]id|objectid|label|no|nr|num|number|index|unnamed|code|notes?|comments?|remarks?|description"
+    r"name|id|[fo]id|objectid|label|no|nr|num|number|index|unnamed|notes?|comments?|remarks?|description"
     r"|well|borehole|piezometer|station|site|sensor|electrode|point|location|row|elevation|elev|altitude"
     r"|lon|lat|longitude|latitude"
 )
+_PREPOSITIONS = ("at", "of", "to", "from", "for", "per", "by", "near", "above", "below")
 NEAR_MISS = 0.8
 
 
@@ -94,11 +96,18 @@ def about_unused(origin: str, unused: Mapping[str, bool], absent: Iterable[str])
             advice = f"if it is {name}, rename it, or {how_to_map(name, header)}"
         if advice:
             yield f"{origin}: the column {header[:60]!r} is not used; {advice}"
-        elif has_numbers and words and not _LABELS.fullmatch(words[-1]):
+        elif has_numbers and not _is_label(header):
             others.append(repr(header[:60]))
     if others:
         which = f"columns {listed(others, 20)} are" if len(others) > 1 else f"column {others[0]} is"
         yield f"{origin}: the {which} not used, so the answer takes no account of that; remove what is not needed"
+
+
+def _is_label(header: str) -> bool:
+    """By its main noun: "pumping well" and "site code" are labels, but "drawdown at well" and "error code" are not."""
+    words = [word for word in _words(header) if word != "code"]
+    nouns = [word for word, after in pairwise([*words, "at"]) if after in _PREPOSITIONS]
+    return all(map(_LABELS.fullmatch, nouns)) if words else not re.search(r"\d", header)
 
 
 def _words(header: str) -> list[str]:

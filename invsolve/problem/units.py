@@ -25,14 +25,19 @@ LENGTHS = _by_spelling(
 )
 _VOLUMES = _by_spelling("l liter liters litre litres", "ml", "gal gallon gallons", "mgal")
 _TIMES = _by_spelling(
-    "s sec second seconds", "min minute minutes", "h hr hour hours", "d day days", "month", "a y yr year years"
+    *("s sec secs second seconds", "min mins minute minutes", "h hr hrs hour hours", "d day days"),
+    *("week weeks wk wks", "month months mo", "a y yr yrs year years annum"),
 )
 _POTENTIALS = LENGTHS | _by_spelling(
     *("v volt volts", "mv millivolt millivolts", "μv uv", "kv", "pa", "hpa mbar", "kpa", "mpa", "bar", "psi"),
+    *("dbar decibar decibars", "atm", "mmhg torr", "inhg"),
     *("k kelvin", "c degc celsius", "f degf fahrenheit"),
 )
 _SHORT_FOR = {"gpm": "gal min", "gpd": "gal d", "mgd": "mgal d", "cfs": "ft s", "cfd": "ft d", "cms": "m s"}
 _SHORT_FOR |= {"cmd": "m d", "cmh": "m h", "lps": "l s", "lpm": "l min"}
+_SHORT_FOR |= {"cumec": "m s", "cumecs": "m s", "cusec": "ft s", "cusecs": "ft s", "gph": "gal h", "cfm": "ft min"}
+_PREFIX = re.compile(r"^(deg(rees?)?[ _]+|(u\.?s\.?|int(l|ernational)?|survey|[ _.-])+(?=f))", re.IGNORECASE)
+_DATUM = re.compile(r"(a?m?sl|a?od|ahd|nap|n[ag]vd\d*|h2o|w[cg]|us)$")  # or a column of water
 
 _PLACES = ("x", "y", "z", "x_ref", "y_ref", "z_ref")
 _OF_U, FLOWS = ("value", "sigma", "baseline", "level"), ("rate", "conductance")
@@ -58,6 +63,9 @@ def about_units(columns: Sequence[Column]) -> Iterator[str]:
     flows = {column: _words(column.unit) for column in columns if column.name in FLOWS}
     plain = {column: _standard(column.unit) for column in columns if column.name not in FLOWS}
     plain |= {column: "°" for column in plain if column.name in _PLACES and says_degrees("", column.unit)}
+    if scale := next((unit for column, unit in plain.items() if column.name != "sigma" and unit in ("k", "c")), None):
+        # As a difference, a kelvin is a degree Celsius.
+        plain |= {column: scale for column, unit in plain.items() if column.name == "sigma" and unit in ("k", "c")}
     # Litres go with metres only where a conductance is in litres too, and then they cancel.
     volumes = [{_VOLUMES.get(word) for word in words} for words in flows.values()]
     sizes = {
@@ -102,8 +110,9 @@ def _first(words: Sequence[str], spellings: Mapping[str, str]) -> str | None:
 
 def _standard(unit: str) -> str:
     """One spelling for a plain unit, whatever follows it: "metres a.s.l." is m."""
-    first = re.sub(r"^deg(rees?)?[ _]+", "", unit, flags=re.IGNORECASE).partition(" ")[0]
+    first = _PREFIX.sub("", unit).partition(" ")[0]
     key = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", first).casefold()))
+    key = _DATUM.sub("", key) if _DATUM.sub("", key) in LENGTHS else key
     if "/" in first or key not in _POTENTIALS:
         return re.sub(r"\s", "", unit)
     return _POTENTIALS[key]
