@@ -22,8 +22,9 @@ from invsolve.physics.steady.poisson import Poisson
 from invsolve.physics.steady.survey import Survey
 from invsolve.problem.anchoring import is_floating, refuse_imbalance
 from invsolve.problem.checks import frozen_array, require_shape
+from invsolve.problem.contrasts import about_contrasts
 from invsolve.problem.grid import active_cells, describe_cell, describe_extent
-from invsolve.problem.labelled import in_grid_order
+from invsolve.problem.labelled import Label, in_grid_order
 from invsolve.problem.mistakes import about_labels, about_values
 from invsolve.problem.options import Options, PathLike, is_path
 from invsolve.problem.problem import Problem, refuse_unknown_sides, setup, unknown_field
@@ -61,8 +62,10 @@ def forward(
     check_outputs(out, inputs.values())
     theta = load_result(inputs["theta"]) if "theta" in inputs else theta
     read = files_read(inputs, problem)
+    theta, labels = in_grid_order("theta", theta, problem.grid.coordinates)
+    theta = np.asarray(theta) if labels else theta
     unknown, unknowns = unknown_field(problem), _unknowns(problem, theta)
-    told = warn(*about_the_problem(problem), *_about_theta(problem, theta, unknowns))
+    told = warn(*about_the_problem(problem), *_about_theta(problem, theta, labels, unknowns))
     experiments = len(setup(problem).experiments)
     if devices != 1 and experiments == 1:
         raise InputError("this problem is one experiment, and cannot be split across devices: use devices 1")
@@ -130,11 +133,13 @@ def _unknowns(problem: Problem, theta: Any) -> Unknowns:
     return {unknown: np.where(active_cells(grid), field, 0.0)}
 
 
-def _about_theta(problem: Problem, theta: Any, unknowns: Unknowns) -> Iterator[str]:
+def _about_theta(problem: Problem, theta: Any, labels: tuple[Label, ...], unknowns: Unknowns) -> Iterator[str]:
     if theta is not None and not isinstance(theta, Result):
-        yield from about_labels(problem.grid, in_grid_order("theta", theta)[1], "theta")
+        yield from about_labels(problem.grid, labels, "theta")
         for key, values in unknowns.items():
             yield from about_values(problem.grid, key, np.asarray(values), "theta")
+    if "coefficient" in unknowns:  # beyond these limits κ would overflow
+        yield from about_contrasts(problem, np.exp(np.clip(unknowns["coefficient"], -300, 300)))
 
 
 def _compared(

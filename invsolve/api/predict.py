@@ -16,8 +16,9 @@ from invsolve.physics.steady.survey import Survey
 from invsolve.problem.boundary import unknown_sides
 from invsolve.problem.checks import frozen_array, listed, require_shape
 from invsolve.problem.choices import DTYPES
+from invsolve.problem.contrasts import about_contrasts
 from invsolve.problem.grid import active_cells
-from invsolve.problem.labelled import labels_by_name
+from invsolve.problem.labelled import in_grid_order, is_labelled
 from invsolve.problem.mistakes import about_labels, about_the_input, about_values
 from invsolve.problem.options import Options, PathLike
 from invsolve.problem.problem import Problem, points_of, require_valid_field, unknown_field
@@ -73,7 +74,8 @@ def _checked(problem: Problem, fields: dict[str, Any]) -> dict[str, Array]:
             f'predict takes what the problem leaves "unknown", which is {listed(names, 7) or "nothing"}, '
             f"but was given {listed(list(fields), 7) or 'nothing'}"
         )
-    arrays = {name: _as_array(name, values) for name, values in fields.items()}
+    ordered = {name: in_grid_order(name, values, problem.grid.coordinates) for name, values in fields.items()}
+    arrays = {name: _as_array(name, values) for name, (values, _) in ordered.items()}
     for name, values in arrays.items():
         if values.ndim and name in sides:
             raise InputError(f"{name} must be one number; use vmap for a batch")
@@ -82,13 +84,14 @@ def _checked(problem: Problem, fields: dict[str, Any]) -> dict[str, Array]:
         if name == field and not isinstance(values, jax.core.Tracer):
             require_valid_field(problem.grid, name, np.broadcast_to(values, problem.grid.shape), name)
             warn(*about_values(problem.grid, name, np.asarray(values)) if values.ndim else ())
-    for name, labels in labels_by_name(**fields).items():
-        warn(*about_labels(problem.grid, labels, name))
+            warn(*about_contrasts(problem, np.asarray(values)) if name == "coefficient" else ())
+        warn(*about_labels(problem.grid, ordered[name][1], name))
     return arrays
 
 
 def _as_array(name: str, values: Any) -> Array:
     if not isinstance(values, jax.Array | int | float):
         own = getattr(values, "dtype", None)
-        values = frozen_array(name, values).astype(own if str(own) in DTYPES else jnp.result_type(float))
+        values = frozen_array(name, np.asarray(values) if is_labelled(values) else values)
+        values = values.astype(own if str(own) in DTYPES else jnp.result_type(float))
     return as_array(name, values)

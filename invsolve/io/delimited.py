@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from invsolve.errors import InputError
-from invsolve.io.inputs import first_bytes, foreign_kind, require_modest_table, require_modest_text
+from invsolve.io.inputs import FOREIGN, first_bytes, require_modest_table, require_modest_text
 from invsolve.io.numerals import Cell, is_gap, is_number
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
@@ -36,7 +36,8 @@ def read_text(path: Path, formats: str) -> Text:
     """`formats` lists what the caller reads, for the message when this is not text."""
     from charset_normalizer import from_bytes
 
-    if kind := foreign_kind(first_bytes(path)):
+    start = first_bytes(path)
+    if kind := next((kind for magic, kind in FOREIGN.items() if start.startswith(magic)), None):
         raise InputError(f"{path} is {kind}: save it as {formats}")
     require_modest_text(path, path.stat().st_size)
     content = path.read_bytes().removeprefix(codecs.BOM_UTF8)

@@ -102,8 +102,7 @@ def _read(file: FieldFile, usual_names: Sequence[str], expected: tuple[int, ...]
 
 
 def _read_binary(file: FieldFile, usual_names: Sequence[str]) -> Raster | None:
-    path, start = file.path, first_bytes(file.path)
-    if start.startswith(_TIFF):
+    if first_bytes(path := file.path).startswith(_TIFF):
         from invsolve.io.rasters.geotiff import read_geotiff  # GDAL is slow to load
 
         require_modest_file(path)

@@ -6,7 +6,9 @@ import os
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
+from xml.etree import ElementTree
 
 from invsolve.errors import InputError, InvsolveWarning
 from invsolve.problem import checks
@@ -20,7 +22,7 @@ MOST_FILE_BYTES = 2**33
 _KEEP_LESS = "keep only what is needed, or save a field as .npy"
 
 # Files that users may bring but that nothing here reads, by how they begin.
-_FOREIGN = {
+FOREIGN = {
     b"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected Office file",
     b"\x1f\x8b": "compressed with gzip",
     b"%PDF": "a PDF document",
@@ -57,8 +59,22 @@ def first_bytes(path: Path) -> bytes:
     return start
 
 
-def foreign_kind(start: bytes) -> str | None:
-    return next((kind for magic, kind in _FOREIGN.items() if start.startswith(magic)), None)
+def side_car(path: Path, *endings: str) -> Path | None:
+    """The file with the stem of `path` and one of the `endings`, in any letter case, unless it is another file's."""
+    for name, file in product([path.stem + ending for ending in endings], sorted(path.parent.glob("*"))):
+        owner = path.parent / (file.name[: len(path.stem)] + path.suffix) if file.name.lower() == name.lower() else None
+        if owner and file.is_file() and (not owner.exists() or owner.samefile(path)):
+            return file
+    return None
+
+
+def band_notes(path: Path) -> dict[str, float]:
+    """The first band's Scale, Offset and NoDataValue in a raster's .aux.xml. GDAL would pass over a damaged one."""
+    if not (file := side_car(path, f"{path.suffix}.aux.xml")):
+        return {}
+    with refusing_damage(file, "XML file"):
+        tags = ElementTree.fromstring(file.read_text("utf-8-sig", "replace").strip()).findall("PAMRasterBand/*")
+        return {tag.tag: float(tag.text or "") for tag in tags[::-1] if tag.tag in ("Scale", "Offset", "NoDataValue")}
 
 
 def zip_members(path: Path) -> dict[str, int]:

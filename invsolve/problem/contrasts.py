@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from invsolve.problem.equation import table
 from invsolve.problem.grid import active_cells
@@ -10,15 +11,16 @@ from invsolve.problem.layout import probe
 from invsolve.problem.positions import holding_cells, locate
 from invsolve.problem.problem import Problem, points_of, setup
 
-_FAR_LOWER, _BARRIER = 100, 1000  # ratios of κ
+_FAR_LOWER, _BARRIER = 100, 200  # ratios of κ
+_THICKEST = 2  # cells, of a thin wall
 _REAL_SHARE = 0.05
 _SPURIOUS = 10  # times the drawdown that the whole rate would cause in the better cell
 _REMEDY = "move it to the centre of its cell, or refine the grid"
 
 
-def about_contrasts(problem: Problem) -> Iterator[str]:
-    if np.ndim(problem.equation.coefficient) and (table(problem.equation, "wells") or points_of(problem)):
-        kappa = np.where(active_cells(problem.grid), problem.equation.coefficient, np.nan)
+def about_contrasts(problem: Problem, coefficient: ArrayLike) -> Iterator[str]:
+    if np.ndim(coefficient) and (table(problem.equation, "wells") or points_of(problem)):
+        kappa = np.where(active_cells(problem.grid), coefficient, np.nan)
         yield from _about_the_wells(problem, kappa)
         yield from _about_the_sensors(problem, kappa)
 
@@ -41,16 +43,19 @@ def _about_the_wells(problem: Problem, kappa: np.ndarray) -> Iterator[str]:
 
 
 def _about_the_sensors(problem: Problem, kappa: np.ndarray) -> Iterator[str]:
-    """Only a thin wall matters: u in its cells is halfway to that of the far side, however fine the grid."""
+    """Only a thin wall matters: u in its first cell is 1/(2 · thickness) of the way to that of the far side."""
     grid, (_, layout, readings), points = problem.grid, setup(problem), points_of(problem)
     if readings is None or points is None:
         return
     cells, shares, _ = probe(grid, layout, readings.positions)
     own = [index[:, None] for index in holding_cells(grid, readings.positions)]
     around = np.unravel_index(cells, grid.shape)
-    beyond = [np.clip(2 * there - here, 0, n - 1) for here, there, n in zip(own, around, grid.shape, strict=True)]
-    in_a_wall = np.minimum(kappa[*own], kappa[*beyond]) >= _BARRIER * kappa[around]
-    is_mixed = np.append(np.sum(shares * in_a_wall, axis=1) >= _REAL_SHARE, False)  # the last is for no reference
+    is_wall, mixed_in = kappa[*own] >= _BARRIER * kappa[around], np.zeros(shares.shape)
+    for thickness in range(_THICKEST, 0, -1):
+        steps = zip(own, around, grid.shape, strict=True)
+        beyond = [np.clip(there + thickness * (there - here), 0, n - 1) for here, there, n in steps]
+        mixed_in = np.where(is_wall & (kappa[*beyond] >= _BARRIER * kappa[around]), shares / thickness, mixed_in)
+    is_mixed = np.append(mixed_in.sum(axis=1) >= _REAL_SHARE, False)  # the last is for no reference
     if (mixed := is_mixed[readings.sensor] | is_mixed[readings.reference]).any():
         yield (
             f"{points.place(mixed)}: the point is read partly from a thin wall of far lower κ beside it, "

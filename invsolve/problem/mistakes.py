@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from invsolve.problem.axes import degrees_warning, says_degrees
+from invsolve.problem.axes import about_unknown_axes, degrees_warning, depth_warning, only_counts, says_degrees
 from invsolve.problem.columns import about_unused
 from invsolve.problem.contrasts import about_contrasts
 from invsolve.problem.grid import Grid
@@ -42,7 +42,7 @@ def _look_over(problem: Problem) -> Iterator[str]:
         yield from about_a_field(named(problem, "field"), observed, "measured")
     for key, labels in labels_of(problem).items():
         yield from about_labels(grid, labels, key)
-    yield from about_contrasts(problem)
+    yield from about_contrasts(problem, problem.equation.coefficient)
 
 
 def about_a_table(grid: Grid, rows: Rows, columns: Columns) -> Iterator[str]:
@@ -69,17 +69,22 @@ def about_labels(grid: Grid | None, labels: Sequence[Label], name: str) -> Itera
         given, taken = ", ".join(label.name for label in labels), ", ".join("zyx"[-len(labels) :])
         yield f"{name} has the axes {given}, which are taken as {taken}; rename them, or pick one field with .isel"
         return
+    said = [(label.axis, label.centres if grid else None) for label in labels]
+    yield from about_unknown_axes(name, [label.name for label in labels], [label.size for label in labels], said)
     if grid is None or not labels:
         return
-    for (axis, _, centres, _), expected, spacing in zip(labels, grid.coordinates, grid.spacing, strict=True):
-        if centres is None or (centres[0] in (0, 1) and (np.diff(centres) == 1).all()):  # these only count
+    for label, place, expected, spacing in zip(labels, grid.axes, grid.coordinates, grid.spacing, strict=True):
+        axis, centres = label.name or place, label.centres
+        if centres is None:
             continue
-        if np.abs(centres - expected).max() > 1.01 * spacing:
+        if np.abs(centres - expected).max() > 1.01 * spacing and not only_counts(centres):
             yield (
                 f"{name} has {axis} from {centres[0]:.10g} to {centres[-1]:.10g}, but is laid cell by cell on the "
                 f"grid's points, from {expected[0]:.10g} to {expected[-1]:.10g}; resample it, or change the grid"
             )
             return
+        if label.downward:
+            yield depth_warning(name, place)
 
 
 def _about_readings(problem: Problem, points: Rows) -> Iterator[str]:

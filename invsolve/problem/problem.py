@@ -15,7 +15,7 @@ from invsolve.problem.data import FEWEST_FIELD_VALUES, Data
 from invsolve.problem.equation import Equation, table
 from invsolve.problem.footprint import host_bytes, require_room
 from invsolve.problem.grid import Grid, active_cells, describe_cell
-from invsolve.problem.labelled import Labels
+from invsolve.problem.labelled import Labels, with_heights
 from invsolve.problem.layout import Layout, lay_out
 from invsolve.problem.nodata import describe_cells, refuse_certain_codes
 from invsolve.problem.prior import FOREIGN_KEYS, Prior, blocks_along
@@ -61,6 +61,8 @@ class Problem:
         if isinstance(self.equation.coefficient, str) and isinstance(self.equation.source, str):
             raise InputError('only one of coefficient and source can be "unknown"')
         require_room(self.grid.shape, 1, False, host_bytes(), "this machine")
+        for name in ("grid", "equation", *([] if self.data is None else ["data"])):
+            object.__setattr__(self, name, with_heights(getattr(self, name), self.grid.coordinates))
         _check_dimensions(self)
         _check_fields(self)
         _check_prior(self)

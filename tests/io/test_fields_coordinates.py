@@ -60,6 +60,12 @@ def matlab(tmp_path, request):
     return matlab
 
 
+@pytest.mark.parametrize("names", [("x_m", "y_m"), ("west_east", "south_north"), ("along", "across")])
+def test_axes_are_told_by_their_names_or_warned_of(netcdf, names):
+    with warns_if(is_unknown := "along" in names, "axes along and across tell which"):
+        np.testing.assert_array_equal(read(netcdf(names, FIELD.T, {})), FIELD.T if is_unknown else FIELD)
+
+
 AUXILIARY = {
     "named": {"xc": ("i", X), "yc": ("j", Y[::-1])},
     "marked": {"a": ("i", X, {"axis": "X"}), "b": ("j", Y[::-1], {"standard_name": "projection_y_coordinate"})},

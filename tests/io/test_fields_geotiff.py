@@ -145,6 +145,26 @@ def test_the_aux_file_gives_scale_no_data_and_place(tiff, write):
     assert raster.coordinates[0].tolist() == [1, 3, 5]
 
 
+@pytest.mark.parametrize("ending", [".aux.xml", ".AUX.XML"])
+def test_an_aux_file_counts_in_any_letter_case_unless_it_is_damaged(tiff, write, ending):
+    band = '<PAMRasterBand band="1"><NoDataValue>5</NoDataValue><Offset>3</Offset><Scale>2</Scale></PAMRasterBand>'
+    notes, rows = f"<PAMDataset>{band}</PAMDataset>", "\n".join(" ".join(map(str, row)) for row in NORTH_FIRST)
+    for path in (tiff(), write(f"ncols 4\nnrows 3\nxllcorner 0\nyllcorner 0\ncellsize 1\n{rows}", "field.asc")):
+        write(notes, path.name + ending)
+        np.testing.assert_array_equal(read(path).values, 2 * without(5) + 3)
+        for damaged in (notes[:-20], notes.replace(">2<", ">two<")):
+            write(damaged, path.name + ending)
+            with pytest.raises(InputError, match=f"{ending} is a damaged"):
+                read(path)
+
+
+def test_a_mask_file_counts_in_any_letter_case(gdal):
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False):
+        path = gdal(finish=lambda file: file.write_mask(NORTH_FIRST != 2))
+    path.with_suffix(".tif.msk").rename(path.with_name(f"{path.name.upper()}.Msk"))
+    np.testing.assert_array_equal(read(path).values, without(2))
+
+
 def test_only_a_geographic_system_gets_a_warning(gdal):
     read(gdal(crs="EPSG:32632"))
     with pytest.warns(InvsolveWarning, match="degrees.*projected"):

@@ -6,6 +6,7 @@ import pytest
 import xarray
 
 from invsolve import Data, Equation, Grid, InputError, InvsolveWarning, Problem, forward, predict, solve, sweep
+from invsolve.problem.mistakes import about_the_input
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -20,6 +21,10 @@ SAME = {
     "descending": FIELD[::-1],
     "shuffled": FIELD[:, [2, 0, 1, 4, 3]],
     "other names": FLIPPED.rename(x="Easting", y="NORTHING"),
+    "names with units": FLIPPED.rename(x="x_m", y="y_m"),
+    "frame": FLIPPED.to_pandas(),
+    "frame without names": pandas.DataFrame(VALUES[::-1], index=GRID.coordinates[0][::-1]),
+    "frame turned by its owner": pandas.DataFrame(VALUES[::-1]).iloc[::-1],
     "names alone": xarray.DataArray(VALUES.T, dims=("X", "other")),
     "z alone": xarray.DataArray(VALUES, dims=("r", "z")),
     "no names": xarray.DataArray(VALUES),
@@ -58,6 +63,27 @@ def test_axes_that_fit_no_grid_are_named_and_keep_their_order(dims):
     with pytest.warns(InvsolveWarning, match=f"axes {', '.join(dims)}, which are taken as y, x"):
         u = solve(xarray.DataArray(VALUES, dims=dims), backend="jax").u
     np.testing.assert_array_equal(u, solve(VALUES, backend="jax").u)
+
+
+def test_unknown_axes_are_named_if_nothing_tells_them_apart():
+    with pytest.warns(InvsolveWarning, match="axes along and across tell which"):
+        solve(xarray.DataArray(VALUES, dims=("along", "across")), backend="jax")
+    for field in (xarray.DataArray(VALUES), FIELD.rename(x="along", y="across"), FLIPPED.to_pandas()):
+        solve(field, grid=GRID, backend="jax")
+
+
+def test_depths_become_heights_if_that_fits_the_grid(rng):
+    depth = ("k", [0.5, 1.5, 2.5], {"positive": "down"})
+    cube = xarray.DataArray(rng.random((3, 2, 2)), dims=("k", "y", "x"), coords={"k": depth})
+    grid, equation = Grid(nx=2, ny=2, nz=3, z=(-3, 0)), Equation(source=cube)
+    problem = Problem(grid=grid, equation=equation)
+    np.testing.assert_array_equal(Problem(grid=grid, equation=problem.equation).equation.source, cube.values[::-1])
+    unknown, u = Problem(grid=grid, equation=Equation(source="unknown")), predict(problem, backend="jax")
+    np.testing.assert_allclose(predict(unknown, source=cube, backend="jax"), u)
+    np.testing.assert_array_equal(forward(unknown, theta=cube, backend="jax").theta, cube.values[::-1])
+    problem = Problem(grid=Grid(nx=2, ny=2, nz=3, z=(0, 3)), equation=equation)
+    np.testing.assert_array_equal(problem.equation.source, cube.values)
+    assert "zmin is the top" in about_the_input(problem)[0]
 
 
 def test_coordinates_may_repeat_only_if_they_are_in_order():

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from invsolve import Boundary, Data, Equation, Grid, InputError, InvsolveWarning, Problem, forward
+from invsolve import Boundary, Data, Equation, Grid, InputError, InvsolveWarning, Problem, forward, predict
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.positions import corners, locate
 from invsolve.problem.problem import setup
@@ -105,7 +105,18 @@ def test_a_well_that_shares_its_rate_with_clay_is_named():
         assert not beside_clay([4, 5, 6], low, x, "wells")
 
 
-def test_a_sensor_is_named_only_beside_a_thin_wall_of_clay():
-    (message,) = beside_clay([4], 1e-5, 3.75, "points")
+def test_a_well_beside_clay_is_named_when_the_coefficient_is_an_argument():
+    kappa, wells = np.tile(np.where(np.arange(9) > 3, 1e-5, 1), (5, 1)), {"x": 3.75, "y": 2.3, "rate": -1}
+    problem = Problem(grid=grid_of(kappa), equation=Equation(coefficient="unknown", wells=wells))
+    for run, given in ((predict, {"coefficient": kappa}), (forward, {"theta": np.log(kappa)})):
+        with pytest.warns(InvsolveWarning, match="gives 25% of its rate"):
+            run(problem, **given, backend="jax")
+    assert not forward(problem, theta=np.indices((5, 9))[1] * -1.0, backend="jax").summary["warnings"]
+
+
+@pytest.mark.parametrize(("columns", "low"), [([4], 1e-5), ([4, 5], 1e-5), ([4], 2e-3)])
+def test_a_sensor_is_named_only_beside_a_thin_wall_of_clay(columns, low):
+    (message,) = beside_clay(columns, low, 3.75, "points")
+    assert not beside_clay(columns, 0.01, 3.75, "points")
     assert message.startswith("points, row 1: the point is read partly from a thin wall")
     assert not beside_clay([4], 1e-5, 3.5, "points") and not beside_clay([4, 5, 6], 1e-5, 3.75, "points")

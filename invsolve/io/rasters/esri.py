@@ -8,7 +8,7 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.io.delimited import Text
-from invsolve.io.inputs import quoted, require_modest_array
+from invsolve.io.inputs import band_notes, quoted, require_modest_array, side_car
 from invsolve.io.numerals import is_text, read_numbers
 from invsolve.io.rasters.raster import Raster, arrange, equals_code, regular_axis
 
@@ -65,10 +65,11 @@ def read_esri(text: Text) -> Raster:
         entry(f"{axis}llcorner", f"{axis}llcenter") + (step / 2 if f"{axis}llcorner" in header else 0)
         for axis, step in (("x", dx), ("y", dy))
     )
-    code = header.get("nodata_value", _DEFAULT_NO_DATA)
-    values[equals_code(values, code) | np.isclose(values, code, 1e-7, 0)] = np.nan  # GDAL compares in float32
-    projections = (file.read_bytes() for file in map(path.with_suffix, (".prj", ".PRJ")) if file.is_file())
-    degrees = any(map(_GEOGRAPHIC.match, projections))
+    notes, projection = band_notes(path), side_car(path, ".prj")
+    for code in (header.get("nodata_value", _DEFAULT_NO_DATA), notes.get("NoDataValue", np.nan)):
+        values[equals_code(values, code) | np.isclose(values, code, 1e-7, 0)] = np.nan  # GDAL compares in float32
+    values = values * notes.get("Scale", 1) + notes.get("Offset", 0)
+    degrees = bool(projection and _GEOGRAPHIC.match(projection.read_bytes()))
     axes = regular_axis("y", south, dy, ny), regular_axis("x", west, dx, nx, degrees)
     form = "ESRI ASCII" + (", decimal comma" if decimal == "comma" else "") + ", first row north"
     return arrange(path, values.reshape(ny, nx)[::-1], axes, [form])

@@ -14,7 +14,7 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from rasterio.enums import ColorInterp, MaskFlags
 
 from invsolve.errors import InputError, warn
-from invsolve.io.inputs import listed, quoted, refusing_damage, require_modest_array
+from invsolve.io.inputs import band_notes, listed, quoted, refusing_damage, require_modest_array, side_car
 from invsolve.io.rasters.raster import Axis, Raster, arrange, equals_code, regular_axis, rotated_error
 
 _ORIENTATION, _DEPTH, _NO_DATA = 274, 32997, 42113
@@ -40,6 +40,7 @@ def read_geotiff(path: Path, name: str | None) -> Raster:
         stack.enter_context(rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=False, GDAL_PAM_ENABLED=True))
         pages = _pages(path, stack)
         _check_tags(path)
+        band_notes(path)
         alphas = {page: page.count if page.colorinterp[1:][-1:] == (ColorInterp.alpha,) else 0 for page in pages}
         bands = [(page, index) for page in pages for index in page.indexes if index != alphas[page]]
         number = _choose_band(path, [page.title(index) for page, index in bands], name)
@@ -54,7 +55,7 @@ def read_geotiff(path: Path, name: str | None) -> Raster:
             values[equals_code(stored, code)] = np.nan
         if alphas[page]:
             values[page.read(alphas[page]) == 0] = np.nan
-        for file in filter(Path.is_file, (Path(f"{path}.msk"), Path(f"{path}.MSK"))):
+        if file := side_car(path, f"{path.suffix}.msk"):
             with refusing_damage(file, "TIFF mask"):
                 mask = _pages(file, stack)[0]
                 values[mask.read(min(index, mask.count)) == 0] = np.nan
@@ -70,10 +71,10 @@ def _pages(path: Path, stack: ExitStack) -> list[Any]:
     So it is shown a folder with only the file, its .aux.xml and its world file.
     """
     folder = Path(stack.enter_context(TemporaryDirectory()))
-    files = {suffix: path.with_suffix(suffix) for suffix in (".tfw", ".TFW", ".tifw", ".wld")}
-    for suffix, file in (files | {".tif": path, ".tif.aux.xml": Path(f"{path}.aux.xml")}).items():
-        if file.is_file() and not (link := folder / f"field{suffix}").exists():
-            (shutil.copyfile if os.name == "nt" else os.symlink)(file.absolute(), link)
+    world, notes = side_car(path, ".tfw", ".tifw", ".wld"), side_car(path, f"{path.suffix}.aux.xml")
+    for suffix, file in {".tif": path, ".tfw": world, ".tif.aux.xml": notes}.items():
+        if file:
+            (shutil.copyfile if os.name == "nt" else os.symlink)(file.absolute(), folder / f"field{suffix}")
     try:
         pages = [first := stack.enter_context(_Page(f"{folder}/field.tif", driver="GTiff"))]
     except rasterio.RasterioIOError as error:

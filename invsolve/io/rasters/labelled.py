@@ -10,7 +10,7 @@ from invsolve.errors import InputError, warn
 from invsolve.io.inputs import listed, quoted
 from invsolve.io.rasters.raster import Axis, Raster, arrange, axis_names, rotated_error
 from invsolve.io.rasters.variables import Variable, choose, leaf, require_field, unpacked
-from invsolve.problem.axes import axis_called, says_degrees
+from invsolve.problem.axes import about_unknown_axes, axis_called, only_counts, points_down, says_degrees
 from invsolve.problem.checks import describe_shape
 
 ORDER_IN_DOUBT = "its lengths do not tell the order of its axes; took [{}]; to settle it, save x, y and z as meshes"
@@ -34,16 +34,17 @@ def read_labelled(
         axes = _from_neighbours(path, variables, name, values.shape, axes, form.startswith("MATLAB"))
     if unused and any(axis.centres is None for axis in axes):
         warn(f"{path}: ignored the coordinates {listed(unused)}; give each of x, y and z as a vector of that name")
+    else:
+        warn(*about_unknown_axes(path, [leaf(dimensions[index]) for index in kept], values.shape, axes))
     return arrange(path, values, axes, [f"{form}, variable {quoted(name)}" if name else form])
 
 
 def _axis(name: str, scale: Variable, centres: np.ndarray | None = None) -> Axis:
     """What a variable of coordinates says of itself, by the CF conventions."""
-    standard, units, positive = (scale.text(key).lower() for key in ("standard_name", "units", "positive"))
-    hints = scale.text("axis"), standard, name, units.partition("_")[2]  # as in degrees_east
-    is_depth = "depth" in (leaf(name), standard) and centres is not None and bool(np.all(centres >= 0))
-    called, degrees = next(filter(None, map(axis_called, hints)), None), says_degrees(leaf(name), units)
-    return Axis(called, centres, degrees, positive == "down" or (is_depth and not positive))
+    said = {key: scale.text(key).lower() for key in ("axis", "standard_name", "units", "positive")}
+    hints = said["axis"], said["standard_name"], name, said["units"].partition("_")[2]  # as in degrees_east
+    called = next(filter(None, map(axis_called, hints)), None)
+    return Axis(called, centres, says_degrees(leaf(name), said["units"]), points_down(leaf(name), said, centres))
 
 
 def _from_dimensions(
@@ -73,7 +74,7 @@ def _from_dimensions(
 
 def _is_free(axis: Axis) -> bool:
     """Whether it has no coordinates, or only counts its points."""
-    return axis.centres is None or (not axis.name and axis.centres[0] in (0, 1) and all(np.diff(axis.centres) == 1))
+    return axis.centres is None or (not axis.name and only_counts(axis.centres))
 
 
 def _spatial(path: Path, name: str, shape: Sequence[int], dimensions: Sequence[str], axes: Sequence[Axis]) -> list[int]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from invsolve.errors import InputError, warn
 from invsolve.io.rasters.raster import Raster, describe_extent
+from invsolve.problem.axes import depth_warning
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.grid import Grid
 
@@ -46,7 +47,7 @@ def placed_on(path: Path, raster: Raster, grid: Grid) -> Raster:
         if lies_on(upward, grid):
             return Raster(np.flip(raster.values, index).copy(), upward, f"{raster.description}; {axis} = −depth")
         if lies_on(raster.coordinates, grid):
-            warn(f"{path}: took {axis} for depth, so {axis}min is the top; if it points up, give the grid −depth")
+            warn(depth_warning(path, axis))
     if raster.values.shape == grid.shape and lies_on(raster.coordinates, grid):
         return raster
     extent = describe_extent(raster.coordinates)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from invsolve.errors import InputError, warn
-from invsolve.problem.axes import degrees_warning
+from invsolve.problem.axes import axis_order, degrees_warning
 from invsolve.problem.checks import describe_shape
 
 
@@ -40,11 +40,9 @@ def regular_axis(name: str, first: float, step: float, count: int, degrees: bool
 def arrange(path: Path, values: np.ndarray, axes: Sequence[Axis], notes: Sequence[str]) -> Raster:
     """Axes without a name take the places that the named ones leave. `notes` begin the description."""
     wanted, named = axis_names(values.ndim), [axis.name for axis in axes if axis.name]
-    if len(set(named)) < len(named) or not set(named) <= set(wanted):
+    if (order := axis_order([axis.name for axis in axes])) is None:
         raise InputError(f"{path} has the axes {', '.join(named)}, but a field needs {', '.join(wanted)}: rename them")
-    unused = (name for name in wanted if name not in named)
-    stored = [axis.name or next(unused) for axis in axes]
-    order = [stored.index(name) for name in wanted]
+    stored = [wanted[order.index(index)] for index in range(values.ndim)]
     values, coordinates = values.transpose(order), [axes[index].centres for index in order]
     changes = [] if order == sorted(order) else [f"stored as [{', '.join(stored)}]"]
     for index, (name, centres) in enumerate(zip(wanted, coordinates, strict=True)):

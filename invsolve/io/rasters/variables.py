@@ -56,7 +56,8 @@ def choose(path: Path, variables: Mapping[str, Variable], name: str | None, usua
     usable = {key: variable for key, variable in variables.items() if not variable.unusable}
     coordinates = {leaf(word) for variable in usable.values() for word in variable.text("coordinates").split()}
     coordinates |= {"z" for key, variable in usable.items() if leaf(key) == "x" and len(variable.shape) == 3}  # meshes
-    arrays = [key for key, variable in usable.items() if len(variable.shape) > 1 and not _is_auxiliary(key)]
+    arrays = [key for key in usable if len(usable[key].shape) > 1 and not leaf(key).endswith(("_bnds", "_bounds"))]
+    arrays = [key for key in arrays if axis_called(key, exactly=True) not in ("x", "y")]
     fields = [key for key in arrays if sum(n > 1 for n in variables[key].shape) > 1 and leaf(key) not in coordinates]
     if name is not None:
         if name not in variables:
@@ -72,10 +73,6 @@ def choose(path: Path, variables: Mapping[str, Variable], name: str | None, usua
             f"{path} holds no 2D or 3D array of numbers (it has: {listed(variables)}): save the field as one"
         )
     raise InputError(f"{path} holds several fields ({listed(candidates)}): name one as {path}:NAME")
-
-
-def _is_auxiliary(name: str) -> bool:
-    return axis_called(name) in ("x", "y") or leaf(name).endswith(("_bnds", "_bounds"))
 
 
 def require_field(path: Path, name: str, variable: Variable) -> None:
