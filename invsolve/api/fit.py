@@ -27,7 +27,7 @@ from invsolve.problem.options import Options, PathLike, is_path, refuse
 from invsolve.problem.prior import FOREIGN_KEYS
 from invsolve.problem.problem import Problem, has_field, is_plain, prior_kind, unknown_field
 from invsolve.report.assembly import Findings, assemble
-from invsolve.report.disagreement import about_the_level, disagreements
+from invsolve.report.disagreement import about_the_level, about_the_range, disagreements
 from invsolve.report.findings import findings_of
 from invsolve.report.warnings import before_fitting
 from invsolve.solvers import fallback
@@ -169,7 +169,9 @@ def _fit_poisson(
     summary |= hardware | {"seconds": time.perf_counter() - began}
     summary["fallback_solves"] = fallback.tally["solves"] - handed_over
     level = () if at_odds else about_the_level(given.problem, comparison, estimate)
-    summary["warnings"] = told + at_odds + warn(*level, *summary["warnings"])
+    is_cut_short = estimate.status == Status.INTERRUPTED or summary["steps"] == settings.steps
+    ranges = () if at_odds or is_cut_short else about_the_range(comparison, summary.get("robust_chi2", summary["chi2"]))
+    summary["warnings"] = told + at_odds + warn(*level, *summary["warnings"], *ranges)
     if given.truth is not None:
         arrays["theta_true"] = given.truth
         summary["relative_error"] = np.linalg.norm(arrays["theta"] - given.truth) / np.linalg.norm(given.truth)

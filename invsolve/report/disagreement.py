@@ -7,13 +7,17 @@ from invsolve.errors import InputError
 from invsolve.inference.estimate import Estimate
 from invsolve.physics.steady.initial_guess import Regression
 from invsolve.physics.steady.inversion import Comparison
+from invsolve.problem.checks import listed
 from invsolve.problem.grid import active_cells
-from invsolve.problem.problem import Problem, prior_kind, unknown_field
+from invsolve.problem.problem import Problem, prior_kind, setup, unknown_field
 
 _FAR = 3  # standard deviations
 _LEAST_FACTOR, _FAR_FACTOR, _VAGUE_FACTOR = 5, 20, 300  # between a median and the best uniform field
-_BASELINE_FACTOR = 1.5
+_BASELINE_FACTOR, _PRECISE_FACTOR = 1.5, 1.25
+_PRECISE = 0.05  # a margin, as a share of the effect
 _LOOSE_LEVEL = 0.1  # the std of the mean of ln κ: beyond it the linearisation fails, and true errors can be far larger
+_BAD_CHI2 = 10
+_MOST_NAMED = 20
 _SAFE = 2  # margins
 _STRONG_PULL = 2.5  # standard errors
 _UNITS = "check the units of the median, the rates and the source, or leave the median out"
@@ -22,18 +26,23 @@ _SIGNS = "check the signs of the rates, fluxes and source (positive injects), an
 
 def disagreements(problem: Problem, comparison: Comparison) -> Iterator[str]:
     """The likeliest cause alone. Data that no κ can explain is refused, unless a median says where to start."""
-    (_, line, is_offset), baseline, median = comparison.uniform, comparison.baseline, problem.prior.median
+    (_, line, is_offset, strays, opposed), baseline = comparison.uniform, comparison.baseline
+    median = problem.prior.median
     if baseline is not None and median is not None:  # an offset cancels, and the baseline shows the rest
-        yield from _about_the_baseline(baseline, median)
+        yield from [_about_some_signs(problem, comparison)] if opposed else _about_the_baseline(baseline, median)
         return
     is_opposed = line is not None and comparison.is_vague and line.effect < -line.margin
     is_impossible = line is not None and is_opposed and line.is_impossible
-    if is_offset or is_opposed:
-        message = _about_the_datum(comparison) if is_offset else _about_the_sign(comparison, is_impossible)
+    if is_offset or is_opposed or opposed:
+        sign = _about_some_signs(problem, comparison) if opposed else _about_the_sign(comparison, is_impossible)
+        message = _about_the_datum(comparison) if is_offset else sign
         if is_impossible and median is None:
             raise InputError(f"{message}; to fit all the same, give the prior a median")
         yield message
-    elif _is_far(problem, comparison):
+        return
+    if strays:  # which a few bad readings can cause too, so it hides no other cause
+        yield _about_the_strays(comparison)
+    if _is_far(problem, comparison):
         yield _about_the_median(problem, comparison)
     elif baseline is not None:
         yield from _about_the_baseline(baseline, median)
@@ -64,16 +73,25 @@ def about_the_level(problem: Problem, comparison: Comparison, estimate: Estimate
         )
 
 
+def about_the_range(comparison: Comparison, chi2: float) -> Iterator[str]:
+    """After a fit that has missed the readings by far."""
+    sample = comparison.sample
+    values, (low, high) = sample.value[sample.is_plain], sample.fixed
+    if chi2 > _BAD_CHI2 and not sample.is_baseline and ((values < low) | (values > high)).any():
+        yield f"{_ranges(comparison)}: as the fit misses the readings by far, check whether their datums differ"
+
+
 def _about_the_baseline(gain: Regression, median: float | None) -> Iterator[str]:
     """A baseline of zeros says that the values are changes already."""
     if not (gain.multiple and gain.size > gain.error and abs(gain.effect - gain.size) > gain.margin):
         return
+    limit = _PRECISE_FACTOR if gain.margin < _PRECISE * gain.effect else _BASELINE_FACTOR
     if gain.multiple < 0:
         yield (
             f"the baseline has the opposite sign to the uniform medium's prediction ({gain.multiple:.2g} times it), "
             "so anomalies come out reversed: check the signs of the rates, and which point is the reference"
         )
-    elif not 1 / _BASELINE_FACTOR < gain.multiple < _BASELINE_FACTOR:
+    elif not 1 / limit < gain.multiple < limit:
         at = "" if median is None else f" at the prior's median, {median:.3g}"
         yield (
             f"the baseline is {gain.multiple:.2g} times the uniform medium's prediction{at}, so anomalies come out "
@@ -85,6 +103,23 @@ def _about_the_datum(comparison: Comparison) -> str:
     return (
         f"{_ranges(comparison)}, and no uniform field explains the gap: their datums may differ. "
         "Give both from one datum and in one unit, and give no drawdown as a head"
+    )
+
+
+def _about_the_strays(comparison: Comparison) -> str:
+    return (
+        f"{_ranges(comparison)}, and no κ can explain {comparison.uniform.strays} of the readings, since u falls below "
+        "the fixed values only if something extracts, and rises above them only if something injects: their datums "
+        "may differ. If not, check those readings, their sigma, and the signs of the rates, fluxes and source"
+    )
+
+
+def _about_some_signs(problem: Problem, comparison: Comparison) -> str:
+    names = [setup(problem).experiments[number] for number in comparison.uniform.opposed]
+    return (
+        f"in experiment{'s' * (len(names) > 1)} {listed(names, _MOST_NAMED)}, and perhaps in others, "
+        f"{_readings(comparison)} have the opposite sign to what drives the flow: "
+        "check the signs of the rates (positive injects), and that no leads are swapped"
     )
 
 
@@ -107,7 +142,7 @@ def _ranges(comparison: Comparison) -> str:
 
 def _is_far(problem: Problem, comparison: Comparison) -> bool:
     """Whether the start is too far from the best uniform field for the prior to bridge."""
-    std, start, (best, line, _) = problem.prior.std, comparison.start, comparison.uniform
+    std, start, (best, line, *_) = problem.prior.std, comparison.start, comparison.uniform
     if line is None:
         return False
     if unknown_field(problem) == "source":

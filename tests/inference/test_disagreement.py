@@ -109,6 +109,23 @@ def test_another_datum_is_named_where_nothing_but_the_sides_drives_the_flow():
     assert "their datums may differ" in said(with_points(given, value=given.data.points["value"] + 300), steps=1)
 
 
+@pytest.mark.parametrize("has_sigma", [False, True])
+@pytest.mark.parametrize(("recharge", "falls"), [("fair", -1), ("none", 1)])
+def test_readings_that_break_the_maximum_principle_are_named(recharge, falls, has_sigma):
+    given = aquifer(24, recharge, std=0.4, **{"sigma given": has_sigma})[1]
+    fall = given.boundary.xmin.value - given.boundary.xmax.value
+    values = given.data.points["value"] + 0.45 * falls * fall
+    text = said(with_points(given, value=values), steps=1)
+    assert "no κ can explain" in text and "datums may differ" in text
+    assert number("run from #", text) == pytest.approx(values.min(), abs=0.01)
+    assert "datums" not in said(given, steps=1)
+
+
+def test_a_fit_that_misses_readings_outside_the_fixed_values_gives_the_ranges():
+    given = replace(above_a_datum(), prior=replace(PRIOR, std=0.01))
+    assert re.search("under-fitting.*the fixed values are 30: .* datums", said(given))
+
+
 def test_a_source_along_the_sides_is_not_taken_for_another_datum(rng):
     y, x = nodes(32, 32)
     inward = np.minimum(np.minimum(x, 1 - x), np.minimum(y, 1 - y))
@@ -141,12 +158,25 @@ def test_rates_of_the_wrong_sign_are_named_beside_a_stronger_source():
         fit(problem(values, Prior(), coefficient="unknown", source=100.0), quiet=True)
 
 
-@pytest.mark.parametrize(("gain", "words"), [(-1, "opposite"), (0.2, "is 0.2 times"), (3, "is 3 times"), (1.1, "")])
+@pytest.mark.parametrize(("gain", "words"), [(-1, "opposite"), (0.2, "is 0.2 times"), (1.4, "1.4 times"), (1.2, "")])
 def test_a_baseline_is_compared_with_the_uniform_medium(gain, words):
     baseline = readings(np.full((NY, NX), np.log(PRIOR.median)))
     given = with_points(problem(drawn(1)[1]), value=gain * drawn(1)[1] + 7, baseline=gain * baseline + 7)
     text = said(given, steps=1)
     assert words in text and ("baseline" in text) == bool(words) and "datum" not in text
+
+
+@pytest.mark.parametrize("has_baseline", [False, True])
+@pytest.mark.parametrize("wrong", [["T4"], ["T0", "T2", "T5"]])
+def test_experiments_of_the_wrong_sign_are_named(wrong, has_baseline):
+    given = problem(drawn(1)[1])
+    sign = np.where(np.isin(given.data.points["experiment"], wrong), -1, 1)
+    columns = {"value": sign * drawn(1)[1]}
+    if has_baseline:
+        baseline = readings(np.full((NY, NX), np.log(PRIOR.median)))
+        columns = {"value": columns["value"] + 7, "baseline": sign * baseline + 7}
+    text = said(with_points(given, **columns), steps=1)
+    assert re.findall(r"T\d", text) == wrong and "opposite sign" in text and "units" not in text
 
 
 def test_changes_with_a_baseline_of_zeros_are_sound():

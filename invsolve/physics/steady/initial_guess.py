@@ -37,6 +37,10 @@ class Sample(NamedTuple):
     site: np.ndarray | None  # a number for each sensor or pair, if there are several experiments
     fixed: tuple[float, float]  # the range of the fixed values and the leaks' levels
     resolution: float  # the least misfit that means anything
+    experiment: np.ndarray | None  # of each reading, if there are several
+    sigma: np.ndarray | None
+    allowed: tuple[float, float]  # the range of u for any κ, by the maximum principle
+    is_baseline: bool  # whose offset does no harm
 
 
 class Regression(NamedTuple):
@@ -76,6 +80,8 @@ class UniformFit(NamedTuple):
     theta: float
     line: Regression | None = None
     is_offset: bool = False  # a shift of the readings explains them far better
+    strays: int = 0  # readings that lie outside the allowed range by more than noise
+    opposed: tuple[int, ...] = ()  # experiments whose sign is wrong, while that of others is right
 
 
 def regression(value: np.ndarray, pattern: np.ndarray, sample: Sample, groups: np.ndarray | None = None) -> Regression:
@@ -126,10 +132,10 @@ def uniform_log_kappa(predict: Predict, sample: Sample, theta: float, tolerance:
         multiple = max(abs(line.effect) if line.effect < -line.margin else line.effect, least) / line.size
         turn = float(np.clip(-math.log(multiple), -_LONGEST_TURN, _LONGEST_TURN))
         if abs(turn) < tolerance:
-            return UniformFit(theta + turn, line, _is_offset(value, pattern, sample))
+            return _judged(theta + turn, line, value, pattern, sample)
         # Where only leaks drive the flow, no κ may have enough effect. Then the one that comes nearest serves.
         if (nearness := min(multiple, 1 / multiple)) > most:
-            best, most = UniformFit(theta, line, _is_offset(value, pattern, sample)), nearness
+            best, most = _judged(theta, line, value, pattern, sample), nearness
         elif line.size < sample.resolution:
             break
         theta += turn
@@ -139,7 +145,15 @@ def uniform_log_kappa(predict: Predict, sample: Sample, theta: float, tolerance:
 def uniform_at(predict: Predict, sample: Sample, theta: float) -> UniformFit:
     """Where the readings have no say in θ."""
     value = sample.value - predict(theta)
-    return UniformFit(theta, None, _is_offset(value, np.zeros(len(value)), sample))
+    return _judged(theta, None, value, np.zeros(len(value)), sample)
+
+
+def _judged(
+    theta: float, line: Regression | None, value: np.ndarray, pattern: np.ndarray, sample: Sample
+) -> UniformFit:
+    """`value` is the readings less what the unknown does not scale."""
+    parts = value, pattern, sample
+    return UniformFit(theta, line, _is_offset(*parts), _strays(*parts), _opposed(*parts))
 
 
 def _line_in_resistivity(value: np.ndarray, pattern: np.ndarray, sample: Sample) -> Regression:
@@ -154,7 +168,6 @@ def _line_in_resistivity(value: np.ndarray, pattern: np.ndarray, sample: Sample)
 
 
 def _is_offset(value: np.ndarray, pattern: np.ndarray, sample: Sample) -> bool:
-    """`value` is the readings less what the unknown does not scale."""
     (low, high), is_plain = sample.fixed, sample.is_plain
     if not is_plain.any() or low <= sample.value[is_plain].mean() <= high:
         return False
@@ -165,6 +178,35 @@ def _is_offset(value: np.ndarray, pattern: np.ndarray, sample: Sample) -> bool:
     is_better = shifted.spare >= _FEWEST_SPARE and _OFFSET_GAIN * shifted.misfit < plain.misfit
     is_poor = plain.misfit > _POOR_FIT * math.hypot(plain.effect, plain.misfit)
     return is_poor and is_better and abs(np.mean((value - shifted.multiple * pattern)[is_plain])) > least
+
+
+def _strays(value: np.ndarray, pattern: np.ndarray, sample: Sample) -> int:
+    """Without a sigma, the noise is at most what a uniform field and a shift leave."""
+    shifted, (low, high) = regression(value, pattern, sample, sample.is_plain - 1), sample.allowed
+    if sample.is_baseline or (sample.sigma is None and shifted.spare < _FEWEST_SPARE):
+        return 0
+    extreme = math.sqrt(2 * math.log(len(value)))  # of so many standard normal draws
+    reach = shifted.misfit * (extreme + _CHANCE / 2) if sample.sigma is None else sample.sigma * (extreme + _CHANCE)
+    return int(np.sum(sample.is_plain & ((sample.value < low - reach) | (sample.value > high + reach))))
+
+
+def _opposed(value: np.ndarray, pattern: np.ndarray, sample: Sample) -> tuple[int, ...]:
+    if sample.experiment is None:
+        return ()
+    lines = {}
+    for number in np.unique(sample.experiment).tolist():
+        rows = np.flatnonzero(sample.experiment == number)
+        part = sample._replace(weight=sample.weight[rows] / _rms(sample.weight[rows]))
+        line = regression(value[rows], pattern[rows], part, (sample.is_plain[rows] & sample.is_baseline) - 1)
+        lines[number] = line._replace(fixed_range=sample.fixed[1] - sample.fixed[0])
+    # An experiment has a sign only if its effect stands out, both as it was found and as the others lead one to expect.
+    usual = np.median([abs(line.multiple) for line in lines.values()])
+    signs = {
+        number: np.sign(line.effect)
+        for number, line in lines.items()
+        if min(abs(line.effect), usual * line.size) > max(line.margin, line.misfit)
+    }
+    return tuple(number for number, sign in signs.items() if sign < 0) if 1 in signs.values() else ()
 
 
 def _centred(values: np.ndarray, groups: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -119,15 +119,29 @@ def _sample(problem: Problem, data: Observations, is_difference: np.ndarray, flo
     """Of the baseline, if there is one."""
     (experiments, layout, readings), baseline, sound = setup(problem), baseline_of(problem), data.sound
     value, is_plain, site = (data.value if baseline is None else baseline)[sound], ~is_difference[sound], None
-    weight = np.ones(len(value)) if data.sigma is None else 1 / data.sigma[sound]
+    sigma, experiment = None if data.sigma is None else data.sigma[sound], None
+    weight = np.ones(len(value)) if sigma is None else 1 / sigma
     if readings is not None and len(experiments) > 1:
         site = (readings.sensor * (len(readings.positions) + 1) + readings.reference)[sound]
-        site = np.unique(site, return_inverse=True)[1]
+        site, experiment = np.unique(site, return_inverse=True)[1], readings.experiment[sound]
     fixed = layout.level + layout.held[layout.kind >= FIXED]
     if leaks := table(problem.equation, "leaks"):
         fixed = np.append(fixed, leaks["level"][leaks["conductance"] > 0])
     ends = (float(fixed.min()), float(fixed.max())) if len(fixed) else (0.0, 0.0)
-    return Sample(value, weight / _size(weight), is_plain, site, ends, floor * _size(value - is_plain * layout.level))
+    weight, resolution = weight / _size(weight), floor * _size(value - is_plain * layout.level)
+    allowed = _allowed_range(problem, ends[0] - resolution, ends[1] + resolution)
+    return Sample(value, weight, is_plain, site, ends, resolution, experiment, sigma, allowed, baseline is not None)
+
+
+def _allowed_range(problem: Problem, low: float, high: float) -> tuple[float, float]:
+    """u stays above the fixed values if no cell would lose anything at the lowest of them, and likewise below."""
+    layout = setup(problem).layout
+    if unknown_field(problem) == "source" or is_floating(layout):
+        return -math.inf, math.inf
+    inflow = np.nan_to_num(problem.equation.source) * volumes(layout) + layout.inflow
+    extracts = (inflow < layout.leak * (low - layout.level)).any()
+    injects = (inflow > layout.leak * (high - layout.level)).any()
+    return -math.inf if extracts else low, math.inf if injects else high
 
 
 def _uniform_fit(problem: Problem, predict: Predict, sample: Sample, prior: Prior) -> UniformFit:
