@@ -21,20 +21,21 @@ from invsolve.parallel.forks import refuse_fork
 Function = Callable[[list[np.ndarray], list[np.ndarray]], None]
 
 _Native = ctypes.CFUNCTYPE(c_void_p, c_void_p)  # handlers, and the functions that XLA lends them
-_registered: list[Any] = []  # XLA holds no reference to them
 
 
-def register(name: str, function: Function) -> None:
-    """`function(inputs, outputs)` changes its outputs in place. They start as the inputs that they alias."""
-    for platform, run in (("cpu", _run_on_cpu), ("CUDA", _run_beside_cuda)):
-        _registered.append(_Native(functools.partial(_handle, run, function)))
-        jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(_registered[-1]), platform=platform)
-    atexit.register(_wait_for_pending_calls)
+@functools.cache  # which also keeps the handler alive
+def register(name: str, function: Function, platform: str) -> Any:
+    """For "cpu" or "cuda". `function(inputs, outputs)` changes its outputs, which start as the inputs they alias."""
+    handler = _Native(functools.partial(_handle, _run_on_cpu if platform == "cpu" else _run_beside_cuda, function))
+    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler), platform="cpu" if platform == "cpu" else "CUDA")
+    if platform == "cpu":
+        atexit.register(_wait_for_pending_calls)
+    return handler
 
 
 def _wait_for_pending_calls() -> None:
     """One that began while Python exits would hang it. A CPU device runs programs in order, unless they are tiny."""
-    with contextlib.suppress(RuntimeError):  # there is no CPU device, or this is a fork
+    with contextlib.suppress(RuntimeError):  # in a fork
         refuse_fork()
         for device in jax.local_devices(backend="cpu"):
             jax.lax.neg(jax.device_put(np.ones(4096, np.float32), device)).block_until_ready()

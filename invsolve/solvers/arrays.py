@@ -132,8 +132,9 @@ def _positive(coefficient: Array) -> Array:
 
 
 def _checked(source: Any, coefficient: Any, grid: Grid | None) -> tuple[Array, Array | None, Grid]:
-    source, source_labels = in_grid_order("source", source)
-    coefficient, coefficient_labels = in_grid_order("coefficient", coefficient)
+    points = () if grid is None else grid.coordinates
+    source, source_labels = in_grid_order("source", source, points)
+    coefficient, coefficient_labels = in_grid_order("coefficient", coefficient, points)
     f, given_grid = as_array("source", source), grid
     if f.ndim not in (2, 3) or f.size == 0:
         raise InputError(f"source must be a 2D or 3D array, not {describe_shape(f.shape)}; use vmap for a batch")

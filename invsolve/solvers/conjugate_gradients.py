@@ -1,4 +1,4 @@
-"""Preconditioned conjugate gradients on a stencil."""
+"""Preconditioned conjugate gradients."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,7 +8,8 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from invsolve.kernels.multigrid import Stopping, is_negligible
-from invsolve.solvers.stencil import Stencil
+
+_Operator = Callable[[Array], Array]
 
 
 class Iterate(NamedTuple):
@@ -29,9 +30,7 @@ class _State(NamedTuple):
     iterations: Array
 
 
-def conjugate_gradients(
-    stencil: Stencil, precondition: Callable[[Array], Array], source: Array, stopping: Stopping
-) -> Iterate:
+def conjugate_gradients(apply: _Operator, precondition: _Operator, source: Array, stopping: Stopping) -> Iterate:
     source = lax.optimization_barrier(source)  # or XLA reduces a constant one while it compiles, which takes seconds
     # At unit size no product under- or overflows, whatever the units of the source.
     largest = jnp.max(jnp.abs(source))
@@ -46,7 +45,7 @@ def conjugate_gradients(
         smoothed = precondition(state.residual)
         energy = jnp.sum(state.residual * smoothed)
         direction = lax.optimization_barrier(smoothed + energy / state.energy * state.direction)
-        image = stencil.apply(direction)
+        image = apply(direction)
         step = energy / jnp.sum(direction * image)
         u = state.u + step * direction
         last_step = jnp.abs(step) * jnp.max(jnp.abs(direction)) / jnp.max(jnp.abs(u))
@@ -57,7 +56,7 @@ def conjugate_gradients(
     state = lax.while_loop(unfinished, iterate, start)
 
     # The recurrence's residual falls for ever. The true one stops at what rounding u leaves behind.
-    residual = _norm(source - stencil.apply(state.u)) / size
+    residual = _norm(source - apply(state.u)) / size
     last_step = jnp.where(is_negligible(_norm(state.residual) / size), 0, state.last_step)
     return Iterate(state.u * scale, state.iterations, residual, last_step)
 

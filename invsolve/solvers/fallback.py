@@ -1,7 +1,6 @@
 """Handing a solve that geometric multigrid could not vouch for to algebraic multigrid, on the host."""
 
 import contextlib
-import functools
 from collections import Counter
 from typing import Any
 
@@ -34,7 +33,7 @@ def _run(platform: str, *operands: Array) -> Any:
     so_far, wanted = list(operands[:3]), operands[3]
     if platform == "other":
         return so_far
-    _register()
+    host.register(_TARGET, _solve_each, platform)
     call = jax.ffi.ffi_call(_TARGET, so_far, input_output_aliases={0: 0, 1: 1, 2: 2})
     return run_if(wanted.any(), lambda so_far: list(call(*so_far, *operands[3:])), so_far)
 
@@ -43,11 +42,6 @@ def _batch(operands: Any, axes: Any) -> tuple[Any, list[int]]:
     """Each operand gains an axis, of length one if it is shared and is no result."""
     given = (batching.bdim_at_front(operand, axis, 1) for operand, axis in zip(operands[3:], axes[3:], strict=True))
     return _fallback_p.bind(*batch_first(operands, axes)[:3], *given), [0] * 3
-
-
-@functools.cache
-def _register() -> None:
-    host.register(_TARGET, _solve_each)
 
 
 def _solve_each(inputs: list[np.ndarray], outputs: list[np.ndarray]) -> None:

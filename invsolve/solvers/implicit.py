@@ -50,12 +50,13 @@ def solve_stencil(
 def _iterate(method: Method, stencil: Stencil, source: Array, stopping: Stopping) -> Iterate:
     if method.backend == "fused":
         return solve_natively(method, stencil, source, stopping)
-    # At unit size float32 holds the products, whatever the units of κ.
-    unit = lax.optimization_barrier(stencil.diagonal()).max()
-    unit = jnp.where(unit == 0, 1, unit)
-    stencil = jax.tree.map(lambda conductances: conductances / unit, stencil)
     hierarchy = build_hierarchy(stencil, plan_coarsening(method.grid, method.vertical_ratio), method.smoothing)
-    found = conjugate_gradients(stencil, partial(v_cycle, hierarchy, method.smoothing), source, stopping)
+    # At unit size float32 holds the products, whatever the units of κ. A coarse level gives that size cheaply.
+    unit = (hierarchy.levels[-1][0] if hierarchy.levels else stencil).diagonal().max()
+    unit = jnp.where(unit == 0, 1, unit)
+    found = conjugate_gradients(
+        lambda u: stencil.apply(u) / unit, lambda f: v_cycle(hierarchy, method.smoothing, f) * unit, source, stopping
+    )
     return found._replace(u=found.u / unit)
 
 
