@@ -35,6 +35,7 @@ def register(name: str, function: Function, platform: str) -> Any:
 
 def _wait_for_pending_calls() -> None:
     """One that began while Python exits would hang it. A CPU device runs programs in order, unless they are tiny."""
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", math.inf)  # nothing could mend this entry now
     with contextlib.suppress(RuntimeError):  # in a fork
         refuse_fork()
         for device in jax.local_devices(backend="cpu"):

@@ -33,7 +33,8 @@ class Stopping(NamedTuple):
     max_iterations: Array
 
     def is_settled(self, last_step: Array | float, iterations: Array) -> Array:
-        return (last_step <= self.step) & (last_step * iterations.astype(self.tol.dtype) ** 2 <= SLOWNESS * self.tol)
+        count = iterations.astype(jnp.result_type(self.tol))
+        return (last_step <= self.step) & (last_step * count**2 <= SLOWNESS * self.tol)
 
     def unfinished(self, residual: Array, last_step: Array | float, iterations: Array) -> Array:
         short = (residual > self.tol) | ~self.is_settled(last_step, iterations)
