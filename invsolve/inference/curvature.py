@@ -12,8 +12,9 @@ import numpy as np
 from jax import Array
 from scipy.linalg import lapack
 
-from invsolve.inference.linearise import ScaledJacobian
+from invsolve.inference.linearise import AnyJacobian, ScaledJacobian
 from invsolve.inference.loop import SolverFailure
+from invsolve.inference.parameter_space import DenseCurvature, DenseJacobian
 from invsolve.parallel.memory import working_bytes
 from invsolve.parallel.sharding import added_up, by_share, padded_count, placed, shares, whole
 from invsolve.priors.joint import JointCovariance
@@ -27,7 +28,7 @@ _ROUNDING = 1e-14  # of the Gram matrix's trace
 class RowBlocks:
     """The rows `numbers` of J, in equal blocks. They are kept if they fit, and otherwise made again on each use."""
 
-    def __init__(self, jacobian: ScaledJacobian, numbers: np.ndarray | None = None) -> None:
+    def __init__(self, jacobian: AnyJacobian, numbers: np.ndarray | None = None) -> None:
         numbers = np.arange(len(jacobian.scale)) if numbers is None else numbers
         self._jacobian, self._count = jacobian, len(numbers)
         room = working_bytes() // (8 * jacobian.space.cells)
@@ -108,7 +109,12 @@ class Curvature(NamedTuple):
         return np.sum(np.asarray(self.factor) ** 2, axis=0)
 
 
-def curvature_of(jacobian: ScaledJacobian, covariance: JointCovariance, rows: RowBlocks | None = None) -> Curvature:
+AnyCurvature = Curvature | DenseCurvature
+
+
+def curvature_of(jacobian: AnyJacobian, covariance: JointCovariance, rows: RowBlocks | None = None) -> AnyCurvature:
+    if isinstance(jacobian, DenseJacobian):
+        return DenseCurvature.of(jacobian, covariance)
     gram = (rows or RowBlocks(jacobian)).gram(covariance)
     gram[np.diag_indices_from(gram)] += 1 + _ROUNDING * np.trace(gram)
     root, failed = lapack.dpotrf(gram.T, lower=True, overwrite_a=True)

@@ -1,7 +1,7 @@
 """What a fit takes, and what it gives."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,6 +20,19 @@ class Observations(NamedTuple):
     sound: np.ndarray | bool = True  # False for a gross error, which must not set the scale of the noise
 
 
+class ModelError(Protocol):
+    """An unknown that stands for the model's own error. It has an independent prior about 0, and acts linearly."""
+
+    @property
+    def name(self) -> str: ...
+
+    def effect(self, values: np.ndarray) -> np.ndarray:
+        """What it adds to each reading."""
+
+    def fitted(self, readings: np.ndarray, precision: np.ndarray, std: float) -> np.ndarray:
+        """Its likeliest values, were these readings its effect plus noise."""
+
+
 class InverseProblem(NamedTuple):
     """The "spectral" `preconditioner` needs a `FieldModel` under the smooth prior."""
 
@@ -27,6 +40,7 @@ class InverseProblem(NamedTuple):
     data: Observations
     priors: dict[str, Family]  # one for each unknown
     preconditioner: str = "data-space"
+    model_error: ModelError | None = None
 
 
 class Start(NamedTuple):
@@ -65,6 +79,7 @@ class Estimate:
     rounds: int  # of choosing the prior
     settled: bool
     freedom: float  # how many parameters the data decides; NaN where that is not known
+    degrees: dict[str, float]  # of freedom in Student's t, for each unknown whose std rests on a chosen noise
     on_bounds: int  # how many parameters
     matrix_free: bool
     uncertainty: Uncertainty | str  # or why there is none

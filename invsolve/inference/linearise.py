@@ -9,12 +9,15 @@ from jax import Array
 
 from invsolve.inference.forward import Forward, Jacobian
 from invsolve.inference.objective import Point
+from invsolve.inference.parameter_space import DenseJacobian
 from invsolve.parallel.memory import working_bytes
 from invsolve.parallel.sharding import placed, shares
+from invsolve.priors.joint import JointPrior
 from invsolve.priors.space import Space
 from invsolve.problem.footprint import MOST_EXACT
 
 _FEW_ADJOINTS = 500
+_MOST_DENSE, _COPIES_OF_DENSE = 2000, 2  # parameters, and matrices the size of J
 _SAMPLE_RANGE, _SAMPLE_ENTRIES = (64, 1500), 5e7
 
 
@@ -40,43 +43,61 @@ class ScaledJacobian:
         return self.scale[numbers, None] * self.space.pulled_back(self.jacobian.rows(numbers), len(numbers))
 
 
-def linearised(forward: Forward, space: Space, point: Point, scale: np.ndarray, rows: bool = True) -> ScaledJacobian:
+AnyJacobian = ScaledJacobian | DenseJacobian
+
+
+def linearised(
+    forward: Forward, space: Space, point: Point, scale: np.ndarray, rows: bool = True, dense: bool = False
+) -> AnyJacobian:
     jacobian = forward.linearise(space.unknowns(point.parameters), point.response.state, rows)
-    return ScaledJacobian(jacobian, space, placed(scale))
+    return (DenseJacobian.of if dense else ScaledJacobian)(jacobian, space, placed(scale))
+
+
+def suits_parameter_space(prior: JointPrior, readings: int) -> bool:
+    """The priors must be independent. Each unknown may add one parameter to as many as there are readings."""
+    families, size = prior.families.values(), prior.space.size
+    is_small = size <= min(readings + len(families), _MOST_DENSE, working_bytes() // (8 * _COPIES_OF_DENSE * readings))
+    return is_small and all(family.kind == "independent" and family.balance is None for family in families)
 
 
 class Lineariser:
-    """`exact` says whether dense algebra on all the readings fits. If not, a `sample` of them stands in."""
+    """`exact` says whether dense algebra on all the readings fits. If not, a `sample` of them stands in.
 
-    def __init__(self, forward: Forward, space: Space, used: np.ndarray) -> None:
+    `dense` says that J itself is held, for algebra in parameter space.
+    """
+
+    def __init__(self, forward: Forward, prior: JointPrior, used: np.ndarray) -> None:
+        space = prior.space
         room = shares() * (working_bytes() // (8 * space.cells))
-        self.exact = len(used) <= MOST_EXACT and forward.adjoints <= room
+        self.dense = forward.adjoints <= room and suits_parameter_space(prior, len(used))
+        self.exact = self.dense or (len(used) <= MOST_EXACT and forward.adjoints <= room)
         self._keeps_adjoints = self.exact or forward.adjoints <= min(_FEW_ADJOINTS, room)
-        count = _SAMPLE_RANGE[1]
+        count = len(used) if self.dense else _SAMPLE_RANGE[1]
         if not self._keeps_adjoints:  # then each reading of the sample needs up to two fields of its own
             count = min(np.clip(_SAMPLE_ENTRIES // space.cells, *_SAMPLE_RANGE), room // 2)
         self.sample = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(used))[: max(int(count), 1)])
         self._share = len(self.sample) / np.count_nonzero(used)
         self._forward, self._space = forward, space
         self._sampled = None if self.exact else placed(forward.select(self.sample))
-        self._latest: dict[int, tuple[Array, ScaledJacobian]] = {}
+        self._latest: dict[int, tuple[Array, AnyJacobian]] = {}
 
-    def whole(self, point: Point, scale: np.ndarray) -> ScaledJacobian:
+    def whole(self, point: Point, scale: np.ndarray) -> AnyJacobian:
         return self._at(self._forward, point, scale, self._keeps_adjoints)
 
-    def with_rows(self, point: Point, scale: np.ndarray) -> tuple[ScaledJacobian, np.ndarray]:
+    def with_rows(self, point: Point, scale: np.ndarray) -> tuple[AnyJacobian, np.ndarray]:
         """A Jacobian that can give the rows of the sample, and their numbers in it."""
         if self._sampled is None:
             return self.whole(point, scale), self.sample
         return self._at(self._sampled, point, scale[self.sample], True), np.arange(len(self.sample))
 
-    def for_curvature(self, point: Point, scale: np.ndarray) -> ScaledJacobian:
+    def for_curvature(self, point: Point, scale: np.ndarray) -> AnyJacobian:
         """One whose JᵀJ is the whole one's, or else is so on average."""
-        return self.with_rows(point, scale if self.exact else scale / math.sqrt(self._share))[0]
+        jacobian = self.with_rows(point, scale if self.exact else scale / math.sqrt(self._share))[0]
+        return jacobian.compressed()[0] if isinstance(jacobian, DenseJacobian) else jacobian
 
-    def _at(self, forward: Forward, point: Point, scale: np.ndarray, rows: bool) -> ScaledJacobian:
+    def _at(self, forward: Forward, point: Point, scale: np.ndarray, rows: bool) -> AnyJacobian:
         key = id(forward)
         if key not in self._latest or not (self._forward.linear or self._latest[key][0] is point.parameters):
             self._latest.pop(key, None)  # its fields make room for the new ones
-            self._latest[key] = point.parameters, linearised(forward, self._space, point, scale, rows)
+            self._latest[key] = point.parameters, linearised(forward, self._space, point, scale, rows, self.dense)
         return replace(self._latest[key][1], scale=placed(scale))

@@ -22,7 +22,7 @@ from invsolve.inference.methods.gauss_newton import GaussNewton
 from invsolve.inference.methods.preconditioned import descend
 from invsolve.inference.methods.whitening import Whitening
 from invsolve.inference.objective import HUBER, Choice, Objective, Point
-from invsolve.inference.posterior import laplace
+from invsolve.inference.posterior import Posterior, laplace
 from invsolve.priors.joint import JointPrior
 from invsolve.problem.footprint import MOST_EXACT
 from invsolve.problem.options import Options
@@ -46,6 +46,7 @@ class Recovery:
         show: Callable[[str, float], None] = lambda news, fraction: None,
     ) -> None:
         self.prior, self.options, self._show, self._is_warm = JointPrior(problem.priors), options, show, bool(start)
+        self._model_error, self.degrees = problem.model_error, dict[str, float]()
         self.spectral, self.stage = problem.preconditioner == "spectral", "choosing the prior"
         self.optimizer = options.optimizer or ("lbfgs" if self.spectral else "gauss-newton")
         # Gauss–Newton chooses the prior for the other optimisers, and its steps do not count as theirs.
@@ -88,7 +89,9 @@ class Recovery:
 
     @cached_property
     def newton(self) -> GaussNewton:
-        return GaussNewton(Lineariser(self.nominal.forward, self.prior.space, self.data.used), self.loop)
+        logarithms = {name: family.logarithmic and not family.grid for name, family in self.prior.families.items()}
+        lineariser = Lineariser(self.nominal.forward, self.prior, self.data.used)
+        return GaussNewton(lineariser, self.loop, self.prior.space.filled(logarithms), self._model_error)
 
     @property
     def choice(self) -> Choice:
@@ -174,10 +177,26 @@ class Recovery:
         std, leverage = space.unknowns(np.sqrt(posterior.variance)), 1 - posterior.curvature.unexplained()
         levels = {}
         for name, family in self.prior.families.items():
-            if math.isfinite(family.guess_std) or (family.logarithmic and "mean" in family.free):
+            if family.grid and (math.isfinite(family.guess_std) or (family.logarithmic and "mean" in family.free)):
                 ones, dual = space.filled({other: other == name for other in space.names}), np.asarray(point.dual)
                 levels[name] = posterior.level(ones, ones * self.prior.cell_counts(), dual, family.guess_std)
+        if self.data.sigma is None:
+            self.degrees = self._degrees_of_freedom(posterior, leverage.sum(), objective.covariance.variance())
         return Uncertainty(std, samples, leverage, variance, levels)
+
+    def _degrees_of_freedom(self, posterior: Posterior, freedom: float, prior_variance: np.ndarray) -> dict[str, float]:
+        """For the unknowns with independent priors. That of the model's error counts as estimated, like the noise."""
+        space, families, error = self.prior.space, self.prior.families, self._model_error and self._model_error.name
+        chosen = space.filled({name: name == error for name in space.names})
+        of_error = max(np.sum(1 - posterior.variance[chosen > 0] / prior_variance[chosen > 0]), 1.0)
+        of_noise = max(np.count_nonzero(self.data.used) - freedom, 1.0)
+        return {
+            name: posterior.degrees_of_freedom(
+                space.filled({other: other == name for other in space.names}), chosen, of_error, of_noise
+            )
+            for name, family in families.items()
+            if family.kind == "independent" and name != error
+        }
 
     def _estimate(self) -> Estimate:
         last, choice, halted = self.rounds.current, self.choice, self.loop.halted
@@ -209,6 +228,7 @@ class Recovery:
             rounds=last.number,
             settled=last.settled,
             freedom=last.freedom if isinstance(uncertainty, str) else float(uncertainty.leverage.sum()),
+            degrees=self.degrees,
             on_bounds=on_bounds,
             matrix_free=not (self.spectral or self.newton.lineariser.exact),
             uncertainty=uncertainty,

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
+from invsolve.inference.choice.flat import flat_member, guess_std, is_flat, levels
 from invsolve.inference.curvature import RowBlocks
 from invsolve.inference.objective import Choice
 from invsolve.priors.joint import JointPrior
@@ -24,15 +25,16 @@ _SCALE_RANGE = 14.0  # e-folds either way
 _MOST_MOVES = 6
 _LONGEST_SHIFT = 3.0  # of a logarithm's mean: no linearisation holds further
 _WORTH_A_TRIAL = 0.1  # the gain in log likelihood that a parabola must promise
-_VAGUE = 30  # times what the data leaves of a number's std: a prior that wide has no say
+_NOTHING = 1e-15  # the scale of an unknown that is held at its mean
 _RIDGE = 1e-12
 
 
 class Linear(NamedTuple):
     rows: RowBlocks
     data: np.ndarray  # y
-    uniform: np.ndarray  # J 1, with a column for each unknown
+    uniform: np.ndarray  # J 1, with a column for each of the `levels`
     kept: np.ndarray  # which of the rows count
+    spare: int = 0  # how many more readings there are, rotated so that their y and their rows of J are zero
 
 
 class Verdict(NamedTuple):
@@ -51,15 +53,19 @@ class _Spectrum(NamedTuple):
 
 
 class Likelihood:
-    """The noise stays at or above `least_noise`. A number whose std is not given gets a flat prior."""
+    """The noise stays at or above `least_noise`. A number whose std is not given gets a flat prior.
 
-    def __init__(self, prior: JointPrior, linear: Linear, least_noise: float) -> None:
+    The unknowns that are `held` get no variance.
+    """
+
+    def __init__(self, prior: JointPrior, linear: Linear, least_noise: float, held: tuple[str, ...] = ()) -> None:
         self._prior, self._families, self._linear, self._least_noise = prior, prior.families, linear, least_noise
-        names = prior.space.names
-        self._flat = [name for name in names if self._families[name].grid is None and self._is_free(name, "scale")]
-        self.fields = [name for name in names if name not in self._flat]
-        self._integrated = np.array([name in self._flat or self._is_free(name, "mean") for name in names])
-        self._belief = np.array([family.guess_std**-2 for family in self._families.values()])[self._integrated]
+        names, self._held = prior.space.names, held
+        self._flat = [name for name in names if is_flat(self._families[name])]
+        self.fields = [name for name in names if name not in (*self._flat, *held)]
+        self._owners = owners = levels(prior)[1]
+        self._integrated = np.array([name in self._flat or self._is_free(name, "mean") for name in owners])
+        self._belief = np.array([guess_std(self._families[name]) ** -2 for name in owners[self._integrated]])
         self._grams: dict[tuple, tuple[np.ndarray, float]] = {}
         self._spectra: dict[tuple, _Spectrum] = {}
 
@@ -69,6 +75,8 @@ class Likelihood:
 
     def best(self, start: Choice, stride: float, is_first: bool) -> Verdict:
         """`stride` is the first step in the logarithm of the length. At zero the length stays."""
+        for name in self._held:
+            start = _changed(start, name, scale=_NOTHING)
         verdict = Verdict(start, math.inf)
         for name in self.fields[1:] if is_first else ():  # until its turn, a scale in unknown units counts for nothing
             if self._is_free(name, "scale"):
@@ -130,15 +138,15 @@ class Likelihood:
         scores, shifts, information = self._scores(choice, name, scales, noises)
         best = np.argmin(scores)
         choice = _changed(choice, name, scale=float(scales[best]))._replace(noise=float(noises[best]))
-        integrated = np.compress(self._integrated, self._prior.space.names).tolist()
-        variances = np.diag(np.linalg.inv(information[best]))
-        for other, shift, variance in zip(integrated, shifts[best], variances, strict=True):
-            if self._is_free(other, "mean"):
-                if self._families[other].logarithmic:
-                    shift = np.clip(shift, -_LONGEST_SHIFT, _LONGEST_SHIFT)
-                choice, shift = _changed(choice, other, mean=float(choice.priors[other].mean + shift)), 0.0
+        owners, stds = self._owners[self._integrated], np.sqrt(np.abs(np.diag(np.linalg.inv(information[best]))))
+        for other in dict.fromkeys(owners.tolist()):
+            family, old, shift = self._families[other], choice.priors[other], shifts[best, owners == other]
             if other in self._flat:
-                choice = _changed(choice, other, scale=float(_VAGUE * (math.sqrt(variance) + abs(shift))))
+                new = flat_member(family, old, shift, stds[owners == other])
+                choice = _changed(choice, other, mean=new.mean, scale=new.scale)
+            else:
+                shift = np.clip(shift, -_LONGEST_SHIFT, _LONGEST_SHIFT) if family.logarithmic else shift
+                choice = _changed(choice, other, mean=float(old.mean + shift[0]))
         return Verdict(choice, float(scores[best]))
 
     def _scores(self, choice: Choice, name: str, scales: np.ndarray, noises: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -148,11 +156,11 @@ class Likelihood:
         weights = 1 / (np.outer(scales**2, spectrum.values) + noises[:, None] ** 2)
         information = np.tensordot(weights, uniform[:, :, None] * uniform[:, None, :], 1)
         information += (_RIDGE * information + np.finfo(float).tiny + self._belief) * np.eye(uniform.shape[1])
-        back = np.array([first.mean - choice.priors[key].mean for key, first in self._prior.first.items()])
+        back = np.array([self._prior.first[key].mean - choice.priors[key].mean for key in self._owners])
         back = back[self._integrated]  # the shifts that would return the means to their guesses
         shifts = np.linalg.solve(information, ((weights * data) @ uniform + self._belief * back)[..., None])[..., 0]
         scores = np.sum(weights * (data - shifts @ uniform.T) ** 2 - np.log(weights), axis=1) + spectrum.background
-        scores += (shifts - back) ** 2 @ self._belief
+        scores += (shifts - back) ** 2 @ self._belief + 2 * self._linear.spare * np.log(noises)
         scores += np.linalg.slogdet(information)[1] + (np.log(noises / _USUAL_NOISE) / _NOISE_BELIEF) ** 2
         if family.logarithmic and name in self.fields and self._is_free(name, "scale"):
             scores += (np.log(scales * spectrum.std) / _STD_BELIEF) ** 2
@@ -162,13 +170,13 @@ class Likelihood:
         return scores / 2, shifts, information
 
     def _centred(self, spectrum: _Spectrum, choice: Choice) -> np.ndarray:
-        return spectrum.data - spectrum.uniform @ [choice.priors[name].mean for name in self._prior.space.names]
+        return spectrum.data - spectrum.uniform @ [choice.priors[name].mean for name in self._owners]
 
     def _spectrum(self, choice: Choice, name: str) -> _Spectrum:
         others = {other: choice.priors[other].scale / choice.noise for other in self.fields if other != name}
         key = name, *others.values(), *(choice.priors[field].length for field in self.fields)
         if key not in self._spectra:
-            _, data, uniform, kept = self._linear
+            _, data, uniform, kept, _ = self._linear
             (gram, std), background, volume = self._gram(choice, name), None, 0.0
             if others:
                 background = np.eye(len(gram)) + sum(r**2 * self._gram(choice, o)[0] for o, r in others.items())

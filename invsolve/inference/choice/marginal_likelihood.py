@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from invsolve.inference.choice.flat import levels
 from invsolve.inference.choice.likelihood import Likelihood, Linear
 from invsolve.inference.choice.rounds import Round
 from invsolve.inference.curvature import RowBlocks, curvature_of
 from invsolve.inference.estimate import Observations
 from invsolve.inference.methods.gauss_newton import GaussNewton
 from invsolve.inference.objective import Choice, Objective, Point
+from invsolve.inference.parameter_space import DenseJacobian
 from invsolve.priors.joint import JointPrior
 from invsolve.problem.outliers import robust_std
 from invsolve.status import Status
@@ -18,6 +20,7 @@ from invsolve.status import Status
 _SETTLED = 0.3  # a gain in log likelihood that means nothing
 _FIRST_STRIDE, _LATER_STRIDE = math.log(2), math.log(1.4)  # in the logarithm of the length
 _FASTEST_FALL = 10  # of the noise in a round: Gauss–Newton must keep up
+_LONGEST_WAIT = 4  # rounds
 _GROSS = 4.0  # robust standard deviations
 
 
@@ -32,7 +35,7 @@ class MarginalLikelihood:
     def __init__(self, nominal: Objective, prior: JointPrior, data: Observations, newton: GaussNewton) -> None:
         self._nominal, self._prior, self._data, self._lineariser = nominal, prior, data, newton.lineariser
         self._floor = data.noise_floor * nominal.precision.max() if data.sigma is None else 1.0
-        self._newton = newton
+        self._newton, self._errors = newton, (newton.model_error.name,) if newton.model_error else ()
         self.is_needed = data.sigma is None or any(family.needs_choice for family in prior.families.values())
 
     def objective(self, choice: Choice, point: Point) -> Objective:
@@ -50,11 +53,15 @@ class MarginalLikelihood:
         nominal, choice, is_first = self._nominal, this.choice, this.number == 1
         linear = nominal.forward.linear and not nominal.robust
         least = max(self._floor, 0 if linear or is_first else choice.noise / _FASTEST_FALL)
-        likelihood = Likelihood(self._prior, self._linear(this.point, math.inf if is_first else choice.noise), least)
+        # Far from the answer, a free error would take up the very signal that the model has yet to fit.
+        waits = is_first or (this.waits and this.status != Status.CONVERGED and this.number <= _LONGEST_WAIT)
+        this = this._replace(waits=waits and bool(self._errors))
+        readings = self._linear(this.point, math.inf if is_first else choice.noise)
+        likelihood = Likelihood(self._prior, readings, least, self._errors if waits else ())
         best, score = likelihood.best(choice, _FIRST_STRIDE if is_first else _LATER_STRIDE * (not this.rests), is_first)
         if self._data.sigma is None:
             this = this._replace(sigma_source="floor" if best.noise < 1.01 * self._floor else "likelihood")
-        is_exact = linear and len(likelihood.fields) <= 1
+        is_exact = linear and len(likelihood.fields) <= 1 and not this.waits
         if is_exact or (this.status == Status.CONVERGED and likelihood.score(choice) < score + _SETTLED):
             return this._replace(choice=best, settled=True)
         new, old = (np.hstack([member.length for member in each.priors.values()]) for each in (best, choice))
@@ -69,14 +76,21 @@ class MarginalLikelihood:
         return newton.minimise(objective, newton.enter(objective, this.point), tolerance, steps)
 
     def _linear(self, point: Point, noise: float) -> Linear:
-        nominal, space, sample = self._nominal, self._prior.space, self._lineariser.sample
+        nominal, sample = self._nominal, self._lineariser.sample
         jacobian, numbers = self._lineariser.with_rows(point, nominal.precision)
         residuals = ((np.asarray(point.response.predicted) - nominal.observed) * nominal.precision)[sample]
-        ones = (space.filled({other: other == name for other in space.names}) for name in space.names)
-        own, *uniform = (np.asarray(jacobian.apply(change))[numbers] for change in (point.parameters, *ones))
         # A copy that agrees exactly would say that there is no noise.
         kept = ~np.broadcast_to(self._data.repeated, self._data.used.shape)[sample]
         if nominal.robust:  # the likelihood is Gaussian, so what Huber discounts must stay out of it
             spread = robust_std(residuals)
             kept &= np.abs(residuals) <= _GROSS * max(spread, min(noise, 2 * spread))
-        return Linear(RowBlocks(jacobian, numbers), own - residuals, np.transpose(uniform), kept)
+        spare = 0
+        if isinstance(jacobian, DenseJacobian):
+            scale, counted = np.zeros((2, len(jacobian.scale)))
+            scale[sample], counted[sample] = kept * nominal.precision[sample], kept * residuals
+            jacobian, residuals = replace(jacobian, scale=scale).compressed(counted)  # type: ignore[arg-type]
+            spare, numbers = int(kept.sum()) - len(residuals), np.arange(len(residuals))
+            kept = np.ones(len(residuals), bool)
+        ones = levels(self._prior)[0]
+        own, *uniform = (np.asarray(jacobian.apply(change))[numbers] for change in (point.parameters, *ones))
+        return Linear(RowBlocks(jacobian, numbers), own - residuals, np.transpose(uniform), kept, spare)

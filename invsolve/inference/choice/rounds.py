@@ -23,6 +23,7 @@ class Round(NamedTuple):
     sigma_source: str = "given"
     freedom: float = math.nan  # how many parameters the data decides, where the rule knows
     rests: bool = False  # whether the length is left as it is
+    waits: bool = False  # whether the model's errors are still held at their means
     weights: np.ndarray = np.zeros(0)  # the smooth prior's, at each step of the earlier rounds
 
     def weights_until(self, steps: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from invsolve.inference.curvature import Curvature
+from invsolve.inference.curvature import AnyCurvature
 from invsolve.inference.objective import Objective, Point
 from invsolve.priors.family import Family
 from invsolve.priors.penalties import TotalVariation
@@ -23,7 +23,7 @@ def with_variation(objective: Objective, name: str, family: Family, std: float, 
     return replace(objective, penalties=objective.penalties | {name: variation}, covariance=covariance)
 
 
-def worth_of(pilot: Objective, point: Point, curvature: Curvature) -> float:
+def worth_of(pilot: Objective, point: Point, curvature: AnyCurvature) -> float:
     """What the variation of a fit under a Gaussian prior may cost: a set price for each degree of freedom.
 
     As in cross-validation, that price is in units of the residual's own variance, whatever the sigmas claim.

@@ -1,12 +1,16 @@
 """Steps of Gauss–Newton, with a line search."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
-from invsolve.inference.curvature import Curvature, curvature_of
+from invsolve.inference.curvature import AnyCurvature, curvature_of
+from invsolve.inference.estimate import ModelError
+from invsolve.inference.forward import Response
 from invsolve.inference.linearise import Lineariser
 from invsolve.inference.loop import Loop, SolverFailure, Steps
 from invsolve.inference.methods.newton_step import Move, Step, newton_step
@@ -19,19 +23,29 @@ _NEGLIGIBLE = 1e-5  # of the cost
 _SHORTEST_STEP = 1e-6
 _STEP_ACCURACY = 3e-3  # the share of its gain that a step may leave
 _MOST_ITERATIONS = 3000
+_RADIUS = 2.0  # of a step in a number's logarithm: no linearisation holds further
+_MOST_DAMPINGS = 4
 _FEWEST_BEFORE_REFRESH, _READINGS_PER_ITERATION = 3, 8  # a new preconditioner costs about that many iterations
 
 
 class GaussNewton:
+    """A step is damped where it would go far in the parameters that `logarithms` marks with 1.
+
+    The `model_error` is fitted anew at each trial, which needs no solve (variable projection). Otherwise the
+    curvature of the model, which that error can take up, would be weighed against the far smaller noise.
+    """
+
     name = "newton"
 
-    def __init__(self, lineariser: Lineariser, loop: Loop) -> None:
-        self.lineariser, self._loop = lineariser, loop
-        self._curvature: Curvature | None = None
+    def __init__(
+        self, lineariser: Lineariser, loop: Loop, logarithms: np.ndarray, model_error: ModelError | None
+    ) -> None:
+        self.lineariser, self._loop, self._logarithms, self.model_error = lineariser, loop, logarithms, model_error
+        self._curvature: AnyCurvature | None = None
         self._fresh_iterations = 0
         self._patience = 0  # the iterations that an old preconditioner may still take
 
-    def refresh(self, objective: Objective, point: Point) -> Curvature:
+    def refresh(self, objective: Objective, point: Point) -> AnyCurvature:
         """Build the preconditioner here. It serves later steps too, until they have cost as much as a new one."""
         self._curvature, self._anchor = None, point
         jacobian = self.lineariser.for_curvature(point, objective.weighted(point))
@@ -44,9 +58,15 @@ class GaussNewton:
         curvature, deviation = self.refresh(objective, near), objective.deviation(np.asarray(near.parameters))
         if not deviation.any():
             return near
+        if self.lineariser.dense:  # C is diagonal, so `near` itself may serve, without a solve
+            dual = deviation / objective.covariance.variance()
+            if dual @ deviation <= len(dual):
+                return near._replace(dual=placed(dual))
         dual, centre = curvature.explain(curvature.jacobian.apply(deviation)), objective.centred(near)
-        carried = objective.at(centre + objective.gaussian(np.asarray(curvature.covariance.apply(dual))), dual)
-        plain = objective.at(centre)
+        carried = self._trial(
+            objective, centre + objective.gaussian(np.asarray(curvature.covariance.apply(dual))), dual
+        )
+        plain = self._trial(objective, centre)
         return carried if objective.cost(carried) < objective.cost(plain) else plain
 
     def minimise(
@@ -77,19 +97,51 @@ class GaussNewton:
         objective, point = self._objective, self._point
         noise = objective.resolution(point)
         enough = max(tolerance, _NEGLIGIBLE * abs(point.cost - objective.tails(point)), noise)
-        step = self._newton_step(objective, point, enough)
+        step = self._trusted_step(objective, point, enough)
         gain = float(step.gain) + float(step.remaining)
-        found = _line_search(objective, point, step, noise, patient=gain > enough)
+        found = _line_search(objective, partial(self._trial, objective), point, step, noise, patient=gain > enough)
         self._point = found or point
         return Steps([(found.cost, float(step.gain))] if found else [], gain, enough, stalled=not found)
 
-    def _newton_step(self, objective: Objective, point: Point, tolerance: float) -> Step:
+    def _trial(self, objective: Objective, parameters: Any, dual: Any = None) -> Point:
+        return self._projected(objective, objective.at(parameters, dual))
+
+    def _projected(self, objective: Objective, point: Point) -> Point:
+        """With the model's error at its best."""
+        error, space, predicted = self.model_error, objective.space, np.asarray(point.response.predicted)
+        if error is None or not np.isfinite(predicted).all():
+            return point
+        parameters, dual = space.split(np.asarray(point.parameters)), space.split(np.asarray(point.dual))
+        own = predicted - error.effect(parameters[error.name])
+        variance = float(np.asarray(objective.covariance.parts[error.name].variance()).flat[0])
+        values = error.fitted(np.asarray(objective.observed) - own, objective.weighted(point), math.sqrt(variance))
+        parameters[error.name], dual[error.name] = values, values / variance
+        response = Response(placed(own + error.effect(values)), point.response.state)
+        return Point(placed(space.joined(parameters)), placed(space.joined(dual)), response)
+
+    def _trusted_step(self, objective: Objective, point: Point, tolerance: float) -> Step:
+        """A damped step has damping · reach² ≤ gain / 2, and damping · reach does not rise as the damping falls.
+
+        So neither choice of damping below leaves the radius. Unlike a shorter step, it holds back most the number that
+        the data sees least, which would otherwise run off to where it has no effect at all.
+        """
+        step, damping = self._newton_step(objective, point, tolerance, 0.0), 0.0
+        for _ in range(_MOST_DAMPINGS if self._logarithms.any() else 0):
+            reach = float(np.linalg.norm(self._logarithms * np.asarray(step.move.parameters))) / _RADIUS
+            if (reach > 1 / 2) if damping else (reach <= 1):
+                break
+            damping = damping * reach if damping else float(step.gain) / (2 * _RADIUS**2)
+            step = self._newton_step(objective, point, tolerance, damping)
+        return step
+
+    def _newton_step(self, objective: Objective, point: Point, tolerance: float, damping: float) -> Step:
         jacobian = self.lineariser.whole(point, np.asarray(objective.precision))
         move = placed(Move(*(np.zeros(a.shape) for a in (point.parameters, point.dual, jacobian.scale))))  # type: ignore[arg-type]
-        floor = _STEP_ACCURACY * tolerance
+        floor, held = _STEP_ACCURACY * tolerance, placed(damping * self._logarithms) if self._logarithms.any() else None
 
         def improved(move: Move, iterations: int) -> Step:
-            step = newton_step(objective, jacobian, self._curvature, point, move, _STEP_ACCURACY, floor, iterations)
+            limits = _STEP_ACCURACY, floor, iterations
+            step = newton_step(objective, jacobian, self._curvature, point, move, *limits, held)
             if not math.isfinite(float(step.gain) + float(step.remaining)):
                 raise SolverFailure
             return step
@@ -107,11 +159,13 @@ class GaussNewton:
         return step
 
 
-def _line_search(objective: Objective, point: Point, step: Step, noise: float, patient: bool) -> Point | None:
+def _line_search(
+    objective: Objective, at: Callable[..., Point], point: Point, step: Step, noise: float, patient: bool
+) -> Point | None:
     """Backtracks while that helps. A step that barely lowers the cost has overshot: the next would swing back."""
     cost, gain, length, best = point.cost, float(step.gain), 1.0, None
     while length > _SHORTEST_STEP:
-        trial = objective.at(*_advance(point, step.move, length))
+        trial = at(*_advance(point, step.move, length))
         trial_cost = float(objective.cost(trial))
         if best and not trial_cost < best.cost:
             break

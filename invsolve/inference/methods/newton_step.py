@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from invsolve.inference.curvature import Curvature
-from invsolve.inference.linearise import ScaledJacobian
+from invsolve.inference.curvature import AnyCurvature
+from invsolve.inference.linearise import AnyJacobian
 from invsolve.inference.objective import Objective, Point
 
 _FLAT_ENOUGH = 1e-3  # of the first slope along a line
@@ -41,20 +41,30 @@ class Step(NamedTuple):
 @jax.jit
 def newton_step(
     objective: Objective,
-    jacobian: ScaledJacobian,
-    curvature: Curvature,
+    jacobian: AnyJacobian,
+    curvature: AnyCurvature,
     point: Point,
     move: Move,
     share: float,
     floor: float,
     most_iterations: int,
+    damping: Array | None,
 ) -> Step:
-    """Improves `move` until what remains is under `share` of the gain, or under `floor`."""
+    """Improves `move` until what remains is under `share` of the gain, or under `floor`.
+
+    `damping` is that of Levenberg and Marquardt: a stiffness with which each parameter is held at the point.
+    """
     start = Move(point.parameters, point.dual, objective.residuals(point.response))
+
+    def damped(parameters: Array) -> Array:
+        return jnp.zeros(()) if damping is None else jnp.sum(damping * (parameters - point.parameters) ** 2) / 2
+
+    def penalty(parameters: Array) -> Array:
+        return objective.penalty(parameters) + damped(parameters)
 
     def value(move: Move) -> Array:
         here = start.along(move, jnp.ones(()))
-        return objective.value(here.residuals, here.parameters, here.dual)
+        return objective.value(here.residuals, here.parameters, here.dual) + damped(here.parameters)
 
     def unfinished(state: Any) -> Array:
         step, *_ = state
@@ -64,12 +74,12 @@ def newton_step(
         step, old_gradient, old_energy, direction = state
         here = start.along(step.move, jnp.ones(()))
         gradient = jacobian.transposed(objective.influence(here.residuals))
-        gradient += jax.grad(objective.penalty)(here.parameters) + objective.gaussian(here.dual)
+        gradient += jax.grad(penalty)(here.parameters) + objective.gaussian(here.dual)
         downhill, dual = curvature.solve(-gradient)
         energy = -jnp.vdot(gradient, downhill)
         memory = jnp.maximum((energy + jnp.vdot(old_gradient, downhill)) / old_energy, 0)  # Polak–Ribière
         direction = Move(downhill, dual, jacobian.apply(downhill)).along(direction, memory)
-        move = step.move.along(direction, _line_minimum(lambda t: _slope(objective, here, direction, t)))
+        move = step.move.along(direction, _line_minimum(lambda t: _slope(objective, penalty, here, direction, t)))
         gain = first - value(move)
         return Step(move, gain, jnp.abs(energy) / 2, step.iterations + 1), gradient, energy, direction
 
@@ -79,11 +89,11 @@ def newton_step(
     return lax.while_loop(unfinished, iterate, state)[0]
 
 
-def _slope(objective: Objective, here: Move, direction: Move, length: Array) -> Array:
+def _slope(objective: Objective, penalty: Callable, here: Move, direction: Move, length: Array) -> Array:
     there = here.along(direction, length)
-    penalty = jax.jvp(objective.penalty, (there.parameters,), (direction.parameters,))[1]
+    others = jax.jvp(penalty, (there.parameters,), (direction.parameters,))[1]
     gaussian = jnp.vdot(objective.gaussian(there.dual), direction.parameters)
-    return jnp.vdot(objective.influence(there.residuals), direction.residuals) + gaussian + penalty
+    return jnp.vdot(objective.influence(there.residuals), direction.residuals) + gaussian + others
 
 
 def _line_minimum(slope: Callable[[Array], Array]) -> Array:

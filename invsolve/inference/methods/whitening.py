@@ -13,7 +13,7 @@ import optax
 from jax import Array
 
 from invsolve.inference.curvature import RowBlocks
-from invsolve.inference.linearise import ScaledJacobian
+from invsolve.inference.linearise import AnyJacobian
 from invsolve.inference.methods.descent import Descent
 from invsolve.inference.methods.gauss_newton import GaussNewton
 from invsolve.inference.methods.preconditioned import ScaledCost
@@ -27,7 +27,7 @@ Normals = dict[str, Array]
 
 class _Scaling(NamedTuple):
     root: JointCovariance
-    jacobian: ScaledJacobian
+    jacobian: AnyJacobian
     damping: np.ndarray  # D, with (Hessian)^(−1/2) = I − (J L)ᵀ Dᵀ D (J L)
     normals: Normals  # at the origin
 

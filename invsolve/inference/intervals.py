@@ -1,0 +1,32 @@
+"""The 95% interval of an unknown, and whether the data fixed it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from invsolve.inference.choice.flat import guess_std
+from invsolve.inference.estimate import Estimate
+from invsolve.priors.family import Family
+
+_WIDEST_LOGARITHM = 3.0  # either way: a factor of 20
+_WIDEST_SHARE = 0.1  # of the std of the guess
+
+
+class Interval(NamedTuple):
+    """In θ, with the unknown's shape."""
+
+    low: np.ndarray
+    high: np.ndarray
+    fixed: np.ndarray  # False where the interval is so wide that the estimate says next to nothing
+
+
+def interval(estimate: Estimate, name: str, family: Family) -> Interval | None:
+    """Within the bounds. It is None if the fit has no uncertainty."""
+    if isinstance(estimate.uncertainty, str):
+        return None
+    theta, std = np.asarray(estimate.unknowns[name]), np.asarray(estimate.uncertainty.std[name])
+    reach = stdtrit(estimate.degrees.get(name, math.inf), 0.975) * std
+    widest = _WIDEST_LOGARITHM if family.logarithmic else _WIDEST_SHARE * guess_std(family)
+    return Interval(np.clip(theta - reach, *family.bounds), np.clip(theta + reach, *family.bounds), reach < widest)
