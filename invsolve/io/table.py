@@ -40,7 +40,7 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     *,
-    text: Collection[str] = ("experiment",),
+    text: Collection[str] = ("experiment", "name"),
     skip_if_blank: Collection[str] = (),
     columns: Mapping[str, str] | None = None,
 ) -> Table:

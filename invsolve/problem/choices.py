@@ -9,5 +9,5 @@ OPTIMIZERS = ("lbfgs", "adam", "sgd")
 POISSON_OPTIMIZERS = (*OPTIMIZERS, "gauss-newton")
 GENERATORS = ("bumps", "random", "inclusions")
 POISSON = "poisson"  # the default model; the others are found in auxiliary/
-PRIORS = ("matern", "independent", "smooth", "tv")
+PRIORS = ("matern", "independent", "smooth", "tv", "uniform")
 LOSSES = ("squared", "huber")

@@ -12,7 +12,7 @@ from invsolve.errors import InputError
 from invsolve.problem.checks import frozen_array, require_positive
 from invsolve.problem.labelled import Labels, labels_by_name
 from invsolve.problem.nodata import drowning_codes
-from invsolve.problem.rows import READINGS, Rows, as_rows
+from invsolve.problem.rows import READINGS, TEXT, Rows, as_rows
 
 FEWEST_FIELD_VALUES = 16
 
@@ -43,6 +43,11 @@ class Data:
             object.__setattr__(self, "points", _checked_points(as_rows("points", self.points, READINGS), self.sigma))
 
 
+def quantity(points: Rows | None) -> str:
+    """The column that the model predicts."""
+    return "drawdown" if points and "drawdown" in points and "value" not in points else "value"
+
+
 def _checked_field(field: ArrayLike) -> np.ndarray:
     values = frozen_array("the data", field)
     count = np.count_nonzero(~np.isnan(values))
@@ -55,14 +60,14 @@ def _checked_field(field: ArrayLike) -> np.ndarray:
 
 def _checked_points(rows: Rows, sigma: float | None) -> Rows:
     """The rows that hold a reading. A column that is blank throughout counts as absent."""
-    filled = {name: values for name, values in rows.items() if name == "experiment" or not np.isnan(values).all()}
+    filled = {name: values for name, values in rows.items() if name in TEXT or not np.isnan(values).all()}
     rows = replace(rows, columns=filled)
-    for name in ("value", "baseline"):
+    for name in (quantity(rows), "baseline"):
         if name in rows:
             rows = rows.without(np.isnan(rows[name]))
     if not len(rows.lines):
         raise InputError(f"{rows.origin}: no row has both a value and a baseline")
-    for name in (name for name in ("value", "baseline") if name in rows):
+    for name in (name for name in (quantity(rows), "baseline") if name in rows):
         for code in drowning_codes(rows[name]):
             complaint = f"the {name} is so huge that it must be a code for no data ({code:.7g}): leave it blank"
             rows.refuse(rows[name] == code, complaint)

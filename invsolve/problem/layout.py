@@ -7,7 +7,7 @@ import numpy as np
 
 from invsolve.problem.boundary import Boundary, Side, sides, unknown_sides
 from invsolve.problem.equation import Equation, table
-from invsolve.problem.grid import Grid, active_cells, cell_volume, side_distance
+from invsolve.problem.grid import Grid, active_cells, cell_volume, relative_widths, side_distance
 from invsolve.problem.positions import corners, holding_cells, locate
 
 CLOSED, FREE, FIXED, SIDE = range(4)
@@ -52,7 +52,8 @@ def volumes(layout: Layout) -> np.ndarray:
     return volume * (interior(layout.kind) == FREE)
 
 
-def lay_out(grid: Grid, equation: Equation, boundary: Boundary, experiments: tuple[str, ...]) -> Layout:
+def lay_out(grid: Grid, equation: Equation, boundary: Boundary, experiments: tuple[str, ...] | None) -> Layout:
+    """Without `experiments` there is one, with the wells off."""
     ends, volume = sides(boundary, grid.axes), cell_volume(grid)
     kind, held = with_sides(np.where(active_cells(grid), FREE, CLOSED), ends)
     levels = [side.value for pair in ends for side in pair if isinstance(side.value, float)]
@@ -67,7 +68,7 @@ def lay_out(grid: Grid, equation: Equation, boundary: Boundary, experiments: tup
         levels += leaks["level"][leaks["conductance"] > 0].tolist()
     level = (min(levels) + max(levels)) / 2 if levels else 0.0
 
-    leak, inflow = np.zeros(grid.shape), np.zeros((len(experiments), *grid.shape))
+    leak, inflow = np.zeros(grid.shape), np.zeros((len(experiments or [""]), *grid.shape))
     layout = Layout(kind, (held - level) * (kind >= FIXED), np.asarray(level), side_widths(grid, ends), leak, inflow)
     inflow += _through_sides(grid, ends, layout)
     if leaks:
@@ -75,7 +76,7 @@ def lay_out(grid: Grid, equation: Equation, boundary: Boundary, experiments: tup
         np.add.at(leak, cells, leaks["conductance"] / volume)
         for field in inflow:
             np.add.at(field, cells, leaks["conductance"] * (leaks["level"] - level) / volume)
-    if wells := table(equation, "wells"):
+    if experiments and (wells := table(equation, "wells")):
         probes = probe(grid, layout, locate(grid, wells))
         rates = probes.weights * wells["rate"][:, None] / volume
         for field, name in zip(inflow, experiments, strict=True):
@@ -120,7 +121,7 @@ def with_sides(kind: np.ndarray, ends: list[tuple[Side, Side]]) -> tuple[np.ndar
 
 
 def side_widths(grid: Grid, ends: list[tuple[Side, Side]]) -> tuple[np.ndarray, ...]:
-    widths = tuple(np.ones(n) for n in grid.shape)
+    widths = relative_widths(grid)
     for line, pair in zip(widths, ends, strict=True):
         for end, side in zip((0, -1), pair, strict=True):
             if side.flux is not None:

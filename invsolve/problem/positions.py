@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from invsolve.errors import InputError
-from invsolve.problem.grid import Grid, active_cells, describe_extent, side_distance
+from invsolve.problem.grid import Grid, active_cells, describe_extent, edges, reaches, side_distance, widths
+from invsolve.problem.mesh import padding, stated
 from invsolve.problem.rows import Rows
 
 _SNAP = 1e-9  # spacings
@@ -15,14 +16,15 @@ _TRACE = 1e-100
 
 
 def locate(grid: Grid, rows: Rows, suffix: str = "") -> np.ndarray:
-    """Each row's position in spacings, with the first grid point at 0.
+    """Each row's position in cells, with the first grid point at 0 and its upper face at ½.
 
-    One just outside the mask is taken into the nearest active cell. Any other outside the domain is refused.
+    One just outside the mask is taken into the nearest active cell. Any other outside the stated domain is refused.
     """
+    first, grid = [below for below, _ in padding(grid)], stated(grid)
     positions = _as_given(grid, rows, suffix)
     if (stray := ~active_cells(grid)[holding_cells(grid, positions)]).any():
         positions[stray] = _taken_inside(grid, rows.chosen(stray), positions[stray], _what(suffix))
-    return positions
+    return positions + first
 
 
 def about_the_rim(grid: Grid, rows: Rows) -> Iterator[str]:
@@ -34,7 +36,7 @@ def about_the_rim(grid: Grid, rows: Rows) -> Iterator[str]:
         if not len(chosen.lines):
             continue
         taken = locate(grid, chosen, suffix)
-        distances = np.linalg.norm((taken - _as_given(grid, chosen, suffix)) * grid.spacing, axis=1)
+        distances = _distances(grid, taken, _as_given(grid, chosen, suffix))
         if (moved := distances > 0).any():
             yield (
                 f"{chosen.place(moved)}: the {_what(suffix)} lies just outside the mask, and is moved by up to "
@@ -82,14 +84,12 @@ def _taken_inside(grid: Grid, rows: Rows, positions: np.ndarray, what: str) -> n
         places = _within(first + cells, home, position)
         in_reach = (np.abs(places - position) <= 1 + 2 * _INSET).all(axis=1)
         if in_reach.any():
-            distances = np.where(in_reach, np.linalg.norm((places - position) * grid.spacing, axis=1), np.inf)
+            distances = np.where(in_reach, _distances(grid, places, position), np.inf)
             taken[number], tied = places[distances.argmin()], cells[distances <= distances.min() * (1 + _SNAP)]
             is_astride[number] = len(tied) > 1 and _are_parted(window, tied)
     if (deep := np.isnan(taken[which, 0])).any():
         number, cells = which[deep.argmax()], np.argwhere(active)
-        distances = np.linalg.norm(
-            (_within(cells, homes[number], distinct[number]) - distinct[number]) * grid.spacing, axis=1
-        )
+        distances = _distances(grid, _within(cells, homes[number], distinct[number]), distinct[number])
         nearest = f"{distances.min():.4g} from the nearest active one, at {_describe(grid, cells[distances.argmin()])}"
         rows.refuse(deep, f"the {what} lies in an inactive cell, {nearest}; move it, or mend the mask")
     rows.refuse(is_astride[which], f"the {what} lies midway in a wall of inactive cells; move it to the side it is on")
@@ -108,14 +108,31 @@ def _are_parted(active: np.ndarray, cells: np.ndarray) -> bool:
 
 
 def coordinates_of(grid: Grid, positions: np.ndarray) -> dict[str, np.ndarray]:
-    along = zip(grid.axes, grid.coordinates, grid.spacing, positions.T, strict=True)
-    return dict(reversed([(axis, centres[0] + position * h) for axis, centres, h, position in along]))
+    along = zip(grid.axes, edges(stated(grid)), offsets(grid, positions).T, strict=True)
+    return dict(reversed([(axis, line[0] + offset) for axis, line, offset in along]))
+
+
+def offsets(grid: Grid, positions: np.ndarray) -> np.ndarray:
+    """Distances along each axis from the first stated cell's lower edge, which keep the digits of map coordinates."""
+    columns = []
+    for sizes, (first, _), position in zip(widths(stated(grid)), padding(grid), positions.T, strict=True):
+        cell = np.clip(np.floor(position - first + 0.5).astype(int), 0, len(sizes) - 1)
+        columns.append(np.append(0, np.cumsum(sizes))[cell] + (position - first + 0.5 - cell) * sizes[cell])
+    return np.column_stack(columns)
+
+
+def _distances(grid: Grid, positions: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(offsets(grid, positions) - offsets(grid, np.atleast_2d(others)), axis=1)
 
 
 def _in_spacings(grid: Grid, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The positions, and which lie outside the box."""
     extents, gap = np.array([getattr(grid, axis) for axis in grid.axes]), side_distance(grid)
-    positions = (points - extents[:, 0]) / grid.spacing - gap
+    columns = []
+    for line, sizes, along in zip(edges(grid), widths(grid), points.T, strict=True):
+        cell = np.clip(np.searchsorted(line, along) - 1, 0, len(sizes) - 1)
+        columns.append(cell - 0.5 + (along - line[cell]) / sizes[cell])
+    positions = np.column_stack(columns)
     # Rounding in map coordinates must not move a point across a face, or out of the box.
     slack = np.maximum(_SNAP * np.array(grid.shape), 8 * np.spacing(np.abs(extents).max(axis=1)) / grid.spacing)
     nearest = np.round(2 * positions) / 2
@@ -145,14 +162,20 @@ def cell_numbers(grid: Grid, positions: np.ndarray) -> np.ndarray:
     return np.ravel_multi_index(holding_cells(grid, positions), grid.shape)
 
 
+def brackets(grid: Grid, positions: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each axis, the entry of a padded line below each point, and how far the point is on the way to the next."""
+    for (down, up), sizes, position in zip(reaches(grid), widths(grid), positions.T, strict=True):
+        below = np.clip(np.floor(position).astype(int) + 1, 0, len(sizes))
+        cell = np.clip(np.floor(position + 0.5).astype(int), 0, len(sizes) - 1)
+        way = (position - cell) * (sizes[cell] / (np.append(0, up) + np.append(down, 0))[below])
+        yield below, np.where(below > cell, way, 1 + way)
+
+
 def corners(grid: Grid, positions: np.ndarray, usable: np.ndarray) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
     """The 2ᵈ entries of a padded array around each point, and multilinear weights for the `usable` ones on its side."""
-    gap, index, weights = side_distance(grid), [], np.ones((len(positions), 2 ** len(grid.shape)))
+    index, weights = [], np.ones((len(positions), 2 ** len(grid.shape)))
     steps = np.array(list(itertools.product((0, 1), repeat=len(grid.shape)))).T
-    for n, position, step in zip(grid.shape, positions.T, steps, strict=True):
-        stations = np.concatenate([[-gap], np.arange(n), [n - 1 + gap]])
-        below = np.clip(np.floor(position).astype(int) + 1, 0, n)
-        fraction = (position - stations[below]) / (stations[below + 1] - stations[below])
+    for n, (below, fraction), step in zip(grid.shape, brackets(grid, positions), steps, strict=True):
         # On a closed side all the weight would be dropped: keep a trace on the last point, to be rescaled.
         fraction = np.where(below == 0, np.maximum(fraction, _TRACE), fraction)
         rest = np.where(below == n, np.maximum(1 - fraction, _TRACE), 1 - fraction)

@@ -1,7 +1,7 @@
 """A whole problem, as frozen classes that mirror the tables of a problem file, checked against each other."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -9,18 +9,25 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.problem.anchoring import balancing_source, is_floating, refuse_imbalance, refuse_islands
-from invsolve.problem.boundary import ZERO, Boundary, sides, unknown_sides
-from invsolve.problem.checks import require_positive, require_shape
+from invsolve.problem.boundary import FAR, ZERO, Boundary, far_ends, stated_sides, unknown_sides
+from invsolve.problem.checks import require_shape
+from invsolve.problem.chosen_grid import choose_grid
 from invsolve.problem.data import FEWEST_FIELD_VALUES, Data
-from invsolve.problem.equation import Equation, table
+from invsolve.problem.equation import FIELDS, Equation, has_term, table
 from invsolve.problem.footprint import host_bytes, require_room
-from invsolve.problem.grid import Grid, active_cells, describe_cell
+from invsolve.problem.grid import Grid, active_cells, describe_cell, is_graded, is_open
 from invsolve.problem.labelled import Labels, with_heights
 from invsolve.problem.layout import Layout, lay_out
+from invsolve.problem.mesh import continued, padded
 from invsolve.problem.nodata import describe_cells, refuse_certain_codes
-from invsolve.problem.prior import FOREIGN_KEYS, Prior, blocks_along
+from invsolve.problem.prior import Prior, own_keys
 from invsolve.problem.readings import Readings, name_experiments, point_readings
 from invsolve.problem.rows import TABLES, Rows
+from invsolve.problem.schedule import Schedule, schedule_of
+from invsolve.problem.unknowns import check_prior, stated_priors, unknown_names, with_kind
+
+# Times the grid's longest side. The less will do where u falls off as 1/r, but a cone of depression spreads on.
+_FAR_REACH, _FARTHER_REACH = 1e3, 1e5
 
 
 class InputFile(NamedTuple):
@@ -32,7 +39,7 @@ class InputFile(NamedTuple):
 
 
 class Setup(NamedTuple):
-    """A problem worked out on its grid."""
+    """A problem worked out on its mesh. The layout of a transient one is that of the steady state before time 0."""
 
     experiments: tuple[str, ...]
     layout: Layout
@@ -41,9 +48,12 @@ class Setup(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Problem:
-    """What to solve or recover, and from what. A forward problem has no unknown field, and needs no data."""
+    """What to solve or recover, and from what. A forward problem has no unknown field, and needs no data.
 
-    grid: Grid
+    Without a `grid`, one is chosen from the wells and sensors, and the sides are far.
+    """
+
+    grid: Grid = field(default_factory=Grid)
     equation: Equation = field(default_factory=Equation)
     boundary: Boundary = field(default_factory=Boundary)
     data: Data | None = None
@@ -51,32 +61,50 @@ class Problem:
     title: str = ""
     _files: Mapping[str, InputFile] = field(default_factory=dict, repr=False)  # by the key that named each
     _setup: Setup = field(init=False, repr=False)
+    _mesh: Grid = field(init=False, repr=False)
+    _schedule: Schedule | None = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "grid", self.grid or Grid())
         for kind in (Grid, Equation, Boundary, Prior, *([] if self.data is None else [Data])):
             if not isinstance(getattr(self, kind.__name__.lower()), kind):
                 raise InputError(f"{kind.__name__.lower()} must be an invsolve.{kind.__name__}")
         if not isinstance(self.title, str):
             raise InputError(f"title must be text, not {self.title!r}")
-        if isinstance(self.equation.coefficient, str) and isinstance(self.equation.source, str):
-            raise InputError('only one of coefficient and source can be "unknown"')
+        if is_open(self.grid):
+            object.__setattr__(self, "grid", _chosen_grid(self))
+            object.__setattr__(self, "boundary", replace(self.boundary, default=self.boundary.default or FAR))
         require_room(self.grid.shape, 1, False, host_bytes(), "this machine")
         for name in ("grid", "equation", *([] if self.data is None else ["data"])):
             object.__setattr__(self, name, with_heights(getattr(self, name), self.grid.coordinates))
         _check_dimensions(self)
         _check_fields(self)
-        _check_prior(self)
-        points = points_of(self)
-        experiments = name_experiments(table(self.equation, "wells"), points)
-        require_room(self.grid.shape, len(experiments), False, host_bytes(), "this machine")
-        layout = lay_out(self.grid, self.equation, self.boundary, experiments)
-        readings = point_readings(self.grid, points, experiments) if points else None
+        for name, prior in (priors_of(self) or {"source": with_kind(own_keys(self.prior), _usual_kind(self))}).items():
+            check_prior(prior, name, self.grid)
+        wells, points, far = table(self.equation, "wells"), points_of(self), far_ends(self.boundary, self.grid.axes)
+        experiments, is_transient = name_experiments(wells, points), has_term(self.equation, "storage")
+        spreads = (is_transient or has_term(self.equation, "leakance")) and sum(map(any, far)) < 3
+        mesh = padded(self.grid, far, _FARTHER_REACH if spreads else _FAR_REACH)
+        require_room(mesh.shape, len(experiments), False, host_bytes(), "this machine")
+        object.__setattr__(self, "_mesh", mesh)
+        object.__setattr__(self, "_schedule", schedule_of(wells, points) if is_transient else None)
+        layout = lay_out(mesh, self.equation, self.boundary, None if is_transient else experiments)
+        readings = point_readings(mesh, points, experiments) if points else None
         object.__setattr__(self, "_setup", Setup(experiments, layout, readings))
         _check_flows(self)
 
 
 def setup(problem: Problem) -> Setup:
     return problem._setup
+
+
+def mesh_of(problem: Problem) -> Grid:
+    return problem._mesh
+
+
+def schedule(problem: Problem) -> Schedule | None:
+    """None for a steady problem."""
+    return problem._schedule
 
 
 def files(problem: Problem) -> Mapping[str, InputFile]:
@@ -88,7 +116,31 @@ def warnings_on_reading(problem: Problem) -> list[str]:
 
 
 def unknown_field(problem: Problem) -> str | None:
-    return next((name for name in ("coefficient", "source") if isinstance(getattr(problem.equation, name), str)), None)
+    """The name of θ."""
+    return next((name for name in unknowns_of(problem) if name in FIELDS), None)
+
+
+def unknowns_of(problem: Problem) -> list[str]:
+    return unknown_names(problem.equation, problem.boundary)
+
+
+def priors_of(problem: Problem) -> dict[str, Prior]:
+    """Of each unknown, with its kind."""
+    stated, theta = stated_priors(problem.prior, unknowns_of(problem)), unknown_field(problem)
+    return {name: with_kind(stated[name], _usual_kind(problem) if name == theta else "uniform") for name in stated}
+
+
+def prior_of(problem: Problem, name: str) -> Prior:
+    return priors_of(problem)[name]
+
+
+def known_field(problem: Problem, name: str) -> np.ndarray | None:
+    """On the mesh, or one number, and harmless in inactive cells. None if it is unknown."""
+    if isinstance(values := getattr(problem.equation, name), str):
+        return None
+    if np.ndim(values):
+        values = continued(mesh_of(problem), np.where(active_cells(problem.grid), values, name == "coefficient"))
+    return values
 
 
 def points_of(problem: Problem) -> Rows | None:
@@ -118,23 +170,30 @@ def observed_field(problem: Problem) -> np.ndarray | None:
 
 
 def prior_kind(problem: Problem) -> str:
-    return problem.prior.kind or ("matern" if points_of(problem) else "smooth")
+    """That of the first unknown."""
+    return next((str(prior.kind) for prior in priors_of(problem).values()), _usual_kind(problem))
+
+
+def _usual_kind(problem: Problem) -> str:
+    return "matern" if points_of(problem) else "smooth"
 
 
 def is_plain(problem: Problem) -> bool:
     """Whether it is what `sweep` and `solve` take: the whole box, with u = 0 all round and nothing at points."""
-    equation, ends = problem.equation, sides(problem.boundary, problem.grid.axes)
+    equation, ends = problem.equation, stated_sides(problem.boundary, problem.grid.axes)
     extras = problem.grid.active, equation.wells, equation.fixed, equation.leaks
     all_zero = all(pair == (ZERO, ZERO) for pair in ends)
-    return all_zero and all(extra is None for extra in extras) and equation.vertical_ratio == 1
+    is_simple = equation.vertical_ratio == 1 and not has_term(equation, "leakance") and not is_graded(problem.grid)
+    return all_zero and all(extra is None for extra in extras) and is_simple
 
 
 def require_valid_field(grid: Grid, key: str, values: np.ndarray, name: str) -> None:
-    """`key` says whether it is the coefficient or the source."""
+    """`key` says which of the equation's fields it is."""
     require_shape(name, values.shape, grid.shape)
-    valid = np.isfinite(values) if key == "source" else np.isfinite(values) & (values > 0)
-    if (wrong := active_cells(grid) & ~valid).any():
-        index, requirement = tuple(np.argwhere(wrong)[0].tolist()), "finite" if key == "source" else "positive"
+    rules = {"source": ("finite", True), "coefficient": ("positive", values > 0)}
+    requirement, has_sign = rules.get(key, ("zero or positive", values >= 0))
+    if (wrong := active_cells(grid) & ~(np.isfinite(values) & has_sign)).any():
+        index = tuple(np.argwhere(wrong)[0].tolist())
         others = f", and wrong in {wrong.sum() - 1} more cell(s)" if wrong.sum() > 1 else ""
         raise InputError(
             f"{name} must be {requirement}, but is {values[index]:g} at index {list(index)} "
@@ -151,6 +210,20 @@ def named(problem: Problem, key: str) -> str:
     return f"{key} ({files(problem)[key].path})" if key in files(problem) else key
 
 
+def _chosen_grid(problem: Problem) -> Grid:
+    if not points_of(problem):
+        raise InputError("a grid is chosen only from point readings: give [grid] nx and ny, or give points")
+    fields = [name for name in FIELDS if np.ndim(getattr(problem.equation, name))]
+    fields += ["zones" for prior in priors_of(problem).values() if prior.zones is not None]
+    if fields:
+        raise InputError(f"{fields[0]} is a field, so its cells must be stated: give [grid] nx, ny, x and y")
+    grid = choose_grid(tables_of(problem).values(), table(problem.equation, "wells"), problem.grid.cell)
+    for name, side in vars(problem.boundary).items():
+        if side is not None and side.far is None:
+            raise InputError(f'{name} is not "far", so it needs a place: give [grid] nx, ny, x and y')
+    return grid
+
+
 def _check_dimensions(problem: Problem) -> None:
     if problem.grid.nz is not None:
         return
@@ -158,7 +231,6 @@ def _check_dimensions(problem: Problem) -> None:
         "zmin": problem.boundary.zmin is not None,
         "zmax": problem.boundary.zmax is not None,
         "vertical_ratio": problem.equation.vertical_ratio != 1,
-        "blocks_z": problem.prior.blocks_z is not None,
     }
     for key, given in in_3d_only.items():
         if given:
@@ -167,7 +239,7 @@ def _check_dimensions(problem: Problem) -> None:
 
 def _check_fields(problem: Problem) -> None:
     grid = problem.grid
-    for key in ("coefficient", "source"):
+    for key in FIELDS:
         if np.ndim(values := getattr(problem.equation, key)):
             require_valid_field(grid, key, values, named(problem, key))
             if key == "source":  # a huge κ may be meant, and a negative one has just been refused
@@ -186,37 +258,20 @@ def _check_observed(name: str, field: np.ndarray) -> None:
     refuse_certain_codes(name, field, "measured")
 
 
-def _check_prior(problem: Problem) -> None:
-    prior, grid, kind = problem.prior, problem.grid, prior_kind(problem)
-    for key in FOREIGN_KEYS[kind]:
-        if getattr(prior, key) is not None:
-            kinds = " or ".join(other for other, foreign in FOREIGN_KEYS.items() if key not in foreign)
-            raise InputError(f"a {kind} prior has no {key}: leave it out, or make the kind {kinds}")
-    if np.ndim(prior.length or 0) and (kind == "smooth" or np.size(prior.length or 0) != len(grid.axes)):
-        expected = "" if kind == "smooth" else f", or [{', '.join(reversed(grid.axes))}]"
-        raise InputError(f"the length of a {kind} prior must be one number{expected}")
-    for axis, count, n in zip(grid.axes, blocks_along(prior, grid.axes) or grid.shape, grid.shape, strict=True):
-        if count is None or count > n:
-            raise InputError(f"with blocks, blocks_{axis} must be given too, and be at most n{axis} = {n}")
-    if unknown_field(problem) == "coefficient":
-        if prior.median is not None:
-            require_positive("the median of κ", prior.median)
-        if prior.bounds is not None and (prior.bounds[0] < 0 or prior.bounds[1] <= 0):
-            raise InputError(f"bounds are on κ itself, not on ln κ, so they cannot be {list(prior.bounds)}")
-
-
 def _check_flows(problem: Problem) -> None:
     (experiments, layout, readings), unknown = setup(problem), unknown_field(problem)
-    refuse_islands(problem.grid, layout, named(problem, "active"))
+    refuse_islands(mesh_of(problem), layout, named(problem, "active"))
     if has_field(problem) and len(experiments) > 1:
         raise InputError(f"a field is the data of one experiment, but the wells name {len(experiments)}: use points")
-    source = None if unknown == "source" else np.nan_to_num(problem.equation.source)
+    if schedule(problem):
+        return
+    source = known_field(problem, "source")
     open_sides = unknown_sides(problem.boundary)
     if is_floating(layout):
         if open_sides:
             raise InputError(f"nothing fixes the level of u, so the flux through {open_sides[0]} must balance: give it")
         wells, points = table(problem.equation, "wells"), points_of(problem)
-        refuse_imbalance(problem.grid, layout, source, experiments, f"{wells.origin}: " if wells else "")
+        refuse_imbalance(mesh_of(problem), layout, source, experiments, f"{wells.origin}: " if wells else "")
         low, high = problem.prior.bounds or (-np.inf, np.inf)
         if unknown == "source" and not low <= (mean := balancing_source(layout)) <= high:
             raise InputError(f"nothing fixes the level of u, so the source must average {mean:.6g}: widen the bounds")

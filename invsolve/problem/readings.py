@@ -11,7 +11,7 @@ from invsolve.problem.rows import Rows
 
 
 class Readings(NamedTuple):
-    positions: np.ndarray  # of the sensors, in spacings
+    positions: np.ndarray  # of the sensors, in cells of the mesh
     experiment: np.ndarray
     sensor: np.ndarray
     reference: np.ndarray  # −1 for none

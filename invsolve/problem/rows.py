@@ -22,10 +22,14 @@ class Columns(NamedTuple):
     optional: tuple[str, ...]
 
 
-WELLS = Columns(("x", "y", "rate"), ("z", "experiment"))
+WELLS = Columns(("x", "y", "rate"), ("z", "experiment", "start", "stop", "radius", "casing_radius", "name"))
 FIXED = Columns(("x", "y", "value"), ("z",))
 LEAKS = Columns(("x", "y", "conductance", "level"), ("z",))
-READINGS = Columns(("x", "y"), ("z", "value", "experiment", "sigma", "x_ref", "y_ref", "z_ref", "baseline"))
+READINGS = Columns(
+    ("x", "y"),
+    ("z", "value", "experiment", "sigma", "x_ref", "y_ref", "z_ref", "baseline", "time", "drawdown", "name"),
+)
+TEXT = ("experiment", "name")
 PLACES = Columns(("x", "y"), ("z", "x_ref", "y_ref", "z_ref"))
 TABLES = {"wells": WELLS, "fixed": FIXED, "leaks": LEAKS, "points": READINGS}
 
@@ -90,7 +94,7 @@ def as_rows(name: str, table: Any, columns: Columns) -> Rows:
             raise InputError(f"{name} has an unknown column {near!r}: did you mean {key!r}?")
         if key in columns.required:
             raise InputError(f"{name} has no column {key!r}: it needs {', '.join(columns.required)}")
-    found = {key: _labels(given[key]) if key == "experiment" else frozen_array(key, given[key]) for key in given}
+    found = {key: _labels(given[key]) if key in TEXT else frozen_array(key, given[key]) for key in given}
     found = _same_length(name, found)
     if isinstance(table, Rows):
         rows = replace(table, columns=found, unused={**table.unused, **unused})
@@ -100,7 +104,7 @@ def as_rows(name: str, table: Any, columns: Columns) -> Rows:
         units = {key: unit if isinstance(unit, str) else unit_of(key, headers[key]) for key, unit in stated.items()}
         rows = Rows(found, name, np.arange(len(found["x"])), headers=headers, units=units, unused=unused)
     for key, values in found.items():
-        if key != "experiment":
+        if key not in TEXT:
             needed = key in (*columns.required, "z")
             rows.refuse(~np.isfinite(values) if needed else np.isinf(values), f"{key} must be a finite number")
     return rows

@@ -10,6 +10,7 @@ from invsolve.problem.checks import listed
 from invsolve.problem.equation import table
 from invsolve.problem.footprint import host_bytes, jacobian_bytes, least_bytes
 from invsolve.problem.grid import active_cells, describe_extent
+from invsolve.problem.prior import keys_of
 from invsolve.problem.problem import (
     Problem,
     files,
@@ -70,7 +71,9 @@ def _describe_data(problem: Problem) -> Iterator[tuple[str, str]]:
             notes.append("with a baseline")
         yield "data", "; ".join([*notes, f"sigma {_span(points['sigma']) if 'sigma' in points else noise}"])
     if unknown_field(problem):
-        given = [f"{key} {value}" for key, value in vars(problem.prior).items() if value is not None and key != "kind"]
+        given = [
+            f"{key} {value}" for key, value in keys_of(problem.prior).items() if value is not None and key != "kind"
+        ]
         yield "prior", f"{', '.join([prior_kind(problem), *given])}; what is left out will be chosen from the data"
 
 

@@ -1,7 +1,7 @@
 """An estimate as a result's arrays and summary."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -13,7 +13,7 @@ from invsolve.physics.steady.from_problem import equation_of
 from invsolve.physics.steady.whole_field import WholeField
 from invsolve.problem.options import Options
 from invsolve.problem.outliers import robust_std
-from invsolve.problem.prior import Prior
+from invsolve.problem.prior import Prior, keys_of
 from invsolve.problem.problem import Problem, setup
 from invsolve.report.assembly import Findings, data_arrays, solution_of
 from invsolve.report.residuals import outliers, residual_summary
@@ -69,7 +69,7 @@ def findings_of(
         if options.sweeps is not None:
             summary["distance_from_converged"] = _distance_from_converged(posed.forward, estimate, backend)
     summary["warnings"] = list(after_fitting(problem, summary, options, is_at_odds))
-    return Findings(arrays, summary, {"prior": asdict(prior)})
+    return Findings(arrays, summary, {"prior": keys_of(prior)})
 
 
 def _u(problem: Problem, options: Options, backend: str, estimate: Estimate) -> np.ndarray:
@@ -88,7 +88,7 @@ def _distance_from_converged(swept: WholeField, estimate: Estimate, backend: str
 
 def _prior_summary(given: Prior, used: Prior, chosen_sigma: float | None) -> dict[str, Any]:
     """The prior in full, which keys of it were chosen, and the lines that state those choices in a problem file."""
-    prior = {key: value for key, value in asdict(used).items() if value is not None}
+    prior = {key: value for key, value in keys_of(used).items() if value is not None}
     chosen = [key for key in prior if getattr(given, key) is None and key not in ("kind", "smoothness")]
     lines = ["[prior]", *(f"{key} = {_as_toml(value)}" for key, value in prior.items())]
     if chosen_sigma is not None:

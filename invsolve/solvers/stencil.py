@@ -3,6 +3,8 @@
 Centering, unequal spacing, variable κ, coarse levels and 3D are only different numbers in it.
 """
 
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +14,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from invsolve.kernels.sweeps import Weights
-from invsolve.problem.grid import Grid, side_distance
+from invsolve.problem.grid import Grid, is_graded, reaches, relative_widths
 
 
 class Stencil(NamedTuple):
@@ -45,18 +47,26 @@ class Stencil(NamedTuple):
         return Weights(damping * reciprocal(jnp.where(diagonal == 0, jnp.inf, diagonal)), self.faces)
 
 
-def discretise(grid: Grid, coefficient: Float[Array, "*grid"]) -> Stencil:
-    """−∇·(κ∇u) per unit volume: the harmonic mean of κ on each face, and a point's own κ at a side."""
-    resistivity = jnp.pad(reciprocal(coefficient), 1)
-    faces = []
-    for axis, h in enumerate(grid.spacing):
+def discretise(grid: Grid, coefficient: Float[Array, "*grid"], widths: Sequence[Any] | None = None) -> Stencil:
+    """−∇·(κ∇u) times a cell's volume over `cell_volume`: resistances in series from each point to the next, or a side.
+
+    `widths`, in spacings, give the faces their areas, if not the grid's own.
+    """
+    resistivity, dtype, faces = jnp.pad(reciprocal(coefficient), 1), coefficient.dtype, []
+    if widths is None and is_graded(grid):
+        widths = relative_widths(grid)
+    for axis, (h, pair) in enumerate(zip(grid.spacing, reaches(grid), strict=True)):
         padded = resistivity[tuple(slice(None) if a == axis else slice(1, -1) for a in range(coefficient.ndim))]
-        # Each point resists over half a spacing, but over the whole way to a side.
-        reach = np.full(grid.shape[axis] + 1, 0.5)
-        reach[[0, -1]] = side_distance(grid)
-        reach = np.expand_dims(reach * h**2, tuple(a for a in range(coefficient.ndim) if a != axis))
-        faces.append(reciprocal(reach.astype(coefficient.dtype) * (lower(padded, axis) + upper(padded, axis))))
+        below, above = (along(np.pad(h * reach, 1).astype(dtype), axis, coefficient.ndim) for reach in pair)
+        face = reciprocal(lower(padded, axis) * lower(above, axis) + upper(padded, axis) * upper(below, axis))
+        areas = [along(line.astype(dtype), a, face.ndim) for a, line in enumerate(widths or ()) if a != axis]
+        faces.append(math.prod(areas, start=face))
     return Stencil(tuple(faces))
+
+
+def along(line: Any, axis: int, ndim: int) -> Any:
+    """Shaped to broadcast against a field."""
+    return line.reshape([-1 if a == axis else 1 for a in range(ndim)])
 
 
 @jax.custom_jvp

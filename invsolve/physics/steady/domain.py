@@ -1,7 +1,5 @@
 """A layout's masks, sides, fixed cells and leaks, as numbers in the one stencil."""
 
-import functools
-
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -28,11 +26,11 @@ def assemble(
 
 def open_faces(grid: Grid, layout: Layout, kappa: Float[Array, "*grid"], vertical_ratio: float) -> list[Array]:
     """For each axis the conductances of its faces: zero unless they join an unknown to an active cell or a side."""
-    faces = []
-    for axis, face in enumerate(discretise(grid, jnp.where(interior(layout.kind) == CLOSED, 1, kappa)).faces):
+    faces, kappa = [], jnp.where(interior(layout.kind) == CLOSED, 1, kappa)
+    for axis, face in enumerate(discretise(grid, kappa, layout.widths).faces):
         below, above = _across(layout.kind, axis)
         face *= (below != CLOSED) & (above != CLOSED) & ((below == FREE) | (above == FREE))
-        faces.append(face * _areas(layout, axis) * (vertical_ratio if grid.axes[axis] == "z" else 1))
+        faces.append(face * (vertical_ratio if grid.axes[axis] == "z" else 1))
     return faces
 
 
@@ -49,8 +47,3 @@ def _across(padded: np.ndarray, axis: int) -> tuple[Array, Array]:
     """The entries below and above each face of one axis."""
     strip = padded[tuple(slice(None) if a == axis else slice(1, -1) for a in range(padded.ndim))]
     return lower(jnp.asarray(strip), axis), upper(jnp.asarray(strip), axis)
-
-
-def _areas(layout: Layout, axis: int) -> Array:
-    lines = [jnp.ones(1) if a == axis else widths for a, widths in enumerate(map(jnp.asarray, layout.widths))]
-    return functools.reduce(lambda total, widths: total[..., None] * widths, lines)
