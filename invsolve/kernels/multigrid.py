@@ -11,15 +11,38 @@ COARSEST_POINTS = 80  # a level this small is inverted
 SLOWNESS = 1000.0
 
 
-class Coarsening(NamedTuple):
-    """The shape of a coarser level, which merges pairs of points along some axes.
+class Merging(NamedTuple):
+    """How a coarser level merges neighbours along one axis.
 
-    `weakening[axis]` has one factor for each coarse face along that axis: the distance between the
-    two centres that the face joined on the finer level, over the distance between them now.
+    Coarse point i is made of the fine ones from `starts[i]` up to `starts[i + 1]`. `weakening` has one factor
+    for each coarse face: the distance between the two centres that it joined, over the distance between them now.
     """
 
-    shape: tuple[int, ...]
-    weakening: tuple[np.ndarray, ...]
+    starts: np.ndarray
+    weakening: np.ndarray
+
+    @property
+    def parents(self) -> np.ndarray:
+        """For each fine point, the coarse one that takes it in."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    @property
+    def stride(self) -> int:
+        """1 if nothing is merged, 2 if every pair is, and otherwise 0."""
+        regular = (n for n in (1, 2) if np.array_equal(self.starts[:-1], np.arange(0, self.starts[-1], n)))
+        return next(regular, 0)
+
+    @property
+    def table(self) -> np.ndarray:
+        """For the kernels: the starts, then the parents."""
+        return np.concatenate([self.starts, self.parents]).astype(np.int32)
+
+
+Coarsening = tuple[Merging, ...]  # one for each axis
+
+
+def coarse_shape(coarsening: Coarsening) -> tuple[int, ...]:
+    return tuple(len(merging.starts) - 1 for merging in coarsening)
 
 
 class Stopping(NamedTuple):

@@ -63,7 +63,7 @@ def _iterate(method: Method, stencil: Stencil, source: Array, stopping: Stopping
 # Under jit, so that the forward and the adjoint solve are traced and lowered once between them.
 @partial(jax.jit, static_argnums=0)
 def _judged(method: Method, stencil: Stencil, source: Array, limits: _Limits) -> Outcome:
-    return judged_solve(partial(_iterate, method, stencil), stencil, source, *limits)
+    return judged_solve(partial(_iterate, method, stencil), method.grid, stencil, source, *limits)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))

@@ -18,7 +18,7 @@ from invsolve.solvers.stencil import Stencil
 
 
 class Hierarchy(NamedTuple):
-    levels: tuple[tuple[Stencil, Weights], ...]
+    levels: tuple[tuple[Stencil, Weights, Coarsening], ...]
     coarsest_inverse: Array  # its shape is that of the coarsest grid, twice
 
 
@@ -34,7 +34,7 @@ def build_hierarchy(stencil: Stencil, coarsenings: Sequence[Coarsening], smoothi
     matrix = jax.vmap(coarsest.apply)(identity.reshape(size, *coarsest.shape)).reshape(size, size)
     matrix += jnp.diag(jnp.diag(matrix) == 0).astype(matrix.dtype)  # points that are no unknowns
     inverse = jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(matrix), identity)
-    levels = tuple((level, level.weights(smoothing.damping)) for level in finer)
+    levels = tuple(zip(finer, (level.weights(smoothing.damping) for level in finer), coarsenings, strict=True))
     return Hierarchy(levels, inverse.reshape(coarsest.shape * 2))
 
 
@@ -43,8 +43,7 @@ def v_cycle(hierarchy: Hierarchy, smoothing: Sweeps, source: Float[Array, "*grid
     levels, inverse = hierarchy
     if not levels:
         return jnp.tensordot(inverse, source, source.ndim, precision=lax.Precision.HIGHEST)
-    (stencil, weights), coarser = levels[0], Hierarchy(levels[1:], inverse)
-    coarse_shape = levels[1][0].shape if coarser.levels else inverse.shape[: source.ndim]
+    (stencil, weights, coarsening), coarser = levels[0], Hierarchy(levels[1:], inverse)
     u = relax(smoothing, weights, source, None)
-    correction = v_cycle(coarser, smoothing, restrict(source - stencil.apply(u), coarse_shape))
-    return relax(smoothing.transposed(), weights, source, u + prolong(correction, u.shape))
+    correction = v_cycle(coarser, smoothing, restrict(source - stencil.apply(u), coarsening))
+    return relax(smoothing.transposed(), weights, source, u + prolong(correction, coarsening))

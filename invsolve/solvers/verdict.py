@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from invsolve.kernels.multigrid import Stopping
+from invsolve.problem.grid import Grid
 from invsolve.solvers.conjugate_gradients import Iterate
 from invsolve.solvers.contrast import contrast_of
 from invsolve.solvers.fallback import solve_on_host
@@ -35,10 +36,15 @@ class Outcome(NamedTuple):
 
 
 def judged_solve(
-    iterate: Callable[[Array, Stopping], Iterate], stencil: Stencil, source: Array, tol: Array, max_iterations: Array
+    iterate: Callable[[Array, Stopping], Iterate],
+    grid: Grid,
+    stencil: Stencil,
+    source: Array,
+    tol: Array,
+    max_iterations: Array,
 ) -> Outcome:
     """`iterate(source, stopping)` runs conjugate gradients on the stencil."""
-    contrast, anisotropy = contrast_of(stencil)
+    contrast, anisotropy = contrast_of(grid, stencil)
     excess = jnp.maximum(contrast / _HARMLESS_CONTRAST[source.dtype.name], 1)
     understatement = excess * jnp.minimum(excess, _SPIKE)
     stopping = Stopping(tol, _ALLOWED_ERROR * tol / understatement, max_iterations)

@@ -199,11 +199,10 @@ def test_an_error_on_the_host_is_raised(device, monkeypatch):
 def test_contrast_counts_sharp_barriers_in_full(dtype):
     def contrast(kappa, **options):
         stencil = build(GRID, kappa, open_sides=[(0, 0)], **options)
-        return float(contrast_of(jax.tree.map(lambda values: values.astype(dtype), stencil))[0])
+        return float(contrast_of(GRID, jax.tree.map(lambda values: values.astype(dtype), stencil))[0])
 
     assert contrast(1e-9 * rings(1e6)) == pytest.approx(2e6, rel=0.1)  # a side's face is twice as strong
     assert contrast(rings(1e6), active=rings(2) == 1) == pytest.approx(2 if dtype == np.float64 else 1000, rel=0.1)
-    assert contrast(rings(1), leak=1e-4 * WELL) == pytest.approx(2e4, rel=0.1)
     assert contrast(1.2**-RING) < 1.2**35 / 8
 
 

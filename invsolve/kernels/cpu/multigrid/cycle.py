@@ -7,7 +7,7 @@ import numpy as np
 from invsolve.kernels.cpu.multigrid.levels import LANES, LEVEL_BYTES, Level
 from invsolve.kernels.cpu.multigrid.team import open_stage
 from invsolve.kernels.cpu.simd import alternate, doubled, get, pair_sums, put, recurrence, slide, splat, truncated
-from invsolve.kernels.native import advanced, as_float, inlined, pointer, tuple_at
+from invsolve.kernels.native import address_of, advanced, as_float, inlined, pointer, stack_words, tuple_at
 
 ZERO = np.float32(0)
 
@@ -113,48 +113,79 @@ def lexicographic(team: Any, level_address: int, descending: int, low: int, high
 
 
 @inlined
-def _coarse_row(level: Any, coarse: Any, slab: int, row: int) -> tuple[int, bool]:
-    """Where the coarse row that takes in this one starts, and whether it takes in an earlier one too."""
-    slab_shift, row_shift = int(coarse.slabs < level.slabs), int(coarse.rows < level.rows)
-    start = (slab >> slab_shift) * coarse.slab_pitch + (row >> row_shift) * coarse.row_pitch
-    return start, bool(slab & slab_shift | row & row_shift)
+def starts_of(team: Any, table: int) -> Any:
+    return advanced(pointer(team.tables, np.int32), table)
+
+
+@inlined
+def parents_of(team: Any, table: int, coarse_count: int) -> Any:
+    return starts_of(team, table + coarse_count + 1)
+
+
+@inlined
+def _restrict_evenly(work: Any, level: Any, start: int, target: int, shift: int, adding: bool) -> None:
+    """One row's residual, where every pair along x is merged or, with no `shift`, none is."""
+    earlier = zeros = splat(ZERO)
+    for x in range(0, level.nx, LANES):
+        residual = get(work, level.source + start + x, zeros) - image(work, level, level.u, start + x)
+        residual = truncated(residual, level.nx - x)
+        if shift and x & LANES:
+            residual = pair_sums(earlier, residual)
+        elif shift and x + LANES < level.nx:
+            earlier = residual
+            continue
+        elif shift:
+            residual = pair_sums(residual, zeros)
+        at = target + (x >> shift & -LANES)
+        put(work, at, residual + get(work, at, zeros) if adding else residual)
+
+
+@inlined
+def _restrict_by_table(work: Any, level: Any, start: int, target: int, parents: Any, adding: bool) -> None:
+    residuals, zeros = pointer(address_of(stack_words()), np.float32), splat(ZERO)
+    for x in range(0, 0 if adding else parents[level.nx - 1] + 1, LANES):
+        put(work, target + x, zeros)
+    for x in range(0, level.nx, LANES):
+        put(residuals, 0, get(work, level.source + start + x, zeros) - image(work, level, level.u, start + x))
+        for lane in range(min(LANES, level.nx - x)):
+            work[target + parents[x + lane]] += residuals[lane]
 
 
 def restrict_residual(team: Any, level_address: int, _option: int, low: int, high: int) -> int:
+    """Into the coarse slabs that start within the range, so that no two threads write to the same one."""
     work, level = open_stage(team, level_address)
     coarse = tuple_at(level_address + LEVEL_BYTES, Level)
-    shift, zeros = int(coarse.nx < level.nx), splat(ZERO)
-    for slab in range(low, high):
+    slabs, rows = parents_of(team, coarse.slab_table, coarse.slabs), parents_of(team, coarse.row_table, coarse.rows)
+    slab_starts, row_starts = starts_of(team, coarse.slab_table), starts_of(team, coarse.row_table)
+    for slab in range(slab_starts[slabs[low - 1] + 1] if low else 0, slab_starts[slabs[high - 1] + 1]):
         for row in range(level.rows):
-            start, earlier = slab * level.slab_pitch + row * level.row_pitch, zeros
-            target, adding = _coarse_row(level, coarse, slab, row)
-            for x in range(0, level.nx, LANES):
-                residual = get(work, level.source + start + x, zeros) - image(work, level, level.u, start + x)
-                residual = truncated(residual, level.nx - x)
-                if shift and x & LANES:
-                    residual = pair_sums(earlier, residual)
-                elif shift and x + LANES < level.nx:
-                    earlier = residual
-                    continue
-                elif shift:
-                    residual = pair_sums(residual, zeros)
-                at = coarse.source + target + (x >> shift & -LANES)
-                put(work, at, residual + get(work, at, zeros) if adding else residual)
+            start = slab * level.slab_pitch + row * level.row_pitch
+            target = coarse.source + slabs[slab] * coarse.slab_pitch + rows[row] * coarse.row_pitch
+            adding = slab > slab_starts[slabs[slab]] or row > row_starts[rows[row]]
+            if coarse.x_stride:
+                _restrict_evenly(work, level, start, target, coarse.x_stride - 1, adding)
+            else:
+                _restrict_by_table(work, level, start, target, parents_of(team, coarse.x_table, coarse.nx), adding)
     return 0
 
 
 def add_correction(team: Any, level_address: int, _option: int, low: int, high: int) -> int:
     work, level = open_stage(team, level_address)
     coarse = tuple_at(level_address + LEVEL_BYTES, Level)
-    shift, like = int(coarse.nx < level.nx), splat(ZERO)
+    slabs, rows = parents_of(team, coarse.slab_table, coarse.slabs), parents_of(team, coarse.row_table, coarse.rows)
+    parents, shift, like = parents_of(team, coarse.x_table, coarse.nx), coarse.x_stride - 1, splat(ZERO)
     for slab in range(low, high):
         for row in range(level.rows):
             u = level.u + slab * level.slab_pitch + row * level.row_pitch
-            origin = coarse.u + _coarse_row(level, coarse, slab, row)[0]
-            for x in range(0, level.nx, LANES):
-                correction = get(work, origin + (x >> shift), like)
-                correction = truncated(doubled(correction) if shift else correction, level.nx - x)
-                put(work, u + x, get(work, u + x, like) + correction)
+            origin = coarse.u + slabs[slab] * coarse.slab_pitch + rows[row] * coarse.row_pitch
+            if coarse.x_stride:
+                for x in range(0, level.nx, LANES):
+                    correction = get(work, origin + (x >> shift), like)
+                    correction = truncated(doubled(correction) if shift else correction, level.nx - x)
+                    put(work, u + x, get(work, u + x, like) + correction)
+            else:
+                for x in range(level.nx):
+                    work[u + x] += work[origin + parents[x]]
     return 0
 
 

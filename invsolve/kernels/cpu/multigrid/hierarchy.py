@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from invsolve.kernels.cpu.multigrid.cycle import ZERO
+from invsolve.kernels.cpu.multigrid.cycle import ZERO, starts_of
 from invsolve.kernels.cpu.multigrid.levels import LANES, LEVEL_BYTES, Level
 from invsolve.kernels.cpu.multigrid.team import open_stage
 from invsolve.kernels.cpu.simd import get, put, reciprocal, splat, truncated
@@ -21,11 +21,15 @@ def clear(team: Any, level_address: int, field: int, low: int, high: int) -> int
 
 
 @inlined
-def _merged(fine_count: int, coarse_count: int, index: int, crossed: bool) -> range:
+def _merged(starts: Any, index: int, crossed: bool) -> range:
     """The fine points that make up a coarse one. Along the axis that a face crosses, the one fine face."""
-    width = 1 + (coarse_count < fine_count)
-    first = min(width * index, fine_count)
-    return range(first, first + 1 if crossed else min(first + width, fine_count))
+    return range(starts[index], starts[index] + 1 if crossed else starts[index + 1])
+
+
+@inlined
+def _sum_along_x(values: Any, starts: Any, x: int) -> Any:
+    first = starts[x]
+    return values[first] + (values[first + 1] if starts[x + 1] > first + 1 else ZERO)
 
 
 def coarsen_faces(team: Any, level_address: int, option: int, low: int, high: int) -> int:
@@ -34,20 +38,23 @@ def coarsen_faces(team: Any, level_address: int, option: int, low: int, high: in
     fine = tuple_at(level_address - LEVEL_BYTES, Level)
     axis, weakening = option & 3, advanced(pointer(team.weakening, np.float32), option >> 2)
     coarse_faces = (level.slab_faces, level.row_faces, level.x_faces)[axis]
-    fine_faces, shift = (fine.slab_faces, fine.row_faces, fine.x_faces)[axis], int(level.nx < fine.nx)
+    fine_faces, starts = (fine.slab_faces, fine.row_faces, fine.x_faces)[axis], starts_of(team, level.x_table)
     for slab in range(low, high + (axis == 0 and high == level.slabs)):
         for row in range(level.rows + (axis == 1)):
             out = advanced(work, coarse_faces + slab * level.slab_pitch + row * level.row_pitch)
-            for fine_slab in _merged(fine.slabs, level.slabs, slab, axis == 0):
-                for fine_row in _merged(fine.rows, level.rows, row, axis == 1):
+            for fine_slab in _merged(starts_of(team, level.slab_table), slab, axis == 0):
+                for fine_row in _merged(starts_of(team, level.row_table), row, axis == 1):
                     faces = advanced(work, fine_faces + fine_slab * fine.slab_pitch + fine_row * fine.row_pitch)
+                    factor = weakening[(slab, row, 0)[axis]]
                     if axis == 2:
                         for x in range(level.nx + 1):
-                            out[x] += weakening[x] * faces[min(x << shift, fine.nx)]
-                    else:
-                        factor = weakening[row if axis else slab]
+                            out[x] += weakening[x] * faces[starts[x]]
+                    elif level.x_stride == 2:  # which LLVM can vectorise
                         for x in range(level.nx):
-                            out[x] += factor * (faces[2 * x] + faces[2 * x + 1] if shift else faces[x])
+                            out[x] += factor * (faces[2 * x] + faces[2 * x + 1])
+                    else:
+                        for x in range(level.nx):
+                            out[x] += factor * _sum_along_x(faces, starts, x)
     return 0
 
 
@@ -58,9 +65,9 @@ def coarsen_leaks(team: Any, level_address: int, _option: int, low: int, high: i
         for row in range(level.rows):
             for x in range(level.nx):
                 total = 0.0
-                for fine_slab in _merged(fine.slabs, level.slabs, slab, False):
-                    for fine_row in _merged(fine.rows, level.rows, row, False):
-                        for fine_x in _merged(fine.nx, level.nx, x, False):
+                for fine_slab in _merged(starts_of(team, level.slab_table), slab, False):
+                    for fine_row in _merged(starts_of(team, level.row_table), row, False):
+                        for fine_x in _merged(starts_of(team, level.x_table), x, False):
                             total += work[fine.leak + fine_slab * fine.slab_pitch + fine_row * fine.row_pitch + fine_x]
                 work[level.leak + slab * level.slab_pitch + row * level.row_pitch + x] = total
     return 0

@@ -30,6 +30,7 @@ class _Arguments(NamedTuple):
 
     program: int
     levels: int
+    tables: int
     weakening: int
     sources: int
     slab_faces: int
@@ -113,7 +114,7 @@ def _brief(team: Any, given: Any, number: int) -> None:
     team.workspace, team.program, team.weakening = given.workspace, given.program, given.weakening
     team.levels = given.levels + number * given.depth * LEVEL_BYTES
     team.slab_faces, team.row_faces, team.x_faces = given.slab_faces, given.row_faces, given.x_faces
-    team.leak = given.leak
+    team.leak, team.tables = given.leak, given.tables
 
 
 def _build(block: int, arguments: Any) -> int:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from invsolve.kernels.cpu import simd
+from invsolve.kernels.multigrid import Coarsening, coarse_shape
 
 LANES = simd.BYTES // 4
 
@@ -22,6 +23,11 @@ class Level(NamedTuple):
     nx: int
     slab_pitch: int
     row_pitch: int
+    # How it merges the finer level's points: the place of each axis's `Merging.table`, and the stride along x.
+    slab_table: int = 0
+    row_table: int = 0
+    x_table: int = 0
+    x_stride: int = 0
     # The hierarchy, which all teams share.
     gain: int = 0
     slab_faces: int = 0
@@ -56,10 +62,10 @@ class _Workspace:
 
 
 def lay_out(
-    shapes: Sequence[tuple[int, ...]], teams: int, *, leaky: bool, jacobi: bool, itemsize: int
-) -> tuple[list[list[Level]], int]:
-    """The levels of each team, finest first, and the size of the workspace."""
-    workspace = _Workspace()
+    shape: tuple[int, ...], coarsenings: Sequence[Coarsening], teams: int, *, leaky: bool, jacobi: bool, itemsize: int
+) -> tuple[list[list[Level]], int, list[int]]:
+    """The levels of each team, finest first, the size of the workspace, and the tables of all mergings."""
+    workspace, shapes = _Workspace(), [shape, *map(coarse_shape, coarsenings)]
     shared = ["gain", "slab_faces", "x_faces", *["row_faces"] * (len(shapes[0]) == 3), *["leak"] * leaky]
     own = ["source", "u", *["spare"] * jacobi]
 
@@ -68,13 +74,20 @@ def lay_out(
 
     hierarchy = [with_fields(_padded(shape), shared) for shape in shapes]
     hierarchy[-1] = hierarchy[-1]._replace(inverse=workspace.take(2 * math.prod(shapes[-1]) ** 2))
+    tables = [0, 1, 0]  # for the one row of a slab in 2D
+    for number, coarsening in enumerate(coarsenings, start=1):
+        places = {"x_stride": coarsening[-1].stride}
+        for name, merging in zip(["slab", *["row"] * (len(shape) == 3), "x"], coarsening, strict=True):
+            places[f"{name}_table"] = len(tables)
+            tables += merging.table.tolist()
+        hierarchy[number] = hierarchy[number]._replace(**places)
 
     def for_one_team() -> list[Level]:
         finest, *coarser = (with_fields(level, own) for level in hierarchy)
         residual, sums = workspace.field(finest, itemsize // 4), workspace.take(6 * finest.slabs)
         return [with_fields(finest, ["direction"])._replace(residual=residual, sums=sums), *coarser]
 
-    return [for_one_team() for _ in range(teams)], workspace.size
+    return [for_one_team() for _ in range(teams)], workspace.size, tables
 
 
 def _padded(shape: tuple[int, ...]) -> Level:

@@ -42,21 +42,22 @@ def solve(
     batch, *shape = sources.shape
     threads = max(1, min(schedule.available_cores(), sources.size // _POINTS_PER_THREAD))
     teams, jacobi = min(batch, threads), smoothing.order == "jacobi"
-    shapes = [tuple(shape), *(coarsening.shape for coarsening in coarsenings)]
-    levels, size = lay_out(shapes, teams, leaky=leak is not None, jacobi=jacobi, itemsize=sources.dtype.itemsize)
+    levels, size, mergings = lay_out(
+        tuple(shape), coarsenings, teams, leaky=leak is not None, jacobi=jacobi, itemsize=sources.dtype.itemsize
+    )
     program = _write_program(smoothing, levels[0], sources.dtype, threads, threads // teams)
-    weakening = np.concatenate([[1.0], *(factors for coarsening in coarsenings for factors in coarsening.weakening)])
+    weakening = np.concatenate([[1.0], *(merging.weakening for coarsening in coarsenings for merging in coarsening)])
 
     # As int32, which JAX takes whether or not it has 64-bit types.
     tables = [jnp.asarray(np.array(words, np.int64).ravel().view(np.int32)) for words in (program, levels)]
+    tables += [jnp.asarray(np.array(mergings, np.int32)), jnp.asarray(weakening, np.float32)]
     board = jnp.zeros((2 + teams) * team.TEAM_BYTES, np.uint8)
     # The kernels read no rows' faces in 2D, and no leak where there is none, so any array can stand in.
-    tables.append(jnp.asarray(weakening, np.float32))
     inputs = [*tables, sources, faces[0], *faces[-2:], faces[0] if leak is None else leak, *stopping, board]
     kinds = [(board.shape, board.dtype), ((size,), np.float32), (sources.shape, sources.dtype)]
     kinds += [((batch,), dtype) for dtype in (np.int32, sources.dtype, sources.dtype)]
     buffers = [number for number in range(len(inputs) + len(kinds)) if number != len(inputs) - 1]
-    numbers = [team.server(), teams, len(shapes), batch]
+    numbers = [team.server(), teams, len(levels[0]), batch]
     outputs = [jax.ShapeDtypeStruct(*kind) for kind in kinds]
     calls = [[Call(kernel, buffers, numbers, threads, threads)] for kernel in leader.kernels(sources.dtype)]
     plan = [*huge_pages(len(inputs), outputs), *calls]
@@ -133,7 +134,7 @@ def _v_cycle(make_pass: Any, depth: int, smoothing: Sweeps) -> _Routine:
     before, after = _smoothing(smoothing)
     order = int(smoothing.order == "lexicographic")
     down = [stage._replace(lag=lag) for lag, stage in enumerate(before)]
-    down.append(_stage(cycle.restrict_residual, lag=len(before) + len(before) % 2))  # even, to keep pairs together
+    down.append(_stage(cycle.restrict_residual, lag=len(before) + 1))  # it takes a pair of slabs at the first
     up = [stage._replace(lag=lag) for lag, stage in enumerate([_stage(cycle.add_correction), *after])]
 
     def product(number: int, lag: int) -> list[Stage]:

@@ -30,7 +30,7 @@ from invsolve.kernels.native import (
 )
 
 _UNCLAIMED, _DONE, _DISMISSED = range(3)
-_ADDRESSES = "workspace levels program weakening source solution slab_faces row_faces x_faces leak pass_address"
+_ADDRESSES = "workspace levels program tables weakening source solution slab_faces row_faces x_faces leak pass_address"
 TEAM = np.dtype(
     [
         ("counters", np.int64, 8),  # a cache line to themselves
@@ -92,8 +92,7 @@ def _run_part(team_address: int, part: int) -> None:
     header = tuple_at(team.pass_address, Pass)
     level_address = team.levels + header.level * LEVEL_BYTES
     slabs = tuple_at(level_address, Level).slabs
-    # Bands start on even slabs, so that a pair about to be merged stays together.
-    low, high = slabs * part // header.bands & -2, slabs * (part + 1) // header.bands & -2
+    low, high = slabs * part // header.bands, slabs * (part + 1) // header.bands
     low_slope, high_slope, stride = int(part > 0), -1, header.stride
     if team.wedges:
         low, low_slope, high_slope = high, -1, 1

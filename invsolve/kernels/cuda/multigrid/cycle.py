@@ -24,25 +24,26 @@ class Hierarchy(NamedTuple):
 
     levels: Sequence[Level]
     gains: Sequence[Array]
+    coarsenings: Sequence[Coarsening]
     coarsest_inverse: Array
 
 
 def build_hierarchy(finest: Level, coarsenings: Sequence[Coarsening], smoothing: Sweeps) -> Hierarchy:
     *finer, coarsest = itertools.accumulate(coarsenings, levels.coarsen, initial=finest)
     gains = [levels.find_gains(level, smoothing.damping) for level in finer]
-    return Hierarchy([*finer, coarsest], gains, levels.invert(coarsest))
+    return Hierarchy([*finer, coarsest], gains, coarsenings, levels.invert(coarsest))
 
 
 def v_cycle(hierarchy: Hierarchy, smoothing: Sweeps, source: Array) -> tuple[Array, Array]:
     """An approximation to A⁻¹ source, and for each member its product with the source."""
-    (level, *coarser), gains, inverse = hierarchy
+    (level, *coarser), gains, coarsenings, inverse = hierarchy
 
     def correction(coarse_source: Array) -> Array:
-        return v_cycle(Hierarchy(coarser, gains[1:], inverse), smoothing, coarse_source)[0]
+        return v_cycle(Hierarchy(coarser, gains[1:], coarsenings[1:], inverse), smoothing, coarse_source)[0]
 
     if not coarser:
         u = levels.solve_coarsest(level, inverse, source)
-    elif smoothing.order == "red-black" and source.ndim == 3 and coarser[0].shape == _halved(level.shape):
+    elif smoothing.order == "red-black" and [merging.stride for merging in coarsenings[0]] == [2, 2]:
         outputs = [floats(*source.shape), floats(len(source), *coarser[0].shape)]
         u, coarse_source = _leg("descend", level, smoothing, [source], outputs)
         outputs = [floats(*source.shape), floats(len(source), _count_tiles(level, smoothing))]
@@ -51,13 +52,10 @@ def v_cycle(hierarchy: Hierarchy, smoothing: Sweeps, source: Array) -> tuple[Arr
     else:
         weights = Weights(gains[0], tuple(level.faces))
         u = relax(smoothing, weights, source, None)
-        u = levels.add_correction(level, u, correction(levels.restrict_residual(level, source, u, coarser[0].shape)))
+        coarse_source = levels.restrict_residual(level, coarsenings[0], source, u)
+        u = levels.add_correction(level, coarsenings[0], u, correction(coarse_source))
         u = relax(smoothing.transposed(), weights, source, u)
     return u, jnp.sum((source * u).reshape(len(u), -1), 1)
-
-
-def _halved(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple((count + 1) // 2 for count in shape)
 
 
 def _count_tiles(level: Level, smoothing: Sweeps) -> int:

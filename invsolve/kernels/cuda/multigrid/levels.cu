@@ -4,14 +4,19 @@
 
 #include "points.cuh"
 
+// `Merging.table` for each axis: the first fine point of each coarse one and their end, then each fine one's parent.
+#define TABLE_ARGUMENTS \
+  const int* __restrict__ z_table, const int* __restrict__ y_table, const int* __restrict__ x_table
+#define GIVEN_TABLES {{z_table, y_table, x_table}}
+struct Tables { const int* along[3]; };
+
 // Visits the fine points that make up a coarse one. Along the axis that a face crosses, the one fine face.
 template <class Visit>
-__device__ void each_merged(Shape fine, Shape coarse, Point p, int crossed, Visit visit) {
+__device__ void each_merged(Shape fine, Tables tables, Point p, int crossed, Visit visit) {
   int first[3] = {}, count[3] = {1, 1, 1};
   EACH_AXIS(axis) {
-    const int width = 1 + (coarse.count[axis] < fine.count[axis]);
-    first[axis] = min(width * p.at[axis], fine.count[axis] - 1);
-    count[axis] = axis == crossed ? 1 : min(width, fine.count[axis] - first[axis]);
+    first[axis] = tables.along[axis][p.at[axis]];
+    count[axis] = axis == crossed ? 1 : tables.along[axis][p.at[axis] + 1] - first[axis];
   }
   EACH(z, 2) EACH(y, 2) EACH(x, 2) {
     if (z < count[0] && y < count[1] && x < count[2]) visit(fine.point(first[0] + z, first[1] + y, first[2] + x));
@@ -20,12 +25,14 @@ __device__ void each_merged(Shape fine, Shape coarse, Point p, int crossed, Visi
 
 // The faces that cross one axis, or with `crossed` = -1 the leaks. The shapes are those of the arrays.
 extern "C" __global__ void coarsen(
-    const float* __restrict__ values, const float* __restrict__ weakening, float* __restrict__ merged, word crossed,
-    word nz, word ny, word nx, word coarse_nz, word coarse_ny, word coarse_nx, word batch) {
+    TABLE_ARGUMENTS, const float* __restrict__ values, const float* __restrict__ weakening,
+    float* __restrict__ merged, word crossed, word nz, word ny, word nx, word coarse_nz, word coarse_ny,
+    word coarse_nx, word batch) {
+  const Tables tables GIVEN_TABLES;
   const Shape fine(nz, ny, nx), coarse(coarse_nz, coarse_ny, coarse_nx);
   Share(batch).each_point(coarse, [&](Point p) {
     float total = 0;
-    each_merged(fine, coarse, p, crossed, [&](Point part) { total += values[part.index]; });
+    each_merged(fine, tables, p, crossed, [&](Point part) { total += values[part.index]; });
     EACH_AXIS(axis) if (axis == crossed) total *= weakening[p.at[axis]];
     merged[p.index] = total;
   });
@@ -41,16 +48,17 @@ extern "C" __global__ void find_gains(
 }
 
 extern "C" __global__ void restrict_residual(
-    STENCIL_ARGUMENTS(float), const float* __restrict__ source, const float* __restrict__ u,
+    TABLE_ARGUMENTS, STENCIL_ARGUMENTS(float), const float* __restrict__ source, const float* __restrict__ u,
     float* __restrict__ coarse_source, word nz, word ny, word nx, word coarse_nz, word coarse_ny, word coarse_nx,
     word batch) {
   const Stencil<float> stencil GIVEN_STENCIL;
+  const Tables tables GIVEN_TABLES;
   const Shape coarse(coarse_nz, coarse_ny, coarse_nx);
   const Share share(batch);
   const word start = share.start(stencil.shape);
   share.each_point(coarse, [&](Point p) {
     float total = 0;
-    each_merged(stencil.shape, coarse, p, -1, [&](Point part) {
+    each_merged(stencil.shape, tables, p, -1, [&](Point part) {
       total += source[start + part.index] - stencil.image(u + start, part);
     });
     coarse_source[share.start(coarse) + p.index] = total;
@@ -58,13 +66,15 @@ extern "C" __global__ void restrict_residual(
 }
 
 extern "C" __global__ void add_correction(
-    const float* __restrict__ correction, float* __restrict__ u, word coarse_nz, word coarse_ny, word coarse_nx,
-    word nz, word ny, word nx, word batch) {
+    TABLE_ARGUMENTS, const float* __restrict__ correction, float* __restrict__ u, word coarse_nz, word coarse_ny,
+    word coarse_nx, word nz, word ny, word nx, word batch) {
+  const Tables tables GIVEN_TABLES;
   const Shape fine(nz, ny, nx), coarse(coarse_nz, coarse_ny, coarse_nx);
   const Share share(batch);
   share.each_point(fine, [&](Point p) {
-    const Point parent =
-        coarse.point(p.at[0] >> (coarse_nz < nz), p.at[1] >> (coarse_ny < ny), p.at[2] >> (coarse_nx < nx));
+    int at[3] = {};
+    EACH_AXIS(axis) at[axis] = tables.along[axis][coarse.count[axis] + 1 + p.at[axis]];
+    const Point parent = coarse.point(at[0], at[1], at[2]);
     u[share.start(fine) + p.index] += correction[share.start(coarse) + parent.index];
   });
 }

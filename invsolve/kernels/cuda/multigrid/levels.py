@@ -11,7 +11,7 @@ from jax import Array
 
 from invsolve.kernels.cuda import compiler
 from invsolve.kernels.cuda.launch import in_3d, launch, parts
-from invsolve.kernels.multigrid import COARSEST_POINTS, Coarsening
+from invsolve.kernels.multigrid import COARSEST_POINTS, Coarsening, coarse_shape
 
 
 class Level(NamedTuple):
@@ -38,10 +38,11 @@ def floats(*shape: int) -> jax.ShapeDtypeStruct:
 
 def coarsen(level: Level, coarsening: Coarsening) -> Level:
     def merged(values: Array, axis: int | None) -> Array:
-        shape = [count + (other == axis) for other, count in enumerate(coarsening.shape)]
-        weakening = values if axis is None else jnp.asarray(coarsening.weakening[axis], np.float32)
+        shape = [count + (other == axis) for other, count in enumerate(coarse_shape(coarsening))]
+        weakening = values if axis is None else jnp.asarray(coarsening[axis].weakening, np.float32)
         numbers = [-1 if axis is None else axis + 3 - len(shape), *in_3d(values.shape), *in_3d(shape), 1]
-        return launch(_kernel("coarsen", level), [values, weakening], [floats(*shape)], numbers, parts(shape))[0]
+        inputs = [*_tables(coarsening), values, weakening]
+        return launch(_kernel("coarsen", level), inputs, [floats(*shape)], numbers, parts(shape))[0]
 
     faces = [merged(face, axis) for axis, face in enumerate(level.faces)]
     return Level(faces, None if level.leak is None else merged(level.leak, None))
@@ -63,15 +64,22 @@ def solve_coarsest(level: Level, inverse: Array, source: Array) -> Array:
     return launch(kernel, [inverse, source], outputs, [math.prod(level.shape)], len(source), COARSEST_POINTS)[0]
 
 
-def restrict_residual(level: Level, source: Array, u: Array, coarse_shape: tuple[int, ...]) -> Array:
-    inputs, outputs = [*level.arguments, source, u], [floats(len(u), *coarse_shape)]
-    numbers = [*in_3d(level.shape), *in_3d(coarse_shape), len(u)]
-    return launch(_kernel("restrict_residual", level), inputs, outputs, numbers, len(u) * parts(coarse_shape))[0]
+def restrict_residual(level: Level, coarsening: Coarsening, source: Array, u: Array) -> Array:
+    shape = coarse_shape(coarsening)
+    inputs, outputs = [*_tables(coarsening), *level.arguments, source, u], [floats(len(u), *shape)]
+    numbers = [*in_3d(level.shape), *in_3d(shape), len(u)]
+    return launch(_kernel("restrict_residual", level), inputs, outputs, numbers, len(u) * parts(shape))[0]
 
 
-def add_correction(level: Level, u: Array, correction: Array) -> Array:
-    numbers = [*in_3d(correction.shape[1:]), *in_3d(level.shape), len(u)]
-    return launch(_kernel("add_correction", level), [correction], [u], numbers, len(u) * parts(level.shape))[0]
+def add_correction(level: Level, coarsening: Coarsening, u: Array, correction: Array) -> Array:
+    inputs, numbers = [*_tables(coarsening), correction], [*in_3d(correction.shape[1:]), *in_3d(level.shape), len(u)]
+    return launch(_kernel("add_correction", level), inputs, [u], numbers, len(u) * parts(level.shape))[0]
+
+
+def _tables(coarsening: Coarsening) -> list[Array]:
+    """The kernels read none for z in 2D, so any can stand in."""
+    tables = [jnp.asarray(merging.table) for merging in coarsening]
+    return [tables[0], *tables[-2:]]
 
 
 def _kernel(name: str, level: Level) -> int:

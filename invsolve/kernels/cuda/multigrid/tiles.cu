@@ -1,6 +1,6 @@
 // The two legs of a red-black V-cycle on a 2D level, each in one pass over memory, in float32.
 //
-// Defined by the caller: what tile.cuh needs, LEAKY, and SWEEPS. The next level must merge along both axes.
+// Defined by the caller: what tile.cuh needs, LEAKY, and SWEEPS. The next level must merge every pair both ways.
 
 #include "tile.cuh"
 
