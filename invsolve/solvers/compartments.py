@@ -1,47 +1,52 @@
 """What holds the level of u: the leaks and the faces to the sides, summed over each part that closed faces cut off."""
 
-import functools
-import math
+from typing import Any
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from invsolve.solvers.stencil import Stencil, lower, upper
+from invsolve.kernels import host
+from invsolve.solvers.primitive import batch_first, define_primitive
+from invsolve.solvers.stencil import Stencil
 
-
-def is_cut(stencil: Stencil) -> Array:
-    """Whether any face between two points is closed."""
-    inner = (upper(lower(face, axis), axis) for axis, face in enumerate(stencil.faces) if face.shape[axis] > 2)
-    return functools.reduce(jnp.logical_or, (jnp.any(face == 0) for face in inner), jnp.asarray(False))
-
-
-def total_hold(stencil: Stencil) -> Array:
-    return _holds(stencil).sum()
+_TARGET = "invsolve_weakest_hold"
 
 
 def weakest_hold(stencil: Stencil) -> Array:
-    holds = _holds(stencil).ravel()
-    sums = jnp.zeros_like(holds).at[_compartments(stencil)].add(holds)
-    return jnp.where(sums > 0, sums, jnp.inf).min()
+    """Found on the host, because a search in JAX takes longer to compile than the solve. Zero where it cannot be."""
+    return _weakest_hold_p.bind(stencil.leak, *stencil.faces)
 
 
-def _holds(stencil: Stencil) -> Array:
-    return stencil.apply(jnp.ones(stencil.shape, stencil.faces[0].dtype))
+def _run(platform: str, leak: Array, *faces: Array) -> Array:
+    if platform == "other":
+        return jnp.zeros((), leak.dtype)
+    host.register(_TARGET, _search, platform)
+    return jax.ffi.ffi_call(_TARGET, jax.ShapeDtypeStruct((), leak.dtype))(leak, *faces)
 
 
-def _compartments(stencil: Stencil) -> Array:
-    """For each point, the first that it is joined to. In a round, a label spreads along whole open runs of each axis."""
-    numbers = jnp.arange(math.prod(stencil.shape), dtype=jnp.int32).reshape(stencil.shape)
-    runs = []
-    for axis, face in enumerate(stencil.faces):
-        is_first = (lower(face, axis) == 0) | (lax.broadcasted_iota(jnp.int32, stencil.shape, axis) == 0)
-        runs.append(lax.cummax(jnp.where(is_first, numbers, 0), axis).ravel())
+def _search(inputs: list[np.ndarray], outputs: list[np.ndarray]) -> None:
+    from scipy.ndimage import label  # slow to import, and seldom needed
 
-    def spread(state: tuple[Array, Array]) -> tuple[Array, Array]:
-        labels = before = state[0]
-        for firsts in runs:
-            labels = labels.at[firsts].min(labels)[firsts]
-        return labels, jnp.any(labels != before)
+    leak, *faces = inputs
+    # A picture at twice the resolution, in which the points lie between their faces.
+    picture, points = np.zeros([2 * count + 1 for count in leak.shape], bool), [slice(1, None, 2)] * leak.ndim
+    picture[*points], holds = True, leak.astype(float)
+    for axis, face in enumerate(faces):
+        picture[*points[:axis], ::2, *points[axis + 1 :]] = face != 0
+        for end in (0, -1):
+            np.moveaxis(holds, axis, 0)[end] += face.take(end, axis)
+    sums = np.bincount(label(picture)[0][*points].ravel(), holds.ravel())
+    outputs[0][...] = sums.min(where=sums > 0, initial=np.inf)
 
-    start = functools.reduce(jnp.minimum, runs)
-    return lax.while_loop(lambda state: state[1], spread, (start, start[0] == 0))[0]
+
+def _result(leak: Any, *_: Any) -> Any:
+    return leak.update(shape=(), sharding=leak.sharding.update(spec=jax.P()))
+
+
+def _batch(operands: Any, axes: Any) -> tuple[Array, int]:
+    return lax.map(lambda member: _weakest_hold_p.bind(*member), batch_first(operands, axes)), 0
+
+
+_weakest_hold_p = define_primitive(_TARGET, _run, _result, _batch, None, multiple_results=False, exportable=True)

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from invsolve.problem.grid import Grid, is_graded, stations, widths
-from invsolve.solvers.compartments import is_cut, total_hold, weakest_hold
+from invsolve.solvers.compartments import weakest_hold
 from invsolve.solvers.primitive import run_if
 from invsolve.solvers.stencil import Stencil, lower, upper
 
@@ -16,37 +16,53 @@ from invsolve.solvers.stencil import Stencil, lower, upper
 _SMOOTH_DISCOUNT = {"float64": 300, "float32": 10}
 # Cells that are no unknowns can form walls too. In float64 the residual and the rate of convergence show them.
 _CONTRAST_OF_A_MASK = {"float64": 1, "float32": 1000}
-# A weak leak is looked into once the iterations that it would cost outweigh a sum, or a search for compartments.
-_WORTH_A_SUM, _WORTH_A_SEARCH = 50, 1e5
+# From this contrast on, a leak that seems too weak would cost more than a search for what holds u.
+_WORTH_A_SEARCH = {"float64": 1e8, "float32": 1e5}
 
 
 def contrast_of(grid: Grid, stencil: Stencil) -> tuple[Array, Array]:
     """The contrast and the anisotropy, to within 10%.
 
-    One is the most that the strongest face of an axis exceeds an open face of that axis, or what holds
+    One is the most that the strongest face of an axis exceeds an open face of that axis, or the leaks that hold
     the level of u. The other is the most that it exceeds the strongest of another axis.
 
     It works on the bits of each number, which read as an integer are nearly its scaled logarithm.
     XLA's CPU code reduces integers five times faster.
     """
-    faces, leak = stencil = lax.optimization_barrier(stencil)  # or XLA reduces constants while it compiles
-    dtype = faces[0].dtype
+    stencil = lax.optimization_barrier(stencil)  # or XLA reduces constants while it compiles
+    dtype = stencil.faces[0].dtype
     doubling = 2.0 ** jnp.finfo(dtype).nmant
-    spans, tops = [], []
-    for axis, face in enumerate(faces):
+    spans, tops, is_cut, is_open = [], [], jnp.asarray(False), jnp.asarray(False)
+    for axis, face in enumerate(stencil.faces):
         face = _as_if_even(grid, face, axis) if is_graded(grid) else face
         strongest, weakest, jump, is_masked = _extremes(lower(face, axis), upper(face, axis))
         span, jump = (bits.astype(dtype) / doubling for bits in (strongest - weakest, jump))
         spans.append(jnp.clip(2 * jump, span - math.log2(_SMOOTH_DISCOUNT[dtype.name]), span))
         spans.append(is_masked.astype(dtype) * math.log2(_CONTRAST_OF_A_MASK[dtype.name]))
         tops.append(strongest)
+        is_cut |= (is_masked > 0) & (strongest > 0)
+        is_open |= _has_open_side(face, axis)
     top = functools.reduce(jnp.maximum, tops)
-    contrast = jnp.exp2(functools.reduce(jnp.maximum, spans))
-    if leak is not None:
-        over_leak = jnp.exp2((top - _extremes(leak, leak)[1]).astype(dtype) / doubling)
-        contrast = _with_leaks(contrast, over_leak, lax.bitcast_convert_type(top, dtype), stencil)
     between_axes = functools.reduce(jnp.maximum, [jnp.where(each > 0, top - each, 0) for each in tops])
-    return contrast, jnp.exp2(between_axes.astype(dtype) / doubling)
+    contrast, anisotropy = jnp.exp2(functools.reduce(jnp.maximum, spans)), jnp.exp2(between_axes.astype(dtype) / doubling)
+    if stencil.leak is None:
+        return contrast, anisotropy
+
+    # A grid in one piece is held by an open side, or at least by its strongest leak. A compartment may have the weakest.
+    strongest, weakest, *_ = _extremes(stencil.leak, stencil.leak)
+    hold = jnp.where(is_cut, weakest, jnp.where(is_open, top, jnp.maximum(strongest, weakest)))
+    bound = jnp.maximum(contrast, jnp.exp2((top - hold).astype(dtype) / doubling))
+
+    def searched(bound: Array) -> Array:
+        held, bound = lax.optimization_barrier((stencil, bound))  # or XLA may search ahead of the condition
+        return jnp.clip(lax.bitcast_convert_type(top, dtype) / weakest_hold(held), contrast, bound)
+
+    return run_if(bound > jnp.maximum(contrast, _WORTH_A_SEARCH[dtype.name] / anisotropy), searched, bound), anisotropy
+
+
+def _has_open_side(face: Array, axis: int) -> Array:
+    sides = lax.slice_in_dim(face, 0, None, face.shape[axis] - 1, axis)
+    return jnp.any(sides > 0)
 
 
 def _as_if_even(grid: Grid, face: Array, axis: int) -> Array:
@@ -55,20 +71,6 @@ def _as_if_even(grid: Grid, face: Array, axis: int) -> Array:
         factors = np.diff(at) / h if other == axis else h / each
         face *= np.expand_dims(factors, tuple(a for a in range(face.ndim) if a != other)).astype(face.dtype)
     return face
-
-
-def _with_leaks(contrast: Array, over_leak: Array, top: Array, stencil: Stencil) -> Array:
-    """The weakest leak may be all that holds a compartment. If that would matter, find what does hold each."""
-    bound = jnp.maximum(contrast, over_leak)
-
-    def unless_cut(_: object) -> tuple[Array, Array]:
-        cut = is_cut(stencil)
-        return jnp.where(cut, bound, jnp.clip(top / total_hold(stencil), contrast, bound)), cut & (bound > contrast)
-
-    found, cut = run_if(bound > jnp.maximum(contrast, _WORTH_A_SUM), unless_cut, (bound, bound < 0))
-    return run_if(
-        cut & (bound > _WORTH_A_SEARCH), lambda _: jnp.clip(top / weakest_hold(stencil), contrast, bound), found
-    )
 
 
 def _extremes(*neighbours: Array) -> tuple[Array, ...]:
