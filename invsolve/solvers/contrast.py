@@ -44,7 +44,10 @@ def contrast_of(grid: Grid, stencil: Stencil) -> tuple[Array, Array]:
         is_open |= _has_open_side(face, axis)
     top = functools.reduce(jnp.maximum, tops)
     between_axes = functools.reduce(jnp.maximum, [jnp.where(each > 0, top - each, 0) for each in tops])
-    contrast, anisotropy = jnp.exp2(functools.reduce(jnp.maximum, spans)), jnp.exp2(between_axes.astype(dtype) / doubling)
+    contrast, anisotropy = (
+        jnp.exp2(functools.reduce(jnp.maximum, spans)),
+        jnp.exp2(between_axes.astype(dtype) / doubling),
+    )
     if stencil.leak is None:
         return contrast, anisotropy
 

@@ -216,6 +216,45 @@ def doubled(_: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
+def _places(builder: Any, table: Any, index: Any, origin: Any, lanes: int) -> Any:
+    place = builder.bitcast(builder.gep(table, [index]), ir.VectorType(_INDEX, lanes).as_pointer())
+    return builder.sub(builder.load(place, align=1), _broadcast(builder, builder.trunc(origin, _INDEX), lanes))
+
+
+def _pick(builder: Any, vector: Any, places: Any) -> Any:
+    """LLVM makes one permutation of this. A place outside the vector gives zero."""
+    lanes, picked = vector.type.count, vector
+    within = builder.and_(places, _indices([lanes - 1] * lanes))
+    for lane in map(_INDEX, range(lanes)):
+        value = builder.extract_element(vector, builder.extract_element(within, lane))
+        picked = builder.insert_element(picked, value, lane)
+    return builder.select(builder.icmp_signed("==", within, places), picked, vector.type(None))
+
+
+@intrinsic
+def looked_up(_: Any, vector: Any, table: Any, index: Any, origin: Any) -> Any:
+    """Lane i takes point `table[index + i]`, where the vector holds the points from `origin` on."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return _pick(builder, values[0], _places(builder, *values[1:], vector.lanes))
+
+    return vector(vector, table, types.int64, types.int64), emit
+
+
+@intrinsic
+def run_sums(_: Any, vector: Any, table: Any, index: Any, origin: Any) -> Any:
+    """As `looked_up`, but each lane adds the point that follows, unless the table's next entry names that one."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        given, starts, at, first = values
+        firsts, ends = (_places(builder, starts, i, first, vector.lanes) for i in (at, builder.add(at, at.type(1))))
+        seconds = builder.add(firsts, _indices([1] * vector.lanes))
+        seconds = builder.select(builder.icmp_signed("<", seconds, ends), seconds, _indices([-1] * vector.lanes))
+        return builder.fadd(_pick(builder, given, firsts), _pick(builder, given, seconds))
+
+    return vector(vector, table, types.int64, types.int64), emit
+
+
 @intrinsic
 def truncated(_: Any, vector: Any, count: Any) -> Any:
     """Zero the lanes from `count` on."""

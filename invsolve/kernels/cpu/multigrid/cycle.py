@@ -6,8 +6,22 @@ import numpy as np
 
 from invsolve.kernels.cpu.multigrid.levels import LANES, LEVEL_BYTES, Level
 from invsolve.kernels.cpu.multigrid.team import open_stage
-from invsolve.kernels.cpu.simd import alternate, doubled, get, pair_sums, put, recurrence, slide, splat, truncated
-from invsolve.kernels.native import address_of, advanced, as_float, inlined, pointer, stack_words, tuple_at
+from invsolve.kernels.cpu.simd import (
+    alternate,
+    doubled,
+    get,
+    load,
+    looked_up,
+    pair_sums,
+    put,
+    recurrence,
+    run_sums,
+    slide,
+    splat,
+    store,
+    truncated,
+)
+from invsolve.kernels.native import advanced, as_float, inlined, pointer, tuple_at
 
 ZERO = np.float32(0)
 
@@ -141,14 +155,14 @@ def _restrict_evenly(work: Any, level: Any, start: int, target: int, shift: int,
 
 
 @inlined
-def _restrict_by_table(work: Any, level: Any, start: int, target: int, parents: Any, adding: bool) -> None:
-    residuals, zeros = pointer(address_of(stack_words()), np.float32), splat(ZERO)
-    for x in range(0, 0 if adding else parents[level.nx - 1] + 1, LANES):
-        put(work, target + x, zeros)
+def _restrict_by_table(work: Any, level: Any, start: int, target: int, tables: Any, adding: bool) -> None:
+    (starts, parents), zeros = tables, splat(ZERO)
     for x in range(0, level.nx, LANES):
-        put(residuals, 0, get(work, level.source + start + x, zeros) - image(work, level, level.u, start + x))
-        for lane in range(min(LANES, level.nx - x)):
-            work[target + parents[x + lane]] += residuals[lane]
+        residual = get(work, level.source + start + x, zeros) - image(work, level, level.u, start + x)
+        first = parents[x]
+        count = parents[min(x + LANES, level.nx) - 1] + 1 - first
+        held = count if adding else int(starts[first] < x)  # a pair may lie across two vectors
+        store(work, target + first, count, load(work, target + first, held) + run_sums(residual, starts, first, x))
 
 
 def restrict_residual(team: Any, level_address: int, _option: int, low: int, high: int) -> int:
@@ -157,6 +171,7 @@ def restrict_residual(team: Any, level_address: int, _option: int, low: int, hig
     coarse = tuple_at(level_address + LEVEL_BYTES, Level)
     slabs, rows = parents_of(team, coarse.slab_table, coarse.slabs), parents_of(team, coarse.row_table, coarse.rows)
     slab_starts, row_starts = starts_of(team, coarse.slab_table), starts_of(team, coarse.row_table)
+    along_x = starts_of(team, coarse.x_table), parents_of(team, coarse.x_table, coarse.nx)
     for slab in range(slab_starts[slabs[low - 1] + 1] if low else 0, slab_starts[slabs[high - 1] + 1]):
         for row in range(level.rows):
             start = slab * level.slab_pitch + row * level.row_pitch
@@ -165,7 +180,7 @@ def restrict_residual(team: Any, level_address: int, _option: int, low: int, hig
             if coarse.x_stride:
                 _restrict_evenly(work, level, start, target, coarse.x_stride - 1, adding)
             else:
-                _restrict_by_table(work, level, start, target, parents_of(team, coarse.x_table, coarse.nx), adding)
+                _restrict_by_table(work, level, start, target, along_x, adding)
     return 0
 
 
@@ -178,14 +193,12 @@ def add_correction(team: Any, level_address: int, _option: int, low: int, high: 
         for row in range(level.rows):
             u = level.u + slab * level.slab_pitch + row * level.row_pitch
             origin = coarse.u + slabs[slab] * coarse.slab_pitch + rows[row] * coarse.row_pitch
-            if coarse.x_stride:
-                for x in range(0, level.nx, LANES):
-                    correction = get(work, origin + (x >> shift), like)
-                    correction = truncated(doubled(correction) if shift else correction, level.nx - x)
-                    put(work, u + x, get(work, u + x, like) + correction)
-            else:
-                for x in range(level.nx):
-                    work[u + x] += work[origin + parents[x]]
+            for x in range(0, level.nx, LANES):
+                first = x >> shift if coarse.x_stride else parents[x]
+                correction = get(work, origin + first, like)
+                if coarse.x_stride != 1:
+                    correction = doubled(correction) if coarse.x_stride else looked_up(correction, parents, x, first)
+                put(work, u + x, get(work, u + x, like) + truncated(correction, level.nx - x))
     return 0
 
 

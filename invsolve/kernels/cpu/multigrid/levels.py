@@ -87,7 +87,7 @@ def lay_out(
         residual, sums = workspace.field(finest, itemsize // 4), workspace.take(6 * finest.slabs)
         return [with_fields(finest, ["direction"])._replace(residual=residual, sums=sums), *coarser]
 
-    return [for_one_team() for _ in range(teams)], workspace.size, tables
+    return [for_one_team() for _ in range(teams)], workspace.size, tables + [0] * LANES  # read by whole vectors
 
 
 def _padded(shape: tuple[int, ...]) -> Level:
