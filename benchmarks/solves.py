@@ -1,4 +1,4 @@
-"""`python -m benchmarks.solves [backends] [growth] [batches] [barriers]` times the solve on JAX's default device."""
+"""`python -m benchmarks.solves [backends] [growth] [batches] [barriers] [graded]` times the solve on JAX's device."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks.workload import smooth_theta, unit_cells, value_and_gradient
-from invsolve import Solution, solve
+from invsolve import Grid, Solution, solve
 from invsolve.compare.timing import median_seconds
 from invsolve.problem.checks import describe_shape
+from invsolve.problem.mesh import padded
 
 _BACKENDS = ("jax", "fused")
 
@@ -64,6 +65,22 @@ def barriers(on_gpu: bool) -> None:
             )
 
 
+def graded(on_gpu: bool) -> None:
+    """A well among even cells, padded with cells that grow to 20:1, or as far as a `far` side's."""
+    growing = np.geomspace(1.25, 20, 13)
+    for shape in ((64, 64), (486, 486), (38, 38, 38)):
+        lines = (np.cumsum([0, *growing[::-1], *np.ones(n), *growing]) for n in shape)
+        to_20 = Grid(**{f"{axis}_edges": line for axis, line in zip("xyz", lines, strict=False)})
+        for name, grid in (("20:1", to_20), ("far", padded(unit_cells(shape), [(True, True)] * len(shape), 1e5))):
+            well = jnp.zeros(grid.shape).at[tuple(n // 2 for n in grid.shape)].set(1)
+            program = partial(solve, well, jnp.exp(smooth_theta(grid.shape)), grid=grid)
+            found = program()
+            click.echo(
+                f"{describe_shape(grid.shape)}, {name}: {1000 * median_seconds([program])[0]:.1f} ms, "
+                f"{found.iterations} iterations, converged {found.converged}, fall-back {found.fallback}"
+            )
+
+
 def _solves(shape: tuple[int, ...], count: int, backend: str) -> partial[Solution]:
     kappa = jnp.exp(smooth_theta(shape))
     wells = np.random.default_rng(0).integers(kappa.size, size=count)
@@ -80,7 +97,7 @@ def _side_by_side(programs: Sequence[Callable[[], Any]]) -> str:
     return f"jax {1000 * plain:.2f} ms, fused {1000 * fused:.2f} ms ({plain / fused:.1f}×)"
 
 
-_PARTS = {part.__name__: part for part in (backends, growth, batches, barriers)}
+_PARTS = {part.__name__: part for part in (backends, growth, batches, barriers, graded)}
 
 
 @click.command()

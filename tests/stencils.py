@@ -1,5 +1,7 @@
 """Stencils of the kinds that users' problems give, built with plain NumPy."""
 
+import functools
+
 import numpy as np
 import scipy.sparse
 import scipy.sparse.linalg
@@ -69,3 +71,24 @@ def matrix_sweeps(stencil, source, order, count, reverse=False):
 def square_cells(shape):
     counts = dict(zip("xyz", shape[::-1], strict=False))
     return Grid(**{f"n{axis}": n for axis, n in counts.items()}, **{axis: (0, n) for axis, n in counts.items()})
+
+
+def growing(core, below, above, growth=1.3, width=1.0):
+    """Widths: `core` even cells, and so many on each side that grow up to 20 times as wide."""
+    powers = np.concatenate([np.arange(below, 0, -1), np.zeros(core), np.arange(1, above + 1)])
+    return width * np.minimum(growth**powers, 20)
+
+
+def graded_cells(*widths):
+    """From the widths along each axis, in array order."""
+    return Grid(**{f"{axis}_edges": np.cumsum([0, *line]) for axis, line in zip("xyz", widths[::-1], strict=False)})
+
+
+def finite_volumes(widths, kappa):
+    """The conductance of each face, with u = 0 all round, and the cells' volumes."""
+    volumes, faces = functools.reduce(np.multiply.outer, widths), []
+    for axis, line in enumerate(widths):
+        halves = line**2 / 2 / np.moveaxis(kappa * volumes, axis, -1)
+        halves = np.pad(halves, [(0, 0)] * (kappa.ndim - 1) + [(1, 1)])
+        faces.append(np.moveaxis(1 / (halves[..., 1:] + halves[..., :-1]), -1, axis))
+    return Stencil(tuple(faces)), volumes

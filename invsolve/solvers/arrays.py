@@ -16,12 +16,12 @@ from invsolve.parallel.devices import default_device
 from invsolve.parallel.forks import refuse_fork
 from invsolve.problem.checks import describe_shape, require_choice, require_count, require_positive
 from invsolve.problem.choices import DTYPES, SOLVERS
-from invsolve.problem.grid import Grid, unit_grid
+from invsolve.problem.grid import Grid, is_graded, relative_widths, unit_grid
 from invsolve.problem.labelled import in_grid_order
 from invsolve.problem.mistakes import about_labels, about_values
 from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.solvers.implicit import solve_stencil
-from invsolve.solvers.stencil import discretise, reciprocal, unit_weights
+from invsolve.solvers.stencil import along, discretise, reciprocal, unit_weights
 from invsolve.solvers.sweep_primitive import relax
 from invsolve.solvers.verdict import MAX_ITERATIONS
 
@@ -103,7 +103,7 @@ def _sweep(source: Array, coefficient: Array | None, grid: Grid, sweeps: Sweeps,
         weights = unit_weights(grid)
         source = source if coefficient is None else source * reciprocal(_positive(coefficient))
     else:
-        weights = discretise(grid, _as_field(coefficient, source)).weights()
+        weights, source = discretise(grid, _as_field(coefficient, source)).weights(), _by_volume(grid, source)
     return relax(sweeps, weights, source, backend=backend, allow_jax=auto)
 
 
@@ -117,9 +117,16 @@ def _solve(
     tol: float | None,
     limit: int,
 ) -> Solution:
-    stencil = discretise(grid, _as_field(coefficient, source))
+    stencil, source = discretise(grid, _as_field(coefficient, source)), _by_volume(grid, source)
     outcome = solve_stencil(grid, stencil, source, order=solver, backend=backend, tol=tol, max_iterations=limit)
     return Solution(**outcome._asdict(), backend=backend)
+
+
+def _by_volume(grid: Grid, source: Array) -> Array:
+    """Each row of the stencil is weighted by its cell's volume, which keeps it symmetric."""
+    for axis, widths in enumerate(relative_widths(grid) if is_graded(grid) else ()):
+        source *= along(widths.astype(source.dtype), axis, source.ndim)
+    return source
 
 
 def _as_field(coefficient: Array | None, source: Array) -> Array:

@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from invsolve.kernels.multigrid import COARSEST_POINTS, Coarsening, Merging
 from invsolve.problem.grid import Grid, stations, widths
-from invsolve.solvers.stencil import Stencil
+from invsolve.solvers.stencil import Stencil, along
 
 # Point relaxation smooths only along a cell's shortest axes, so wider cells wait until the finest have caught up.
 _MAX_ASPECT = 1.5
@@ -43,8 +43,8 @@ class _Line(NamedTuple):
 def plan_coarsening(grid: Grid, vertical_ratio: float) -> list[Coarsening]:
     """Ever coarser levels, down to one small enough to invert."""
     stretch = [vertical_ratio**-0.5 if axis == "z" else 1.0 for axis in grid.axes]  # makes κ isotropic
-    along = zip(stretch, stations(grid), widths(grid), grid.spacing, strict=True)
-    lines, coarsenings = [_Line(by * at, by * each, by * h) for by, at, each, h in along], []
+    axes = zip(stretch, stations(grid), widths(grid), grid.spacing, strict=True)
+    lines, coarsenings = [_Line(by * at, by * each, by * h) for by, at, each, h in axes], []
     while math.prod(len(line.widths) for line in lines) > COARSEST_POINTS:
         widest = 2 * _MAX_ASPECT * min(line.spacing for line in lines if len(line.widths) > 1)
         merged = [line.merged(widest) for line in lines]
@@ -57,16 +57,15 @@ def plan_coarsening(grid: Grid, vertical_ratio: float) -> list[Coarsening]:
 def coarsen(stencil: Stencil, coarsening: Coarsening) -> Stencil:
     """Faces side by side add up, and those inside a merged point drop out."""
     faces = []
-    for axis, face in enumerate(stencil.faces):
-        merging, others = coarsening[axis], tuple(other for other in range(face.ndim) if other != axis)
+    for axis, (face, merging) in enumerate(zip(stencil.faces, coarsening, strict=True)):
         if merging.stride == 2:
             ends = lax.slice_in_dim(face, 0, -1, 2, axis), lax.slice_in_dim(face, -1, None, axis=axis)
             face = jnp.concatenate(ends, axis)
         elif merging.stride == 0:
             face = _take(face, merging.starts, axis)
-        face *= np.expand_dims(merging.weakening, others).astype(face.dtype)
-        for other in others:
-            face = _sum_along(face, coarsening[other], other)
+        face *= along(merging.weakening.astype(face.dtype), axis, face.ndim)
+        for other, beside in enumerate(coarsening):
+            face = face if other == axis else _sum_along(face, beside, other)
         faces.append(face)
     return Stencil(tuple(faces), None if stencil.leak is None else restrict(stencil.leak, coarsening))
 
@@ -94,7 +93,7 @@ def _sum_along(field: Array, merging: Merging, axis: int) -> Array:
         field = jnp.pad(field, [(0, count % 2 * (a == axis)) for a, count in enumerate(field.shape)])
         return lax.slice_in_dim(field, 0, None, 2, axis) + lax.slice_in_dim(field, 1, None, 2, axis)
     firsts, lasts = merging.starts[:-1], merging.starts[1:] - 1
-    is_pair = np.expand_dims(lasts > firsts, tuple(a for a in range(field.ndim) if a != axis))
+    is_pair = along(lasts > firsts, axis, field.ndim)
     return _take(field, firsts, axis) + jnp.where(is_pair, _take(field, lasts, axis), 0)
 
 

@@ -10,7 +10,7 @@ from jax import Array, lax
 from invsolve.problem.grid import Grid, is_graded, stations, widths
 from invsolve.solvers.compartments import weakest_hold
 from invsolve.solvers.primitive import run_if
-from invsolve.solvers.stencil import Stencil, lower, upper
+from invsolve.solvers.stencil import Stencil, along, lower, upper
 
 # Coarse levels follow a smooth κ, so its range counts for less. Float32 has fewer digits to spare.
 _SMOOTH_DISCOUNT = {"float64": 300, "float32": 10}
@@ -51,7 +51,7 @@ def contrast_of(grid: Grid, stencil: Stencil) -> tuple[Array, Array]:
     if stencil.leak is None:
         return contrast, anisotropy
 
-    # A grid in one piece is held by an open side, or at least by its strongest leak. A compartment may have the weakest.
+    # A grid in one piece is held by an open side, or else by its strongest leak. A compartment may have the weakest.
     strongest, weakest, *_ = _extremes(stencil.leak, stencil.leak)
     hold = jnp.where(is_cut, weakest, jnp.where(is_open, top, jnp.maximum(strongest, weakest)))
     bound = jnp.maximum(contrast, jnp.exp2((top - hold).astype(dtype) / doubling))
@@ -72,7 +72,7 @@ def _as_if_even(grid: Grid, face: Array, axis: int) -> Array:
     """The faces that the same κ would give between the finest cells. Coarsening follows the cells' shapes."""
     for other, (at, each, h) in enumerate(zip(stations(grid), widths(grid), grid.spacing, strict=True)):
         factors = np.diff(at) / h if other == axis else h / each
-        face *= np.expand_dims(factors, tuple(a for a in range(face.ndim) if a != other)).astype(face.dtype)
+        face *= along(factors.astype(face.dtype), other, face.ndim)
     return face
 
 

@@ -23,7 +23,7 @@ from invsolve.solvers.stencil import discretise, unit_weights
 from tests.kernels import emulator
 from tests.kernels.workloads import WORKLOADS
 from tests.reference import relative_error
-from tests.stencils import all_sides, build, factorised_solve, square_cells, unknowns
+from tests.stencils import all_sides, build, factorised_solve, graded_cells, growing, square_cells, unknowns
 
 
 @pytest.fixture
@@ -62,15 +62,16 @@ def test_emulated_strips(emulated, shape, count, reverse, as_if, rng, monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("shape", "order", "leaky"),
+    ("grid", "order", "leaky"),
     [
-        ((27, 60), "red-black", True),
-        ((7, 30), "jacobi", False),
-        ((4, 9, 7), "red-black", True),
+        (square_cells((27, 60)), "red-black", True),
+        (unit_grid((7, 30)), "jacobi", False),
+        (square_cells((4, 9, 7)), "red-black", True),
+        (graded_cells(growing(3, 1, 2, 2), growing(4, 3, 1, 2), growing(5, 2, 0, 2)), "red-black", True),
     ],
 )
-def test_emulated_solve(emulated, shape, order, leaky, rng):
-    grid, fixed = unit_grid(shape) if order == "jacobi" else square_cells(shape), rng.random(shape) < 0.02 * leaky
+def test_emulated_solve(emulated, grid, order, leaky, rng):
+    shape, fixed = grid.shape, rng.random(grid.shape) < 0.02 * leaky
     stencil = build(grid, np.exp(rng.normal(size=shape)), open_sides=all_sides(len(shape))[1:], fixed=fixed)
     sources = np.stack([np.zeros(shape), 1e-30 * rng.normal(size=shape) * unknowns(stencil)])
     plan = smoother(order, len(shape)), plan_coarsening(grid, 1.0)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from invsolve import solve, sweep
+from tests.stencils import graded_cells, growing
 
 
 @pytest.fixture
@@ -27,7 +28,8 @@ def test_the_cpu_answer_does_not_depend_on_the_cores(solver, rng, monkeypatch, f
     def run(cores):
         monkeypatch.setattr("invsolve.kernels.cpu.schedule.available_cores", lambda: cores)
         jax.clear_caches()
-        return sweep_and_solve(solver, source, jnp.exp(theta))
+        graded = solve(source, grid=graded_cells(growing(280, 11, 9), growing(245, 6, 9)), solver=solver).u
+        return [*sweep_and_solve(solver, source, jnp.exp(theta)), graded]
 
     alone = run(1)
     for cores in (3, 16):

@@ -17,7 +17,16 @@ from invsolve.problem.grid import unit_grid
 from invsolve.solvers.coarsening import plan_coarsening
 from invsolve.solvers.multigrid import smoother
 from invsolve.solvers.stencil import unit_weights
-from tests.stencils import AWKWARD_SHAPES, all_sides, assemble, build, square_cells
+from tests.stencils import (
+    AWKWARD_SHAPES,
+    all_sides,
+    assemble,
+    build,
+    finite_volumes,
+    graded_cells,
+    growing,
+    square_cells,
+)
 
 
 def sweeps_and_solves(order, dtype=np.float64, shapes=AWKWARD_SHAPES):
@@ -37,6 +46,15 @@ def sweeps_and_solves(order, dtype=np.float64, shapes=AWKWARD_SHAPES):
 def single_precision():
     for order in SOLVERS:
         yield from sweeps_and_solves(order, np.float32, [(2, 3), (3, 1000), (67, 131), (5, 9, 7)])
+
+
+def graded():
+    for widths in [(growing(9, 4, 0), growing(50, 7, 12)), (growing(3, 0, 4), growing(4, 5, 2), growing(21, 6, 6))]:
+        grid = graded_cells(*widths)
+        (faces, _), volumes = finite_volumes(widths, np.ones(grid.shape))
+        method = smoother("red-black", len(widths)), plan_coarsening(grid, 1.0)
+        assert np.isfinite(solve(*method, faces, volumes, np.ones((2, *grid.shape)), Stopping(1e-8, 1e-7, 1))[0]).all()
+        yield (grid.shape,)
 
 
 def large_tiles():
@@ -62,4 +80,4 @@ def cubic_passes():
 
 
 WORKLOADS = {order: functools.partial(sweeps_and_solves, order) for order in SOLVERS}
-WORKLOADS |= {"float32": single_precision, "large-tiles": large_tiles, "cubic": cubic_passes}
+WORKLOADS |= {"float32": single_precision, "graded": graded, "large-tiles": large_tiles, "cubic": cubic_passes}

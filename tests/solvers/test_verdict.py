@@ -204,6 +204,22 @@ def test_contrast_counts_sharp_barriers_in_full(dtype):
     assert contrast(1e-9 * rings(1e6)) == pytest.approx(2e6, rel=0.1)  # a side's face is twice as strong
     assert contrast(rings(1e6), active=rings(2) == 1) == pytest.approx(2 if dtype == np.float64 else 1000, rel=0.1)
     assert contrast(1.2**-RING) < 1.2**35 / 8
+    assert contrast(rings(1), leak=1e-4 * WELL) == pytest.approx(2, rel=0.1)  # the side holds u
+    assert contrast(rings(1), active=RING != 15, leak=1e-4 * (RING == 0)) == pytest.approx(2e4, rel=0.1)
+    assert contrast(rings(1), active=RING != 15, leak=1e-12 + 0 * WELL) == pytest.approx(2e12 / 29**2, rel=0.1)
+
+
+def test_faint_leaks_add_up_in_each_compartment(device):
+    """Two closed rooms, one around the other, with two leaks in a batch."""
+    stencil, leaks = build(GRID, np.ones(GRID.shape), active=RING != 15), np.multiply.outer([1e-10, 1e-2], RING != 15)
+    mesh, split = jax.sharding.Mesh(jax.devices(device)[:1], "devices"), jax.P("devices")
+    solve_each = jax.vmap(
+        lambda leak: solve_stencil(GRID, stencil._replace(leak=leak), WELL, order="red-black", backend="fused")
+    )
+    found = jax.jit(jax.shard_map(solve_each, mesh=mesh, in_specs=split, out_specs=split, check_vma=False))(leaks)
+    assert found.converged.all() and not found.fallback.any()
+    for u, leak in zip(np.asarray(found.u), leaks, strict=True):
+        assert relative_error(u * (RING != 15), refined_solve(stencil._replace(leak=leak), WELL)) < 1e-7
 
 
 @pytest.mark.filterwarnings("ignore::invsolve.InvsolveWarning")
