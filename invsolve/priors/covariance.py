@@ -8,9 +8,10 @@ from typing import Any, Protocol, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.linalg
 from jax import Array
 
-from invsolve.problem.grid import Grid
+from invsolve.problem.grid import Grid, is_graded, widths
 
 
 class Covariance(Protocol):
@@ -33,7 +34,7 @@ def along_axes(matrices: Sequence[Any], field: Any) -> Any:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Diagonal:
-    """In an orthonormal basis for each axis. With no `bases`, the parameters are independent."""
+    """Independent amplitudes of the products of a basis for each axis. With no `bases`, of the parameters."""
 
     bases: tuple[np.ndarray, ...]
     variances: np.ndarray
@@ -55,14 +56,26 @@ class Diagonal:
         return self
 
 
-def cosine_modes(grid: Grid) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
-    """Each axis's modes of −Δ with no flux through the edge, as columns, and the eigenvalue of each product of them."""
-    bases, eigenvalues = [], []
-    for n, h in zip(grid.shape, grid.spacing, strict=True):
-        basis = np.cos(np.pi / n * np.outer(np.arange(n) + 0.5, np.arange(n)))
-        bases.append(basis / np.linalg.norm(basis, axis=0))
-        eigenvalues.append((2 / h * np.sin(np.pi / (2 * n) * np.arange(n))) ** 2)
-    return tuple(bases), functools.reduce(np.add.outer, eigenvalues)
+def laplacian_modes(grid: Grid) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+    """Each axis's modes of −Δ with no flux through the edge, as columns, and the eigenvalue of each product of them.
+
+    They are orthonormal when each cell counts by its relative volume.
+    """
+    axes = map(_graded_modes, widths(grid)) if is_graded(grid) else map(_cosine_modes, grid.shape, grid.spacing)
+    bases, eigenvalues = zip(*axes, strict=True)
+    return bases, functools.reduce(np.add.outer, eigenvalues)
+
+
+def _cosine_modes(n: int, h: float) -> tuple[np.ndarray, np.ndarray]:
+    basis = np.cos(np.pi / n * np.outer(np.arange(n) + 0.5, np.arange(n)))
+    return basis / np.linalg.norm(basis, axis=0), (2 / h * np.sin(np.pi / (2 * n) * np.arange(n))) ** 2
+
+
+def _graded_modes(width: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By the singular values of the gradient: the Laplacian's own small eigenvalues would drown in its large ones."""
+    gradient = np.diff(np.diag(width**-0.5), axis=0) / np.sqrt((width[1:, None] + width[:-1, None]) / 2)
+    _, values, vectors = scipy.linalg.svd(np.vstack([gradient, np.zeros(len(width))]))
+    return vectors.T * np.sqrt(width.min() / width[:, None]), values**2
 
 
 @jax.tree_util.register_dataclass

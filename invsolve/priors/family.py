@@ -5,14 +5,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from invsolve.priors.covariance import Balanced, Covariance, Diagonal, cosine_modes
+from invsolve.priors.covariance import Balanced, Covariance, Diagonal, laplacian_modes
+from invsolve.priors.graded_matern import GradedMatern
 from invsolve.priors.matern import Matern
-from invsolve.priors.space import blocks_of
-from invsolve.problem.grid import Grid, active_cells, box, cell_volume, lengths, resized
+from invsolve.priors.partition import Partition, into_blocks, into_zones
+from invsolve.problem.grid import Grid, active_cells, box, cell_volume, is_graded, lengths, relative_volumes
+from invsolve.problem.mesh import continued, stated, window
 from invsolve.problem.prior import SMOOTHNESS, Prior, blocks_along, with_median
 
-_USUAL_LENGTH = 0.25  # of the domain
+_USUAL_LENGTH, _LONGEST = 0.25, 4.0  # of the stated domain
 _BISECTIONS = 55  # to the last digit
 
 
@@ -23,7 +26,10 @@ class Member(NamedTuple):
 
 
 class Family:
-    """Of a field on `grid`, or without one of a single number. θ is the unknown, or if `logarithmic` its logarithm.
+    """Of a field on `mesh`, or of a single number if it has none, or is uniform with no zones.
+
+    θ is the unknown, or if `logarithmic` its logarithm. `grid` is that of the parameters, without any padding.
+    It is None for a number and for zones. `zones` has their numbers, in the order of the parameters.
 
     A fit starts from θ = `guess` unless the prior has a median, and `guess_std` is how far from it the chosen
     mean is believed to lie. `balance` gives weights with which the sum of θ is known: it stays that of the median.
@@ -32,7 +38,7 @@ class Family:
     def __init__(
         self,
         prior: Prior,
-        grid: Grid | None = None,
+        mesh: Grid | None = None,
         *,
         logarithmic: bool = False,
         guess: float = 0.0,
@@ -40,19 +46,30 @@ class Family:
         balance: np.ndarray | None = None,
     ) -> None:
         self.prior, self.logarithmic, self.is_variation = prior, logarithmic, prior.kind == "tv"
-        # Under total variation, the Gaussian prior is that of the pilot fit which chooses the weight.
-        self.kind = "independent" if grid is None else "matern" if prior.kind in ("tv", None) else prior.kind
         self.smoothness, self.bounds = prior.smoothness or SMOOTHNESS, theta_bounds(prior, logarithmic)
-        self.grid, self.cells = grid and box(grid), np.ones((), bool) if grid is None else active_cells(grid)
-        if grid and (blocks := blocks_along(prior, grid.axes)):
-            self.grid = replace(resized(box(grid), blocks), centering="cell")
-        self.shape = self.grid.shape if self.grid else ()
-        self.active = self.summed(self.cells) > 0
+        # Under total variation, the Gaussian prior is that of the pilot fit which chooses the weight.
+        self.kind = "matern" if prior.kind in ("tv", None) else prior.kind
+        self._mesh, self._weights = mesh, np.ones(()) if mesh is None else _stated_weights(mesh)
+        self.grid: Grid | None = None
+        self.zones: tuple[int, ...] | None = None
+        if mesh is None or (prior.kind == "uniform" and prior.zones is None):
+            self.kind, self.partition = "independent", Partition((), ())
+        elif prior.zones is not None:
+            self.kind, (self.partition, self.zones) = "independent", into_zones(mesh, np.asarray(prior.zones))
+        elif blocks := blocks_along(prior, mesh.axes):
+            self.partition, self.grid = into_blocks(mesh, blocks)
+        elif self.kind == "matern" and not self.is_variation:  # it alone says what to expect in the padding
+            self.partition, self.grid = Partition(mesh.shape, mesh.shape), box(stated(mesh))
+        else:
+            self.partition, self.grid = into_blocks(mesh, stated(mesh).shape)[0], box(stated(mesh))
+        self.shape = self.partition.shape
+        self.cell_counts = self.summed(self._weights) if self.shape else np.ones(())
+        self.active = self.summed(np.ones(()) if mesh is None else active_cells(mesh)) > 0
         self.guess_std = guess_std
         self.balance = None if balance is None else self.summed(balance)
 
         scale = (prior.weight and prior.weight**-0.5) if self.kind == "smooth" else prior.std
-        length = prior.length or (1.0 if self.kind == "independent" else None)
+        length = 1.0 if self.kind == "independent" else prior.length
         self.free = {
             part for part, given in {"mean": prior.median, "scale": scale, "length": length}.items() if given is None
         }
@@ -69,6 +86,15 @@ class Family:
         return self.grid
 
     @property
+    def shortest(self) -> tuple[float, ...]:
+        """The correlation lengths that may be chosen lie between these and `longest`."""
+        return tuple(h / 2 for h in self.on_grid.spacing)
+
+    @property
+    def longest(self) -> tuple[float, ...]:
+        return tuple(_LONGEST * extent for extent in lengths(self.on_grid))
+
+    @property
     def needs_choice(self) -> bool:
         """Total variation needs a pilot for its weight. Once it has one, only the std still matters."""
         if self.is_variation:
@@ -77,16 +103,27 @@ class Family:
 
     def summed(self, values: np.ndarray) -> np.ndarray:
         """The sum over each parameter's cells."""
-        total = np.asarray(values, float)
-        for axis, count in enumerate(self.shape if self.shape != total.shape else ()):
-            starts = np.unique(blocks_of(count, total.shape[axis]), return_index=True)[1]
-            total = np.add.reduceat(total, starts, axis)
-        return total
+        return self.partition.summed(values) if self.shape else np.asarray(np.sum(values), float)
 
-    def averaged(self, theta: np.ndarray) -> np.ndarray:
-        """The parameters nearest to θ. Those for which it has only NaN take the first mean."""
-        counts = self.summed(~np.isnan(theta))
-        return np.where(counts > 0, self.summed(np.nan_to_num(theta)) / np.maximum(counts, 1), self.first.mean)
+    def averaged(self, theta: ArrayLike) -> np.ndarray:
+        """The parameters nearest to θ, which is one number or a field with or without the padding.
+
+        Those for which it has only NaN take the first mean.
+        """
+        theta = np.asarray(theta, float)
+        if self._mesh and theta.ndim and theta.shape != self._mesh.shape:
+            theta = np.asarray(continued(self._mesh, theta))
+        if theta.shape in ((), self.shape):
+            return np.where(np.isnan(theta), self.first.mean, np.broadcast_to(theta, self.shape))
+        weights = self._weights * ~np.isnan(theta)
+        totals, counts = self.summed(weights * np.nan_to_num(theta)), self.summed(weights)
+        return np.divide(totals, counts, out=np.full(self.shape, self.first.mean), where=counts > 0)
+
+    def std_of(self, covariance: Covariance) -> float:
+        """Of θ, as a root mean square over the stated grid."""
+        variance = covariance.variance()
+        is_even = self._mesh is None or not is_graded(self._mesh)
+        return math.sqrt(variance.mean() if is_even else np.average(variance, weights=self.cell_counts))
 
     def allowed(self, parameters: np.ndarray) -> np.ndarray:
         """The nearest that keep the bounds and the balance."""
@@ -102,17 +139,16 @@ class Family:
     def covariance(self, member: Member) -> Covariance:
         if self.kind == "independent":
             return self._balanced(Diagonal((), np.full(self.shape, member.scale**2)))
-        grid = self.on_grid
         if self.kind == "matern":
-            steps = np.divide(grid.spacing, member.length)
-            return self._balanced(Matern.of(grid.shape, steps, self.smoothness, member.scale))
-        bases, eigenvalues = cosine_modes(grid)
+            return self._balanced(self._matern(member))
+        grid = self.on_grid
+        bases, eigenvalues = laplacian_modes(grid)
         variances = member.scale**2 / (cell_volume(grid) * (member.length[0] ** -2 + eigenvalues) ** 2)
         return self._balanced(Diagonal(bases, variances))
 
     def membrane(self, tension: float) -> Covariance:
         """The covariance of the penalty ½ tension ∫ |∇θ|², which stands in for total variation in a preconditioner."""
-        bases, eigenvalues = cosine_modes(self.on_grid)
+        bases, eigenvalues = laplacian_modes(self.on_grid)
         stiffness = tension * cell_volume(self.on_grid) * (eigenvalues + max(lengths(self.on_grid)) ** -2)
         return self._balanced(Diagonal(bases, 1 / stiffness))
 
@@ -125,11 +161,19 @@ class Family:
             return replace(prior, std=member.scale, weight=weight)
         if self.kind == "smooth":
             return replace(prior, weight=prior.weight or member.scale**-2, length=member.length[0])
-        prior = replace(prior, kind=self.kind, std=member.scale)
+        prior = replace(prior, kind="uniform" if prior.kind == "uniform" else self.kind, std=member.scale)
         if self.kind == "independent":
             return prior
         length = member.length[0] if len(set(member.length)) == 1 else member.length[::-1]
         return replace(prior, length=length, smoothness=self.smoothness)
+
+    def _matern(self, member: Member) -> Covariance:
+        grid = self._mesh if self._mesh and self.shape != self.on_grid.shape else self.on_grid
+        if not is_graded(grid):
+            return Matern.of(grid.shape, np.divide(grid.spacing, member.length), self.smoothness, member.scale)
+        # The same for a length that was chosen and for that length once it is stated, so that both give one answer.
+        longest = np.maximum(max(self.longest), member.length)
+        return GradedMatern.of(grid, member.length, tuple(longest), self.smoothness, member.scale)
 
     def _usual_length(self) -> tuple[float, ...]:
         """Only a Matérn prior has a length of its own along z."""
@@ -141,6 +185,14 @@ class Family:
 
     def _balanced(self, covariance: Covariance) -> Covariance:
         return covariance if self.balance is None else Balanced.of(covariance, self.balance)
+
+
+def _stated_weights(mesh: Grid) -> np.ndarray:
+    """Each active cell's volume over the average of the stated cells', and zero in the padding."""
+    grid, weights = stated(mesh), np.zeros(mesh.shape)
+    volumes = relative_volumes(grid)
+    weights[window(mesh)] = active_cells(grid) * volumes / np.mean(volumes)
+    return weights
 
 
 def as_theta(value: float, logarithmic: bool) -> float:

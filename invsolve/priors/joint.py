@@ -1,6 +1,5 @@
 """The product of the priors of several unknowns, on their one vector of parameters."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -47,18 +46,19 @@ class JointPrior:
         self.families = dict(families)
         self.first = {name: family.first for name, family in families.items()}
         self.is_bounded = any(family.prior.bounds for family in families.values())
-        shapes = zip(*((family.shape, family.cells.shape) for family in families.values()), strict=True)
-        self.space = Space(tuple(families), *shapes)
+        self.space = Space(tuple(families), tuple(family.partition for family in families.values()))
 
     def covariance(self, members: Mapping[str, Member]) -> JointCovariance:
         return JointCovariance(self.space, {name: self.families[name].covariance(members[name]) for name in members})
 
     def parameters(self, unknowns: Mapping[str, Any]) -> np.ndarray:
-        return self.space.joined({name: family.averaged(unknowns[name]) for name, family in self.families.items()})
+        """An unknown that is left out takes its first mean."""
+        parts = {name: family.averaged(unknowns.get(name, np.nan)) for name, family in self.families.items()}
+        return self.space.joined(parts)
 
     def cell_counts(self) -> np.ndarray:
-        """How many active cells each parameter stands for."""
-        return self.space.joined({name: family.summed(family.cells) for name, family in self.families.items()})
+        """The active, stated volume that each parameter stands for, in cells of average size."""
+        return self.space.joined({name: family.cell_counts for name, family in self.families.items()})
 
     def allowed(self, parameters: np.ndarray) -> np.ndarray:
         return self.space.mapped(lambda name, part: self.families[name].allowed(part), parameters)
@@ -74,7 +74,9 @@ class JointPrior:
 
     def bound_penalties(self, covariance: JointCovariance) -> dict[str, BoundPenalty]:
         return {
-            name: BoundPenalty.of(family.bounds, family.active, math.sqrt(covariance.parts[name].variance().mean()))
+            name: BoundPenalty.of(
+                family.bounds, family.active, family.std_of(covariance.parts[name]), family.cell_counts > 0
+            )
             for name, family in self.families.items()
             if family.prior.bounds
         }

@@ -1,4 +1,4 @@
-"""The Matérn covariance on a grid.
+"""The Matérn covariance on an even grid.
 
 It is a mixture of Gaussian kernels, k(r) = E exp(−ν r² / 2s) with s ~ Gamma(ν), and each of those is a product
 over the axes. Products with C go by FFT at twice the grid's size, which is exact. The square root comes from
@@ -17,7 +17,7 @@ from jax import Array
 from invsolve.priors.covariance import along_axes
 
 _NEGLIGIBLE = 1e-13
-_UNCORRELATED = 30  # exp(−30): a Gaussian this narrow does not reach the next cell
+UNCORRELATED = 30  # exp(−30): a Gaussian this narrow does not reach the next cell
 
 
 @jax.tree_util.register_dataclass
@@ -31,7 +31,7 @@ class Matern:
 
     @classmethod
     def of(cls, shape: tuple[int, ...], steps: np.ndarray, smoothness: float, std: float) -> "Matern":
-        weights, rates, white = _mixture(smoothness, steps)
+        weights, rates, white = mixture(smoothness, steps)
         lines = []
         for period, step in zip(_periods(shape), steps, strict=True):
             lags = np.minimum(np.arange(period), period - np.arange(period)) * step
@@ -54,9 +54,9 @@ class Matern:
     def variance(self) -> np.ndarray:
         return np.full(self.shape, float(self.std) ** 2)
 
-    def root(self) -> "_MixtureRoot":
+    def root(self) -> "MixtureRoot":
         steps, std = np.asarray(self.steps), float(self.std)
-        weights, rates, white = _mixture(float(self.smoothness), steps)
+        weights, rates, white = mixture(float(self.smoothness), steps)
         terms = [
             tuple(
                 _gaussian_root(n, rate * step**2) * (std**2 * weight) ** (0.5 / len(steps))
@@ -64,12 +64,12 @@ class Matern:
             )
             for weight, rate in zip(weights, rates, strict=True)
         ]
-        return _MixtureRoot(terms, np.float64(std * math.sqrt(white)))
+        return MixtureRoot(terms, np.float64(std * math.sqrt(white)))
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class _MixtureRoot:
+class MixtureRoot:
     terms: list[tuple[np.ndarray, ...]]
     white: np.float64
 
@@ -85,20 +85,25 @@ class _MixtureRoot:
         return functools.reduce(jnp.add, fields) + self.white * rest.reshape(fields[0].shape)
 
 
-def _mixture(smoothness: float, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+def mixture(smoothness: float, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """k(r) = Σ weight · exp(−rate · r²) + white · (r = 0), by the trapezoid rule in ln s. It is good to 1e-6."""
     pace = min(0.6, 0.7 / math.sqrt(smoothness))
     s = (35 + 3 * smoothness) * np.exp(-pace * np.arange(math.ceil((12 + 35 / smoothness) / pace)))
     weights = np.exp(smoothness * np.log(s) - s - math.lgamma(smoothness))
     weights, rates = weights / weights.sum(), smoothness / (2 * s)
-    kept = (rates * steps.min() ** 2 < _UNCORRELATED) & (weights > _NEGLIGIBLE)
+    kept = (rates * steps.min() ** 2 < UNCORRELATED) & (weights > _NEGLIGIBLE)
     kept[weights.argmax()] = True
     return weights[kept], rates[kept], float(weights[~kept].sum())
 
 
 def _gaussian_root(n: int, rate: float) -> np.ndarray:
-    values, vectors = np.linalg.eigh(np.exp(-rate * np.subtract.outer(np.arange(n), np.arange(n)) ** 2))
-    kept = values > _NEGLIGIBLE * values[-1]
+    return matrix_root(np.exp(-rate * np.subtract.outer(np.arange(n), np.arange(n)) ** 2))
+
+
+def matrix_root(matrix: np.ndarray) -> np.ndarray:
+    """L with L Lᵀ = `matrix`, and as few columns as its rank."""
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values >= _NEGLIGIBLE * values[-1]
     return vectors[:, kept] * np.sqrt(values[kept])
 
 

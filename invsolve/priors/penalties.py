@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from invsolve.problem.grid import Grid, cell_volume
+from invsolve.problem.grid import Grid, cell_volume, is_graded, relative_volumes, widths
 
 _FIRST_STIFFNESS, _STIFFENING, _MOST_STIFFNESS = 3.0, 4.0, 3e3  # over θ's variance
 _ON_THE_BOUND = 2e-3  # of θ's standard deviation
@@ -24,15 +24,17 @@ class TotalVariation:
 
     weight: np.float64
     rounding: np.float64
-    volume: np.float64
-    reach: tuple[np.ndarray, ...]  # 1/h on each axis's open faces
+    volume: np.ndarray  # of each cell, or of all alike
+    reach: tuple[np.ndarray, ...]  # on each open face, 1/width of the cell below: a step then costs height × area
 
     @classmethod
     def of(cls, grid: Grid, active: np.ndarray, weight: float, rounding: float) -> Self:
         reach = tuple(
-            (np.delete(active, 0, axis) & np.delete(active, -1, axis)) / h for axis, h in enumerate(grid.spacing)
+            (np.delete(active, 0, axis) & np.delete(active, -1, axis)) / np.delete(width, -1, axis)
+            for axis, width in enumerate(np.ix_(*widths(grid)))
         )
-        return cls(np.float64(weight), np.float64(rounding), np.float64(cell_volume(grid)), reach)
+        volume = cell_volume(grid) * np.asarray(relative_volumes(grid) if is_graded(grid) else 1.0)
+        return cls(np.float64(weight), np.float64(rounding), volume, reach)
 
     def slopes(self, theta: Array) -> Array:
         """The rounded |∇θ| in each cell, by forward differences."""
@@ -42,7 +44,7 @@ class TotalVariation:
         return jnp.sqrt(total)
 
     def __call__(self, theta: Array) -> Array:
-        return self.weight * self.volume * jnp.sum(self.slopes(theta) - self.rounding)
+        return self.weight * jnp.sum(self.volume * (self.slopes(theta) - self.rounding))
 
 
 @jax.tree_util.register_dataclass
@@ -55,12 +57,14 @@ class BoundPenalty:
     std: np.float64
     stiffness: np.float64
     multipliers: np.ndarray
+    counted: np.ndarray | None = None  # the parameters that `touched` reports, if not all
 
     @classmethod
-    def of(cls, bounds: tuple[float, float], active: np.ndarray, std: float) -> Self:
+    def of(cls, bounds: tuple[float, float], active: np.ndarray, std: float, counted: np.ndarray) -> Self:
         low, high = np.where(active, bounds[0], -np.inf), np.where(active, bounds[1], np.inf)
         std = min(std, bounds[1] - bounds[0])
-        return cls(low, high, np.float64(std), np.float64(_FIRST_STIFFNESS / std**2), np.zeros(active.shape))
+        stiffness, only = np.float64(_FIRST_STIFFNESS / std**2), None if (counted == active).all() else counted
+        return cls(low, high, np.float64(std), stiffness, np.zeros(active.shape), only)
 
     def __call__(self, theta: Array) -> Array:
         shifted = theta + self.multipliers / self.stiffness
@@ -72,7 +76,8 @@ class BoundPenalty:
         return bool(np.abs(self._pushes(theta) - self.multipliers).max() < _ON_THE_BOUND * self.std * self.stiffness)
 
     def touched(self, theta: np.ndarray) -> np.ndarray:
-        return np.minimum(theta - self.low, self.high - theta) < _ON_THE_BOUND * self.std
+        near = np.minimum(theta - self.low, self.high - theta) < _ON_THE_BOUND * self.std
+        return near if self.counted is None else near & self.counted
 
     def tightened(self, theta: np.ndarray) -> Self:
         stiffness = min(_STIFFENING * self.stiffness, _MOST_STIFFNESS / self.std**2)
@@ -86,7 +91,10 @@ class BoundPenalty:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class SmoothPenalty:
-    """½ `weight` ∫ ((length⁻² − Δ)(θ − mean))². No flux crosses the edge: fixed ones would pin θ to the mean there."""
+    """½ `weight` ∫ ((length⁻² − Δ)(θ − mean))², on an even grid.
+
+    No flux crosses the edge: fixed ones would pin θ to the mean there.
+    """
 
     grid: Grid = field(metadata={"static": True})
     length: float = field(metadata={"static": True})

@@ -9,22 +9,24 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-Shape = tuple[int, ...]
-
-
-def blocks_of(count: int, cells: int) -> np.ndarray:
-    """Each cell's block along one axis."""
-    return (2 * np.arange(cells) + 1) * count // (2 * cells)
+from invsolve.priors.partition import Partition, Shape
 
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Space:
-    """An unknown has fewer parameters than values if it is constant on blocks."""
+    """An unknown has fewer parameters than values if it is constant on blocks, on zones or across the padding."""
 
     names: tuple[str, ...]
-    parameter_shapes: tuple[Shape, ...]
-    shapes: tuple[Shape, ...]
+    partitions: tuple[Partition, ...]
+
+    @property
+    def parameter_shapes(self) -> tuple[Shape, ...]:
+        return tuple(partition.shape for partition in self.partitions)
+
+    @property
+    def shapes(self) -> tuple[Shape, ...]:
+        return tuple(partition.cells for partition in self.partitions)
 
     @property
     def size(self) -> int:
@@ -64,11 +66,8 @@ class Space:
         return jax.linear_transpose(self._expanded, like)(gradients)[0]
 
     def _expanded(self, vector: Any) -> dict[str, Any]:
-        parts = self.split(vector)
-        for name, counts, shape in zip(self.names, self.parameter_shapes, self.shapes, strict=True):
-            for axis in range(-len(shape), 0) if counts != shape else ():
-                parts[name] = parts[name].take(blocks_of(counts[axis], shape[axis]), axis)
-        return parts
+        pairs = zip(self.split(vector).items(), self.partitions, strict=True)
+        return {name: partition.expanded(part) for (name, part), partition in pairs}
 
 
 _compiled = jax.jit(Space._expanded)

@@ -1,4 +1,4 @@
-"""An earlier result as the start of a new fit."""
+"""An earlier result as the start of a new fit, and its unknowns on another mesh."""
 
 import numpy as np
 
@@ -6,9 +6,10 @@ from invsolve.errors import InputError
 from invsolve.inference.estimate import Start
 from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_grid
-from invsolve.problem.grid import Grid, describe_extent, lengths
+from invsolve.problem.equation import LOGARITHMIC
+from invsolve.problem.grid import Grid, describe_extent, is_chosen, lengths
 from invsolve.problem.options import PathLike, is_path
-from invsolve.problem.problem import Problem, unknown_field
+from invsolve.problem.problem import Problem, mesh_of, unknowns_of
 
 _SAME_SIDE = 1e-6  # of the domain's length
 
@@ -24,39 +25,59 @@ def load_start(start: Result | PathLike, model: str) -> Result:
 
 def poisson_start(start: Result, problem: Problem) -> Start:
     """A weight that cross-validation chose is a good first guess. One that was given may be anything."""
-    summary = start.summary
+    summary, sought = start.summary, unknowns_of(problem)
+    names = [name for name in sought if name in stored_names(start)]
+    if not names:
+        raise InputError(f"start is not an estimate of the {' or the '.join(sought)}, which is what this fit seeks")
+    if any(name not in summary.get("estimates", {}) for name in names):
+        _require_same_domain(stored_grid(start), problem.grid)
+    unknowns = {name: stored_unknown(start, name, mesh_of(problem)) for name in names}
     chosen = summary.get("weight_source") == "cross-validation" and summary["weight"] and summary["sigma"]
-    unknowns = {start.settings.get("unknown", ""): _on_the_grid(start, problem)}
     return Start(unknowns, summary["weight"] * summary["sigma"] ** 2 if chosen else None)
 
 
-def _on_the_grid(start: Result, problem: Problem) -> np.ndarray:
-    """Its θ on the problem's grid. Cells that it leaves out take the nearest value."""
+def stored_names(result: Result) -> list[str]:
+    """The unknowns that it estimates. Older files name only θ."""
+    return [name for name in result.settings.get("unknowns", [result.settings.get("unknown")]) if name]
+
+
+def stored_unknown(result: Result, name: str, mesh: Grid) -> np.ndarray:
+    """One of its `stored_names`, in the variable that is fitted: one number, or a field on `mesh`.
+
+    A field is interpolated linearly. Its inactive cells, and places beyond its own mesh, take the nearest value.
+    """
     from scipy import ndimage  # slow to import
 
-    theta, unknown, grid = start.theta, unknown_field(problem), problem.grid
-    if start.settings.get("unknown") != unknown:
-        raise InputError(f"start is not an estimate of the {unknown}, which is what this fit seeks")
-    old = stored_grid(start)
-    if not _same_box(old, grid):
-        theirs, ours = describe_extent(old), describe_extent(grid)
-        raise InputError(f"start covers {theirs}, but this problem {ours}: only the grids may differ")
-    missing = ~np.isfinite(theta)
-    if missing.all() or theta.shape != old.shape:
-        raise InputError("start holds no usable θ: give another result")
+    arrays, grid, fitted = result.arrays, stored_grid(result), np.log if name in LOGARITHMIC else np.asarray
+    if estimate := result.summary.get("estimates", {}).get(name):
+        return np.asarray(fitted(estimate["value"]), float)
+    if f"far/{name}" in arrays:
+        field, lines = arrays[f"far/{name}"], tuple(arrays[f"far/{axis}"] for axis in grid.axes)
+    else:
+        field, lines = result.theta if name == result.settings["unknown"] else fitted(arrays[name]), grid.coordinates
+    missing = ~np.isfinite(field)
+    if missing.all() or field.shape != tuple(map(len, lines)):
+        raise InputError(f"the earlier result holds no usable {name}: give another")
+    if grid.axes != mesh.axes:
+        raise InputError(f"the earlier {name} is {field.ndim}D, but this problem is {len(mesh.axes)}D: give another")
     if missing.any():
-        theta = theta[tuple(ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True))]
-    if old == grid:
-        return np.asarray(theta, float)
-    pairs = zip(grid.coordinates, old.coordinates, old.spacing, strict=True)
-    places = np.meshgrid(*((new - known[0]) / spacing for new, known, spacing in pairs), indexing="ij")
-    return ndimage.map_coordinates(theta, places, float, order=1, mode="nearest")
+        field = field[tuple(ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True))]
+    if all(map(np.array_equal, lines, mesh.coordinates)):
+        return np.asarray(field, float)
+    places = (np.interp(new, old, np.arange(len(old))) for new, old in zip(mesh.coordinates, lines, strict=True))
+    return ndimage.map_coordinates(field, np.meshgrid(*places, indexing="ij"), float, order=1, mode="nearest")
 
 
-def _same_box(old: Grid, new: Grid) -> bool:
-    slack = _SAME_SIDE * np.array(lengths(new))
-    return old.axes == new.axes and bool((slack >= np.abs(_sides(old) - _sides(new)).T).all())
+def _require_same_domain(old: Grid, new: Grid) -> None:
+    """The sides of a chosen grid follow the wells and the cells' width, so it need only overlap the other."""
+    if old.axes == new.axes:
+        (low, high), (new_low, new_high) = _sides(old), _sides(new)
+        is_same = (np.abs(_sides(old) - _sides(new)) <= _SAME_SIDE * np.array(lengths(new))).all()
+        if is_same or ((is_chosen(old) or is_chosen(new)) and ((low < new_high) & (new_low < high)).all()):
+            return
+    theirs, ours = describe_extent(old), describe_extent(new)
+    raise InputError(f"start covers {theirs}, but this problem {ours}: only the grids may differ")
 
 
 def _sides(grid: Grid) -> np.ndarray:
-    return np.array([getattr(grid, axis) for axis in grid.axes])
+    return np.array([getattr(grid, axis) for axis in grid.axes]).T

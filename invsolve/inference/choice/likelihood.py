@@ -15,12 +15,10 @@ from invsolve.inference.choice.flat import flat_member, guess_std, is_flat, leve
 from invsolve.inference.curvature import RowBlocks
 from invsolve.inference.objective import Choice
 from invsolve.priors.joint import JointPrior
-from invsolve.problem.grid import lengths
 
 # Weak beliefs, as standard deviations of logarithms. They decide only where the data says nothing.
 _LENGTH_BELIEF, _STD_BELIEF, _NOISE_BELIEF = 1.5, 1.5, 3.0
 _USUAL_NOISE = 0.2  # of the nominal sigma
-_LONGEST = 4.0  # domains
 _SCALE_RANGE = 14.0  # e-folds either way
 _MOST_MOVES = 6
 _LONGEST_SHIFT = 3.0  # of a logarithm's mean: no linearisation holds further
@@ -94,9 +92,9 @@ class Likelihood:
 
     def _best_length(self, start: Verdict, name: str, axes: np.ndarray, stride: float) -> Verdict:
         """Steps downhill until the best is bracketed, and then goes to the bottom of a parabola."""
-        grid, length = self._families[name].on_grid, np.array(start.choice.priors[name].length)
-        shortest = math.log(np.max((np.array(grid.spacing) / length)[axes > 0]) / 2)
-        longest = math.log(_LONGEST * np.max((np.array(lengths(grid)) / length)[axes > 0]))
+        family, length = self._families[name], np.array(start.choice.priors[name].length)
+        shortest = math.log(np.max((family.shortest / length)[axes > 0]))
+        longest = math.log(np.max((family.longest / length)[axes > 0]))
 
         def at(shift: float) -> Verdict:
             stretched = length * np.exp(axes * np.clip(shift, shortest, longest))
@@ -192,7 +190,7 @@ class Likelihood:
         if (name, member.length) not in self._grams:
             self._grams = {key: value for key, value in self._grams.items() if key[0] != name}
             covariance = self._prior.covariance({name: member})
-            std = math.sqrt(covariance.parts[name].variance().mean())
+            std = self._families[name].std_of(covariance.parts[name])
             self._grams[name, member.length] = self._linear.rows.gram(covariance)[np.ix_(kept, kept)], std
         return self._grams[name, member.length]
 

@@ -36,7 +36,7 @@ def worth_of(pilot: Objective, point: Point, curvature: AnyCurvature) -> float:
 def weight_for(worth: float, theta: np.ndarray, family: Family, std: float) -> float:
     variation = _variation(family, std, 1.0)
     # A pilot that found nothing has no variation to measure: then take that of a plane at the rounding's slope.
-    least = variation.rounding * variation.volume * np.count_nonzero(family.active)
+    least = variation.rounding * np.sum(variation.volume * family.active)
     return worth / max(float(variation(theta)), float(least))  # type: ignore[arg-type]
 
 
