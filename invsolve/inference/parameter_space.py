@@ -50,12 +50,16 @@ class DenseJacobian:
         return self.scale[numbers, None] * self.columns[:, numbers].T
 
     def compressed(self, residuals: np.ndarray | None = None) -> tuple["DenseJacobian", np.ndarray]:
-        """J and the scaled residuals, rotated so that all but one row more than there are parameters are zero."""
+        """J and the scaled residuals, rotated into the span of J's columns: a square J with the same JᵀJ and Jᵀr."""
         products = _products(self, residuals)
-        norms = np.sqrt(np.diag(products))
-        values, vectors = np.linalg.eigh(products / np.outer(*[np.where(norms > 0, norms, 1)] * 2))
-        root = norms[:, None] * vectors * np.sqrt(np.maximum(values, 0))
-        return DenseJacobian(placed(root[:-1]), self.space, placed(np.ones(len(root)))), root[-1]
+        norms = np.sqrt(np.diag(products)[:-1])
+        inverse = 1 / np.where(norms > 0, norms, np.inf)
+        values, vectors = np.linalg.eigh(products[:-1, :-1] * np.outer(inverse, inverse))
+        singular = np.sqrt(values * (values > _ROUNDING * values[-1]))
+        rotated = (inverse * products[-1, :-1]) @ vectors / np.where(singular > 0, singular, np.inf)
+        return DenseJacobian(
+            placed(norms[:, None] * vectors * singular), self.space, placed(np.ones(len(norms)))
+        ), rotated
 
 
 @jax.jit

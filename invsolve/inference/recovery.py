@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from invsolve.inference.choice.cross_validation import CrossValidation
+from invsolve.inference.choice.flat import is_flat
 from invsolve.inference.choice.marginal_likelihood import MarginalLikelihood
 from invsolve.inference.choice.rounds import Rounds, Rule
 from invsolve.inference.choice.total_variation import weight_for, with_variation, worth_of
@@ -23,7 +24,9 @@ from invsolve.inference.methods.preconditioned import descend
 from invsolve.inference.methods.whitening import Whitening
 from invsolve.inference.objective import HUBER, Choice, Objective, Point
 from invsolve.inference.posterior import Posterior, laplace
+from invsolve.parallel.sharding import placed
 from invsolve.priors.joint import JointPrior
+from invsolve.priors.penalties import BoundPenalty
 from invsolve.problem.footprint import MOST_EXACT
 from invsolve.problem.options import Options
 from invsolve.status import Status
@@ -54,7 +57,8 @@ class Recovery:
         self.loop = Loop(_PILOT_STEPS if self.is_piloted else options.steps, journal, self._report_progress)
         journal, point = self.loop.journal, self._first_point(problem.forward, problem.data)
         if start:
-            point = self.nominal.at(self.prior.allowed(self.prior.parameters(start.unknowns)))
+            unknowns = self.prior.space.unknowns(np.asarray(point.parameters)) | start.unknowns
+            point = self.nominal.at(self.prior.allowed(self.prior.parameters(unknowns)))
         # A point's fields are large, and one solve brings them back.
         journal.pack = partial(_with_responses, lambda parameters: None)
         journal.unpack = partial(_with_responses, lambda parameters: self.nominal.at(parameters).response)
@@ -102,7 +106,7 @@ class Recovery:
         """With every choice made, and the penalties that are not Gaussian."""
         self.point, priors = self.rounds.current.point, self.choice.priors
         self.objective = objective = self.rule.objective(self.choice, self.point)
-        bounds = self.prior.bound_penalties(objective.covariance)
+        bounds = self._bound_penalties(objective, self.point)
         if not all(self.tv_weights.values()):
             like: tuple[Point, Any] = self.point, dict.fromkeys(self.tv_weights, 0.0)
             self.point, self.tv_weights = self.loop.journal.once("pilot", like, lambda: self._pilot(objective, like[0]))
@@ -110,6 +114,19 @@ class Recovery:
             if weight:
                 objective = with_variation(objective, name, self.prior.families[name], priors[name].scale, weight)
         self.objective = replace(objective, bounds=bounds)
+
+    def _bound_penalties(self, objective: Objective, point: Point) -> dict[str, BoundPenalty]:
+        """Their stiffness goes by the prior's std. A flat prior's says nothing, so there the posterior's serves."""
+        space, members = self.prior.space, self.choice.priors
+        flat = [name for name, family in self.prior.families.items() if family.prior.bounds and is_flat(family)]
+        if not flat:
+            return self.prior.bound_penalties(objective.covariance)
+        curvature = self.newton.refresh(objective, point)
+        for name in flat:
+            ones = space.filled({other: other == name for other in space.names})
+            variance = ones @ np.asarray(curvature.solve(placed(ones))[0]) / ones.sum()
+            members[name] = members[name]._replace(scale=math.sqrt(abs(variance)))
+        return self.prior.bound_penalties(self.prior.covariance(members))
 
     def _pilot(self, objective: Objective, near: Point) -> tuple[Point, Any]:
         """The weights of total variation, from a fit under the Gaussian prior."""

@@ -32,7 +32,8 @@ class Linear(NamedTuple):
     data: np.ndarray  # y
     uniform: np.ndarray  # J 1, with a column for each of the `levels`
     kept: np.ndarray  # which of the rows count
-    spare: int = 0  # how many more readings there are, rotated so that their y and their rows of J are zero
+    spare: int = 0  # how many more readings there are, rotated so that their rows of J are zero
+    spare_squares: float = 0.0  # the sum of their y²
 
 
 class Verdict(NamedTuple):
@@ -158,7 +159,8 @@ class Likelihood:
         back = back[self._integrated]  # the shifts that would return the means to their guesses
         shifts = np.linalg.solve(information, ((weights * data) @ uniform + self._belief * back)[..., None])[..., 0]
         scores = np.sum(weights * (data - shifts @ uniform.T) ** 2 - np.log(weights), axis=1) + spectrum.background
-        scores += (shifts - back) ** 2 @ self._belief + 2 * self._linear.spare * np.log(noises)
+        scores += (shifts - back) ** 2 @ self._belief
+        scores += 2 * self._linear.spare * np.log(noises) + self._linear.spare_squares / noises**2
         scores += np.linalg.slogdet(information)[1] + (np.log(noises / _USUAL_NOISE) / _NOISE_BELIEF) ** 2
         if family.logarithmic and name in self.fields and self._is_free(name, "scale"):
             scores += (np.log(scales * spectrum.std) / _STD_BELIEF) ** 2
@@ -174,7 +176,7 @@ class Likelihood:
         others = {other: choice.priors[other].scale / choice.noise for other in self.fields if other != name}
         key = name, *others.values(), *(choice.priors[field].length for field in self.fields)
         if key not in self._spectra:
-            _, data, uniform, kept, _ = self._linear
+            _, data, uniform, kept, *_ = self._linear
             (gram, std), background, volume = self._gram(choice, name), None, 0.0
             if others:
                 background = np.eye(len(gram)) + sum(r**2 * self._gram(choice, o)[0] for o, r in others.items())

@@ -84,13 +84,13 @@ class MarginalLikelihood:
         if nominal.robust:  # the likelihood is Gaussian, so what Huber discounts must stay out of it
             spread = robust_std(residuals)
             kept &= np.abs(residuals) <= _GROSS * max(spread, min(noise, 2 * spread))
-        spare = 0
+        spare = 0, 0.0
         if isinstance(jacobian, DenseJacobian):
             scale, counted = np.zeros((2, len(jacobian.scale)))
             scale[sample], counted[sample] = kept * nominal.precision[sample], kept * residuals
             jacobian, residuals = replace(jacobian, scale=scale).compressed(counted)  # type: ignore[arg-type]
-            spare, numbers = int(kept.sum()) - len(residuals), np.arange(len(residuals))
-            kept = np.ones(len(residuals), bool)
+            spare = int(kept.sum()) - len(residuals), max(counted @ counted - residuals @ residuals, 0.0)
+            numbers, kept = np.arange(len(residuals)), np.ones(len(residuals), bool)
         ones = levels(self._prior)[0]
         own, *uniform = (np.asarray(jacobian.apply(change))[numbers] for change in (point.parameters, *ones))
-        return Linear(RowBlocks(jacobian, numbers), own - residuals, np.transpose(uniform), kept, spare)
+        return Linear(RowBlocks(jacobian, numbers), own - residuals, np.transpose(uniform), kept, *spare)
