@@ -25,6 +25,7 @@ _LONGEST_SHIFT = 3.0  # of a logarithm's mean: no linearisation holds further
 _WORTH_A_TRIAL = 0.1  # the gain in log likelihood that a parabola must promise
 _NOTHING = 1e-15  # the scale of an unknown that is held at its mean
 _RIDGE = 1e-12
+_SMALL_GRAM = 1000  # readings
 
 
 class Linear(NamedTuple):
@@ -80,9 +81,9 @@ class Likelihood:
         for name in self.fields[1:] if is_first else ():  # until its turn, a scale in unknown units counts for nothing
             if self._is_free(name, "scale"):
                 verdict = Verdict(_changed(verdict.choice, name, scale=0.0), math.inf)
-        for name in self.fields + self.fields[-2::-1] or self._flat[:1]:
+        for turn, name in enumerate(self.fields + self.fields[-2::-1] or self._flat[:1]):
             verdict, family = self._best_levels(verdict.choice, name), self._families[name]
-            if self._is_free(name, "length") and stride:
+            if self._is_free(name, "length") and stride and turn < len(self.fields):  # lengths are dear: once each
                 count = len(family.first.length)  # the axes of a group are stretched together
                 for axes in [[0, 1, 1], [1, 0, 0]] if count == 3 and family.kind == "matern" else [[1] * count]:
                     verdict = self._best_length(verdict, name, np.array(axes), stride)
@@ -187,10 +188,11 @@ class Likelihood:
         return self._spectra[key]
 
     def _gram(self, choice: Choice, name: str) -> tuple[np.ndarray, float]:
-        """This unknown's J C Jᵀ and std at a scale of 1. Only the latest of each is kept."""
+        """This unknown's J C Jᵀ and std at a scale of 1. Of large ones only the latest of each is kept."""
         member, kept = choice.priors[name]._replace(scale=1.0), self._linear.kept
         if (name, member.length) not in self._grams:
-            self._grams = {key: value for key, value in self._grams.items() if key[0] != name}
+            if len(kept) > _SMALL_GRAM:
+                self._grams = {key: value for key, value in self._grams.items() if key[0] != name}
             covariance = self._prior.covariance({name: member})
             std = self._families[name].std_of(covariance.parts[name])
             self._grams[name, member.length] = self._linear.rows.gram(covariance)[np.ix_(kept, kept)], std
