@@ -33,6 +33,10 @@ class Wanted:
         for name, header in self.renamed.items():
             if exact := [index for index in found.get(name, []) if headers[index] == header]:
                 found[name] = exact
+        if "value" in found:
+            found.pop("drawdown", None)
+        if len(found.get("name", ())) > 1:  # a label changes no answer, so the first will do
+            del found["name"][1:]
         return found
 
     def locate(self, place: str, headers: Sequence[str]) -> dict[str, int]:

@@ -12,10 +12,11 @@ from invsolve.errors import InputError, warn
 from invsolve.io.delimited import Row
 from invsolve.io.headers import Wanted
 from invsolve.io.inputs import listed, quoted, split_name
-from invsolve.io.numerals import is_number, read_numbers
+from invsolve.io.numerals import is_gap, is_number, is_text, read_numbers
 from invsolve.io.table_rows import data_rows, refuse_summary, row_of_units, warn_of_sums, without_gaps
 from invsolve.io.worksheet import Worksheet, label, open_worksheet
 from invsolve.problem.columns import unit_of
+from invsolve.problem.rows import LABELS, TIMES
 
 _LONGEST_LABEL = 200  # every label of a column takes the memory of its longest
 _SAMPLE = 1000  # rows
@@ -40,36 +41,41 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     *,
-    text: Collection[str] = ("experiment", "name"),
+    text: Collection[str] = LABELS,
     skip_if_blank: Collection[str] = (),
     columns: Mapping[str, str] | None = None,
 ) -> Table:
     """`path` may be `FILE.xlsx:SHEET`, and `columns` gives the user's own header for any of the names.
 
     The columns in `text` hold labels, and the others finite numbers. A row is skipped and counted
-    where a column in `skip_if_blank` is blank or NA.
+    where a column in `skip_if_blank` is blank or NA. A column of times that are not all numbers comes as text.
     """
     file, sheet_name = split_name(path)
     wanted = _wanted(file, required, optional, columns or {})
     sheet = open_worksheet(file, sheet_name, wanted)
     positions = wanted.locate(sheet.place(sheet.header_line), sheet.headers)
     numeric = [name for name in positions if name not in text]
-    rows = data_rows(sheet, positions, numeric)
+    rows = data_rows(sheet, positions, [name for name in numeric if name not in TIMES])
 
     headers = {name: sheet.headers[index] for name, index in positions.items()}
     units = {name: unit for name, header in headers.items() if (unit := unit_of(name, header))}
     if rows and (below := row_of_units(rows[0], {name: positions[name] for name in numeric})):
         units, rows = below | units, rows[1:]
 
-    rows, skipped = without_gaps(rows, [positions[name] for name in skip_if_blank if name in positions])
+    needed = [name for name in skip_if_blank if name in positions]
+    if "drawdown" in needed and all(is_gap(row.cells[positions["drawdown"]]) for row in rows):
+        needed.remove("drawdown")  # it asks for drawdowns to be predicted
+    rows, skipped = without_gaps(rows, [positions[name] for name in needed])
     if not rows:
-        reason = f"all {len(skipped)} lack a {' or '.join(skip_if_blank)}" if skipped else "there are none"
+        reason = f"all {len(skipped)} lack a {' or '.join(needed)}" if skipped else "there are none"
         raise InputError(f"{sheet.place(sheet.header_line)}: no rows to use below this header, as {reason}; add some")
 
     refuse_summary(sheet, rows)
-    found, decimal = _numbers(sheet, rows, {name: positions[name] for name in numeric})
+    dated = [name for name in numeric if name in TIMES and any(is_text(row.cells[positions[name]]) for row in rows)]
+    found, decimal = _numbers(sheet, rows, {name: positions[name] for name in numeric if name not in dated})
     warn_of_sums(sheet, rows, found)
-    found |= {name: _labels(sheet, rows, index) for name, index in positions.items() if name in text}
+    for name in positions.keys() - found.keys():
+        found[name] = _labels(sheet, rows, positions[name]) if name == "experiment" else _texts(rows, positions[name])
     for name in required:
         blank = found[name] == "" if name in text else np.isnan(found[name])
         if blank.any():
@@ -125,6 +131,12 @@ def _numbers(sheet: Worksheet, rows: Sequence[Row], positions: Mapping[str, int]
     if np.isinf(values).any():
         raise InputError(f"{place(int(np.isinf(values).argmax()))}: the number is infinite; write a finite one")
     return dict(zip(positions, values.reshape(len(rows), -1).T.copy(), strict=True)), decimal
+
+
+def _texts(rows: Sequence[Row], index: int) -> np.ndarray:
+    """Names or date-times, with "" for a gap."""
+    cells = (label(row.cells[index])[:_LONGEST_LABEL] for row in rows)
+    return np.array(["" if not cell[-1:].isdigit() and is_gap(cell) else cell for cell in cells], dtype=str)
 
 
 def _labels(sheet: Worksheet, rows: Sequence[Row], index: int) -> np.ndarray:
