@@ -19,18 +19,21 @@ from invsolve.io.table import read_table
 from invsolve.problem.boundary import Boundary
 from invsolve.problem.checks import suggestion
 from invsolve.problem.data import Data
-from invsolve.problem.equation import UNKNOWN, Equation
-from invsolve.problem.grid import Grid
-from invsolve.problem.prior import Prior
+from invsolve.problem.equation import FIELDS, UNKNOWN, Equation
+from invsolve.problem.grid import Grid, is_open
+from invsolve.problem.prior import FURTHER, Prior
 from invsolve.problem.problem import InputFile, Problem
-from invsolve.problem.rows import TABLES, Columns, Rows, with_units
-from invsolve.problem.units import refuse_mixed_lengths
+from invsolve.problem.rows import OF_TIME, TABLES, Columns, Rows, with_units
+from invsolve.problem.units import refuse_mixed_units
 
 _SECTIONS = {"grid": Grid, "equation": Equation, "boundary": Boundary, "data": Data, "prior": Prior}
 USUAL_NAMES = {  # of the array to take from a file that holds several
     "active": ("active", "mask"),
     "coefficient": ("coefficient", "kappa"),
     "source": ("source", "f"),
+    "storage": ("storage",),
+    "leakance": ("leakance",),
+    "zones": ("zones", "zone"),
     "field": ("u_obs", "uobs", "data/observed", "u"),
 }
 
@@ -51,13 +54,14 @@ def read_rows(
     path: Path, columns: Columns, grid: Grid, renamed: Mapping[str, str] | None = None, beside: Iterable[Rows] = ()
 ) -> tuple[Rows, InputFile]:
     """The rows of a table for this grid, and what was read. Its lengths must agree with the tables `beside` it."""
-    optional = [name for name in columns.optional if name != "z" and (name != "z_ref" or grid.nz)]
+    heights = () if is_open(grid) else ("z",) if grid.nz else ("z", "z_ref")  # a z makes a chosen grid 3D
+    optional = [name for name in columns.optional if name not in heights]
     required = [*columns.required, *(["z"] if grid.nz else [])]
     renamed = {name: header for name, header in (renamed or {}).items() if name in required + optional}
-    skip_if_blank = ("value",) if "value" in optional else ()
+    skip_if_blank = [name for name in ("value", "drawdown") if name in optional]
     table = read_table(path, required, optional, skip_if_blank=skip_if_blank, columns=renamed)
     found = Rows(table.columns, str(path), table.lines, table.skipped, table.headers, table.units, table.ignored)
-    refuse_mixed_lengths(with_units([found, *beside]))
+    refuse_mixed_units(with_units([found, *beside]))
     return found, just_read(table.path, table.description)
 
 
@@ -66,7 +70,7 @@ class _Reader:
         self.path, self.document = path, document
         self.files = {"problem": just_read(path, "the problem file")}
         self.tables: dict[str, Rows] = {}
-        keys = dict(document["grid"])
+        keys = dict(document.get("grid", {}))
         mask = keys.pop("active", None)
         with _within(path, "grid"):
             self.grid = Grid(**keys)
@@ -82,32 +86,41 @@ class _Reader:
             if key in TABLES:
                 renamed = everywhere | everywhere.get(key, {}) | here | here.get(key, {})
                 keys[key] = self._table(name, key, value, renamed)
-            elif key == "field" or (key in USUAL_NAMES and not _is_number(value) and value != UNKNOWN):
+            elif name == "prior" and key in FURTHER:
+                if "zones" in value:
+                    keys[key] = value | {"zones": self._field(f"prior.{key}", "zones", value["zones"])}
+            elif key in ("field", "zones") or (key in FIELDS and not _is_number(value) and value != UNKNOWN):
                 keys[key] = self._field(name, key, value)
         with _within(self.path, name):
             return _SECTIONS[name](**keys)
 
     def _locate(self, section: str, key: str, name: object) -> Path:
         if not isinstance(name, str) or not name.strip():
-            choices = 'a number, "unknown" or ' if key in ("coefficient", "source") else ""
+            choices = 'a number, "unknown" or ' if key in FIELDS else ""
             raise InputError(f"{self.path}, [{section}]: {key} must be {choices}the name of a file, not {name!r}")
         path = self.path.parent / Path(name).expanduser()
-        if key in ("coefficient", "source") and not (path.suffix[1:2].isalpha() or os.path.lexists(path)):
+        if key in FIELDS and not (path.suffix[1:2].isalpha() or os.path.lexists(path)):
             remedy = 'write "unknown", a number without quotes, or the name of a file'
             raise InputError(f"{self.path}, [{section}]: {key} = {name!r} names no file: {remedy}")
         return path
 
     def _field(self, section: str, key: str, name: object) -> np.ndarray:
         file = FieldFile.named(self._locate(section, key, name))
-        with self._keeping_warnings(key):
+        if is_open(self.grid):
+            remedy = "give [grid] nx, ny, x and y, or x_edges and y_edges, to match the file"
+            raise InputError(f"{self.path}, [{section}]: {key} is a field, so its cells must be stated: {remedy}")
+        role = f"{key} of {section.removeprefix('prior.')}" if "." in section else key
+        with self._keeping_warnings(role):
             raster = read_field_on(self.grid, file, USUAL_NAMES[key])
-            self.files[key] = just_read(file.path, raster.description)
+            self.files[role] = just_read(file.path, raster.description)
         return raster.values
 
     def _table(self, section: str, key: str, name: object, renamed: Mapping[str, str]) -> Rows:
-        path = self._locate(section, key, name)
+        path, columns = self._locate(section, key, name), TABLES[key]
+        if self.document.get("equation", {}).get("storage", 0) == 0:
+            columns = columns._replace(optional=tuple(name for name in columns.optional if name not in OF_TIME))
         with self._keeping_warnings(key):
-            self.tables[key], self.files[key] = read_rows(path, TABLES[key], self.grid, renamed, self.tables.values())
+            self.tables[key], self.files[key] = read_rows(path, columns, self.grid, renamed, self.tables.values())
         return self.tables[key]
 
     @contextmanager
@@ -134,7 +147,8 @@ def _parse(path: Path) -> dict[str, Any]:
 
 
 def _check_keys(document: dict[str, Any]) -> None:
-    homes = {field.name: section for section, kind in _SECTIONS.items() for field in fields(kind)} | {"title": ""}
+    # A further unknown's name is a key of [prior] too, but is first of all that of its own section.
+    homes = {field.name: name for name, kind in reversed(_SECTIONS.items()) for field in fields(kind)} | {"title": ""}
 
     def refuse(key: str, section: str, known: list[str]) -> None:
         home = homes.get(key)
@@ -154,18 +168,30 @@ def _check_keys(document: dict[str, Any]) -> None:
         for key in keys:
             if key not in known:
                 refuse(key, section, known)
+            if section == "prior" and key in FURTHER and not isinstance(keys[key], dict):
+                remedy = f"it goes under [{homes[key]}], and the keys of its prior under [prior.{key}]"
+                raise InputError(f"{key} under [prior] is not a table: {remedy}")
         _check_columns(f"columns under [{section}]", keys.get("columns", {}), [key for key in keys if key in TABLES])
     _check_columns("[columns]", document.get("columns", {}), list(TABLES))
-    grid = document.get("grid", {})
-    for key in ("nx", "ny"):
-        if key not in grid:
-            raise InputError(f"[grid] needs {key}, the number of points along {key[1]}")
-    if "z" in grid and "nz" not in grid:
+    _check_grid(document.get("grid", {}))
+
+
+def _check_grid(grid: dict[str, Any]) -> None:
+    if grid.keys() <= {"cell"}:
+        return
+    counted = [axis for axis in "xyz" if grid.keys() & {f"n{axis}", f"{axis}_edges"}]
+    for axis in "xy":
+        if axis not in counted:
+            chosen = "" if counted else "; to have the grid chosen, give nothing but cell"
+            raise InputError(f"[grid] needs n{axis}, the number of points along {axis}, or {axis}_edges{chosen}")
+    if "cell" in grid:
+        raise InputError("[grid] has cell, the finest width of a grid that is chosen: leave out either it or the rest")
+    if "z" in grid and "z" not in counted:
         raise InputError("[grid] has z but no nz: give both for 3D, or neither")
     # With no extent at all the box is the unit one, but one axis of length 1 beside real ones is an oversight.
-    given = [axis for axis in "xyz" if axis in grid]
-    for axis in "xyz":
-        if given and f"n{axis}" in grid and axis not in grid:
+    given = [key for axis in "xyz" for key in (axis, f"{axis}_edges") if key in grid]
+    for axis in counted:
+        if given and not grid.keys() & {axis, f"{axis}_edges"}:
             raise InputError(f"[grid] has {given[0]} but no {axis}: give its extent as {axis} = [low, high]")
 
 

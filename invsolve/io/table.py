@@ -16,7 +16,7 @@ from invsolve.io.numerals import is_gap, is_number, is_text, read_numbers
 from invsolve.io.table_rows import data_rows, refuse_summary, row_of_units, warn_of_sums, without_gaps
 from invsolve.io.worksheet import Worksheet, label, open_worksheet
 from invsolve.problem.columns import unit_of
-from invsolve.problem.rows import LABELS, TIMES
+from invsolve.problem.rows import MAYBE_TEXT, TEXT
 
 _LONGEST_LABEL = 200  # every label of a column takes the memory of its longest
 _SAMPLE = 1000  # rows
@@ -41,7 +41,7 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     *,
-    text: Collection[str] = LABELS,
+    text: Collection[str] = TEXT,
     skip_if_blank: Collection[str] = (),
     columns: Mapping[str, str] | None = None,
 ) -> Table:
@@ -55,7 +55,7 @@ def read_table(
     sheet = open_worksheet(file, sheet_name, wanted)
     positions = wanted.locate(sheet.place(sheet.header_line), sheet.headers)
     numeric = [name for name in positions if name not in text]
-    rows = data_rows(sheet, positions, [name for name in numeric if name not in TIMES])
+    rows = data_rows(sheet, positions, [name for name in numeric if name not in MAYBE_TEXT])
 
     headers = {name: sheet.headers[index] for name, index in positions.items()}
     units = {name: unit for name, header in headers.items() if (unit := unit_of(name, header))}
@@ -71,8 +71,8 @@ def read_table(
         raise InputError(f"{sheet.place(sheet.header_line)}: no rows to use below this header, as {reason}; add some")
 
     refuse_summary(sheet, rows)
-    dated = [name for name in numeric if name in TIMES and any(is_text(row.cells[positions[name]]) for row in rows)]
-    found, decimal = _numbers(sheet, rows, {name: positions[name] for name in numeric if name not in dated})
+    worded = [name for name in MAYBE_TEXT if name in numeric and _has_text(rows, positions[name])]
+    found, decimal = _numbers(sheet, rows, {name: positions[name] for name in numeric if name not in worded})
     warn_of_sums(sheet, rows, found)
     for name in positions.keys() - found.keys():
         found[name] = _labels(sheet, rows, positions[name]) if name == "experiment" else _texts(rows, positions[name])
@@ -131,6 +131,10 @@ def _numbers(sheet: Worksheet, rows: Sequence[Row], positions: Mapping[str, int]
     if np.isinf(values).any():
         raise InputError(f"{place(int(np.isinf(values).argmax()))}: the number is infinite; write a finite one")
     return dict(zip(positions, values.reshape(len(rows), -1).T.copy(), strict=True)), decimal
+
+
+def _has_text(rows: Sequence[Row], index: int) -> bool:
+    return any(is_text(row.cells[index]) for row in rows)
 
 
 def _texts(rows: Sequence[Row], index: int) -> np.ndarray:

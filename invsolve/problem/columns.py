@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 
 from invsolve.problem.checks import listed
-from invsolve.problem.units import LENGTHS
+from invsolve.problem.units import DURATIONS, LENGTHS
 
 _WITH_UNIT = (
     re.compile(r"(.+?) ?[(\[{（](.*)[)\]}）][ :*]*"),
     re.compile(r"(.+?)(?: / ?|, | in )(.+)"),
     re.compile(rf"(.+?)[ _/.]({'|'.join(LENGTHS)})", re.IGNORECASE),
+    re.compile(rf"(t|time|start|stop)[ _/.]({'|'.join(DURATIONS)})", re.IGNORECASE),
 )
 
 # Only ever suggested: a column is never taken on the strength of these.
@@ -26,13 +27,25 @@ _SYNONYMS = {
     "experiment": ("exp", "expt", "test", "run", "trial"),
     "baseline": ("base", "background"),
     "level": ("stage", "head"),
+    "drawdown": ("s", "dd", "ddn", "displacement"),
+    "time": ("t", "date", "datetime", "timestamp", "elapsed", "seconds", "minutes", "hours", "days"),
+    "start": ("begin", "from", "on", "tstart", "t0"),
+    "stop": ("end", "to", "until", "off", "tstop", "tend"),
+    "radius": ("r", "rw"),
+    "casing_radius": ("rc", "casing"),
 }
+_WHEN = "time times t date datetime timestamp day days hour hours minutes seconds year elapsed start stop end duration"
+_IF_STEADY = {
+    _WHEN: (
+        "the model is steady, so all rows count as one state; keep those of one steady state, "
+        "or give storage, which makes the problem transient"
+    ),
+    "casing": "the water in a casing counts only where storage makes the problem transient",
+}
+_IF_TRANSIENT = {_WHEN: "only the readings' time and the wells' start and stop say when, each in a single cell"}
 _ADVICE = {  # by a word of the header
     "weight weights wt wgt w variance var precision": (
         "give sigma, the noise's standard deviation, in its place, and leave out the rows that should not count"
-    ),
-    "time times t date datetime timestamp day days hour hours minutes seconds year elapsed start stop end duration": (
-        "the model is steady, so all rows count as one state; keep those of one steady state"
     ),
     "flag quality qc valid use used active enabled status include exclude": (
         "every row counts, so remove those that should not"
@@ -85,13 +98,13 @@ def how_to_map(name: str, header: str) -> str:
     return f'in a problem file set columns = {{ {name} = "{" ".join(header.split())}" }}'
 
 
-def about_unused(origin: str, unused: Mapping[str, bool], absent: Iterable[str]) -> Iterator[str]:
+def about_unused(origin: str, unused: Mapping[str, bool], absent: Iterable[str], is_transient: bool) -> Iterator[str]:
     """`unused` says of each header whether its column holds numbers. Labels cannot change an answer, and pass."""
     meant = {header: name for name in absent if (header := nearest(name, unused, NEAR_MISS))}
-    others = []
+    others, by_word = [], (_IF_TRANSIENT if is_transient else _IF_STEADY) | _ADVICE
     for header, has_numbers in unused.items():
         words = _words(header)
-        advice = next((text for keys, text in _ADVICE.items() if set(words) & set(keys.split())), None)
+        advice = next((text for keys, text in by_word.items() if set(words) & set(keys.split())), None)
         if name := meant.get(header):
             advice = f"if it is {name}, rename it, or {how_to_map(name, header)}"
         if advice:

@@ -12,7 +12,7 @@ from invsolve.errors import InputError
 from invsolve.problem.checks import frozen_array, require_positive
 from invsolve.problem.labelled import Labels, labels_by_name
 from invsolve.problem.nodata import drowning_codes
-from invsolve.problem.rows import READINGS, TEXT, Rows, as_rows
+from invsolve.problem.rows import READINGS, Rows, as_rows
 
 FEWEST_FIELD_VALUES = 16
 
@@ -21,8 +21,9 @@ FEWEST_FIELD_VALUES = 16
 class Data:
     """Either `field`, u on the whole grid with NaN for gaps, or `points`, readings as columns by name.
 
-    The columns are x, y (z), value and perhaps experiment, sigma, x_ref, y_ref (z_ref) and baseline. A row
-    whose value is NaN is skipped. `sigma` serves where no column gives it; with neither, the noise is estimated.
+    The columns are x, y (z), value or drawdown, and perhaps time, name, experiment, sigma, x_ref, y_ref (z_ref) and
+    baseline. A row whose reading is NaN is skipped. Times are numbers, date-times or durations.
+    `sigma` serves where no column gives it; with neither, the noise is estimated.
     """
 
     field: ArrayLike | None = None
@@ -44,8 +45,8 @@ class Data:
 
 
 def quantity(points: Rows | None) -> str:
-    """The column that the model predicts."""
-    return "drawdown" if points and "drawdown" in points and "value" not in points else "value"
+    """The column that the model predicts. A table that left it blank throughout has only its header."""
+    return "drawdown" if points and "drawdown" in {**points.headers, **points} and "value" not in points else "value"
 
 
 def _checked_field(field: ArrayLike) -> np.ndarray:
@@ -60,13 +61,13 @@ def _checked_field(field: ArrayLike) -> np.ndarray:
 
 def _checked_points(rows: Rows, sigma: float | None) -> Rows:
     """The rows that hold a reading. A column that is blank throughout counts as absent."""
-    filled = {name: values for name, values in rows.items() if name in TEXT or not np.isnan(values).all()}
+    filled = {name: values for name, values in rows.items() if values.dtype.kind != "f" or not np.isnan(values).all()}
     rows = replace(rows, columns=filled)
     for name in (quantity(rows), "baseline"):
         if name in rows:
             rows = rows.without(np.isnan(rows[name]))
     if not len(rows.lines):
-        raise InputError(f"{rows.origin}: no row has both a value and a baseline")
+        raise InputError(f"{rows.origin}: no row has both a {quantity(rows)} and a baseline")
     for name in (name for name in (quantity(rows), "baseline") if name in rows):
         for code in drowning_codes(rows[name]):
             complaint = f"the {name} is so huge that it must be a code for no data ({code:.7g}): leave it blank"

@@ -12,10 +12,13 @@ from invsolve.errors import InputError
 NUMBER, DURATION, DATE = "a number", "a duration", "a date"
 MICROSECONDS = 10**6  # in a second. Whole ones are exact in float64, so a reading at a stop stays at it
 
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _DURATION = re.compile(r"(?:([+-]?\d+) days?,? ?)?([+-]?)(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
 _WITHIN_HOUR = re.compile(r"(?<![\d:+-])(\d\d?):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?![\d:])")
 _YEAR_LAST = re.compile(r"(?<![\d./-])(\d\d?)([./ -]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
-_BEFORE_OFFSET = re.compile(r"\(?(?:UTC|GMT) ?([+-][\d:]+)\)?")  # dateutil takes UTC+1 for an hour behind, as POSIX does
+_BEFORE_OFFSET = re.compile(
+    r"\(?(?:UTC|GMT) ?([+-][\d:]+)\)?"
+)  # dateutil takes UTC+1 for an hour behind, as POSIX does
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _OFFSET = "an offset from UTC"
 ISO = "2024-05-31 14:30:00"
@@ -31,7 +34,7 @@ def kind_of(text: str) -> str:
     """NUMBER, DURATION, "" for a blank, or else DATE."""
     if ":" in text:
         return DURATION if _DURATION.fullmatch(text) else DATE
-    return NUMBER if re.fullmatch(r"[+-]?[\d.,]*\d[.,]?([eE][+-]?\d+)?", text) and text.count(".") < 2 else text and DATE
+    return NUMBER if _NUMBER.fullmatch(text) else text and DATE
 
 
 def read_duration(text: str) -> float:

@@ -9,15 +9,18 @@ import numpy as np
 from invsolve.problem.axes import about_unknown_axes, degrees_warning, depth_warning, only_counts, says_degrees
 from invsolve.problem.columns import about_unused
 from invsolve.problem.contrasts import about_contrasts
-from invsolve.problem.grid import Grid
+from invsolve.problem.data import quantity
+from invsolve.problem.equation import FIELDS
+from invsolve.problem.grid import Grid, widths
 from invsolve.problem.labelled import Label, are_spatial
 from invsolve.problem.nodata import MOST_CODES, Kind, about_a_field, far_from_the_others, nodata_codes
 from invsolve.problem.positions import about_the_rim
-from invsolve.problem.problem import Problem, labels_of, named, observed_field, setup, tables_of
-from invsolve.problem.rows import TABLES, Columns, Rows, with_units
+from invsolve.problem.problem import Problem, labels_of, named, observed_field, priors_of, schedule, setup, tables_of
+from invsolve.problem.rows import OF_TIME, TABLES, Columns, Rows, with_units
+from invsolve.problem.schedule import about_the_schedule
 from invsolve.problem.units import about_units
 
-_FIELD_KINDS: dict[str, Kind] = {"coefficient": "material", "source": "rate"}
+_FIELD_KINDS: dict[str, Kind] = dict.fromkeys(FIELDS, "material") | {"source": "rate"}
 _COLUMN_KINDS: dict[str, Kind] = {"rate": "rate", "conductance": "material", "level": "level", "value": "level"}
 _FOUND: WeakKeyDictionary[Problem, tuple[str, ...]] = WeakKeyDictionary()
 
@@ -30,10 +33,12 @@ def about_the_input(problem: Problem) -> tuple[str, ...]:
 
 
 def _look_over(problem: Problem) -> Iterator[str]:
-    grid, tables = problem.grid, tables_of(problem)
+    grid, tables, times = problem.grid, tables_of(problem), schedule(problem)
     for key, rows in tables.items():
         yield from _about_readings(problem, rows) if key == "points" else _about_settings(problem, rows)
-        yield from about_a_table(grid, rows, TABLES[key])
+        yield from about_a_table(grid, rows, TABLES[key], times is not None)
+    if times:
+        yield from about_the_schedule(tables["wells"], tables["points"], times)
     yield from about_units(with_units(tables.values()))
     for key in _FIELD_KINDS:
         if np.ndim(values := getattr(problem.equation, key)):
@@ -42,12 +47,18 @@ def _look_over(problem: Problem) -> Iterator[str]:
         yield from about_a_field(named(problem, "field"), observed, "measured")
     for key, labels in labels_of(problem).items():
         yield from about_labels(grid, labels, key)
+    for prior in priors_of(problem).values():
+        if prior.zones is not None:
+            yield from about_values(grid, "zones", np.asarray(prior.zones))
     yield from about_contrasts(problem, problem.equation.coefficient)
 
 
-def about_a_table(grid: Grid, rows: Rows, columns: Columns) -> Iterator[str]:
-    absent = [name for name in columns.optional if name not in rows and (grid.nz or not name.startswith("z"))]
-    yield from about_unused(rows.origin, rows.unused, absent)
+def about_a_table(grid: Grid, rows: Rows, columns: Columns, is_transient: bool = False) -> Iterator[str]:
+    unwanted = ["name", *rows.headers, *(() if is_transient else OF_TIME), *(() if grid.nz else ("z", "z_ref"))]
+    if quantity(rows) in rows:
+        unwanted += ["value", "drawdown"]
+    absent = [name for name in columns.optional if name not in rows and name not in unwanted]
+    yield from about_unused(rows.origin, rows.unused, absent, is_transient)
     said = (says_degrees(rows.headers.get(axis, ""), rows.units.get(axis, "")) for axis in "xy")
     if any(said) and max(np.abs(rows[axis]).max() for axis in "xy") <= 360:
         yield degrees_warning(rows.origin)
@@ -57,9 +68,9 @@ def about_a_table(grid: Grid, rows: Rows, columns: Columns) -> Iterator[str]:
 
 
 def about_values(grid: Grid, key: str, values: np.ndarray, name: str = "") -> Iterator[str]:
-    """Of the coefficient or the source, as `key` says."""
+    """Of the field that `key` names."""
     active = None if grid.active is None else np.asarray(grid.active)
-    yield from about_a_field(name or key, values, _FIELD_KINDS[key], active)
+    yield from about_a_field(name or key, values, _FIELD_KINDS.get(key, "material"), active)
 
 
 def about_labels(grid: Grid | None, labels: Sequence[Label], name: str) -> Iterator[str]:
@@ -73,14 +84,16 @@ def about_labels(grid: Grid | None, labels: Sequence[Label], name: str) -> Itera
     yield from about_unknown_axes(name, [label.name for label in labels], [label.size for label in labels], said)
     if grid is None or not labels:
         return
-    for label, place, expected, spacing in zip(labels, grid.axes, grid.coordinates, grid.spacing, strict=True):
+    for label, place, expected, sizes in zip(labels, grid.axes, grid.coordinates, widths(grid), strict=True):
         axis, centres = label.name or place, label.centres
         if centres is None:
             continue
-        if np.abs(centres - expected).max() > 1.01 * spacing and not only_counts(centres):
+        if (astray := np.abs(centres - expected) > 1.01 * sizes).any() and not only_counts(centres):
+            i = astray.argmax()
+            within = "" if astray[0] or astray[-1] else f", so that {centres[i]:.10g} falls on {expected[i]:.10g}"
             yield (
                 f"{name} has {axis} from {centres[0]:.10g} to {centres[-1]:.10g}, but is laid cell by cell on the "
-                f"grid's points, from {expected[0]:.10g} to {expected[-1]:.10g}; resample it, or change the grid"
+                f"grid's points, from {expected[0]:.10g} to {expected[-1]:.10g}{within}; resample it, or change the grid"
             )
             return
         if label.downward:
@@ -91,7 +104,7 @@ def _about_readings(problem: Problem, points: Rows) -> Iterator[str]:
     readings = setup(problem).readings
     assert readings is not None
     is_difference = readings.reference >= 0
-    for name in (name for name in ("value", "baseline") if name in points):
+    for name in (name for name in (quantity(points), "baseline") if name in points):
         yield from _coded_rows(points, name, "measured", [is_difference, ~is_difference], "leave it blank")
 
 

@@ -23,7 +23,7 @@ from invsolve.problem.nodata import describe_cells, refuse_certain_codes
 from invsolve.problem.prior import Prior, own_keys
 from invsolve.problem.readings import Readings, name_experiments, point_readings
 from invsolve.problem.rows import TABLES, Rows
-from invsolve.problem.schedule import Schedule, schedule_of
+from invsolve.problem.schedule import Schedule, in_numbers, schedule_of
 from invsolve.problem.unknowns import check_prior, stated_priors, unknown_names, with_kind
 
 # Times the grid's longest side. The less will do where u falls off as 1/r, but a cone of depression spreads on.
@@ -71,6 +71,7 @@ class Problem:
                 raise InputError(f"{kind.__name__.lower()} must be an invsolve.{kind.__name__}")
         if not isinstance(self.title, str):
             raise InputError(f"title must be text, not {self.title!r}")
+        vars(self).update(zip(("equation", "data"), in_numbers(self.equation, self.data), strict=True))
         if is_open(self.grid):
             object.__setattr__(self, "grid", _chosen_grid(self))
             object.__setattr__(self, "boundary", replace(self.boundary, default=self.boundary.default or FAR))

@@ -1,6 +1,6 @@
 """A table of points, which remembers where each row came from."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 from invsolve.errors import InputError
 from invsolve.problem.checks import frozen_array, listed
 from invsolve.problem.columns import NEAR_MISS, nearest, unit_of
-from invsolve.problem.units import FLOWS, Column
+from invsolve.problem.units import FLOWS, TIMES, Column
 
 _MOST_NAMED = 5
 
@@ -29,9 +29,13 @@ READINGS = Columns(
     ("x", "y"),
     ("z", "value", "experiment", "sigma", "x_ref", "y_ref", "z_ref", "baseline", "time", "drawdown", "name"),
 )
-TEXT = ("experiment", "name")
 PLACES = Columns(("x", "y"), ("z", "x_ref", "y_ref", "z_ref"))
 TABLES = {"wells": WELLS, "fixed": FIXED, "leaks": LEAKS, "points": READINGS}
+
+TEXT = ("experiment", "name")
+OF_TIME = (*TIMES, "casing_radius")  # a steady problem does not use these
+MAYBE_TEXT = (*OF_TIME, "radius")  # they stay text, unless all numbers, until a problem says whether it needs them
+_OF_TESTS = (*MAYBE_TEXT, "drawdown", "name")  # a table may well have a header that is only like one of these
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,6 +76,12 @@ class Rows(Mapping[str, np.ndarray]):
     def without(self, blank: np.ndarray) -> "Rows":
         return replace(self.chosen(~blank), skipped=tuple(sorted([*self.skipped, *self.lines[blank].tolist()])))
 
+    def ignoring(self, names: Collection[str]) -> "Rows":
+        """With these columns among those that are not used."""
+        unused = {self.headers.get(name, name): _has_numbers(self[name]) for name in names if name in self}
+        kept = {name: values for name, values in self.items() if name not in names}
+        return replace(self, columns=kept, unused={**self.unused, **unused}) if unused else self
+
     def place(self, chosen: np.ndarray) -> str:
         """Such as "heads.csv, rows 3, 8 and 2 more"."""
         lines = self.lines[chosen].tolist()
@@ -86,16 +96,15 @@ def as_rows(name: str, table: Any, columns: Columns) -> Rows:
     """From anything that has columns by name, such as a dict of arrays or a data frame."""
     if not hasattr(table, "keys"):
         raise InputError(f"{name} must be columns by name, such as {{'x': [...], 'y': [...], ...}}")
-    known = columns.required + columns.optional
+    known = [key for key in columns.required + columns.optional if key != "drawdown" or "value" not in table]
     given = {key: table[key] for key in table if key in known}
     unused = {str(key): _has_numbers(table[key]) for key in table if key not in known}
     for key in (key for key in known if key not in given):
-        if near := nearest(key, unused, NEAR_MISS):
+        if key not in _OF_TESTS and (near := nearest(key, unused, NEAR_MISS)):
             raise InputError(f"{name} has an unknown column {near!r}: did you mean {key!r}?")
         if key in columns.required:
             raise InputError(f"{name} has no column {key!r}: it needs {', '.join(columns.required)}")
-    found = {key: _labels(given[key]) if key in TEXT else frozen_array(key, given[key]) for key in given}
-    found = _same_length(name, found)
+    found = _same_length(name, {key: _column(key, values) for key, values in given.items()})
     if isinstance(table, Rows):
         rows = replace(table, columns=found, unused={**table.unused, **unused})
     else:  # the columns of pandas and xarray have names, and perhaps units
@@ -104,7 +113,7 @@ def as_rows(name: str, table: Any, columns: Columns) -> Rows:
         units = {key: unit if isinstance(unit, str) else unit_of(key, headers[key]) for key, unit in stated.items()}
         rows = Rows(found, name, np.arange(len(found["x"])), headers=headers, units=units, unused=unused)
     for key, values in found.items():
-        if key not in TEXT:
+        if key not in TEXT + MAYBE_TEXT:
             needed = key in (*columns.required, "z")
             rows.refuse(~np.isfinite(values) if needed else np.isinf(values), f"{key} must be a finite number")
     return rows
@@ -117,6 +126,23 @@ def with_units(tables: Iterable[Rows]) -> list[Column]:
         return rows.units.get(name) or (rows.headers.get(name, "") if name in FLOWS else "")
 
     return [Column(rows.origin, name, unit(rows, name)) for rows in tables for name in rows if unit(rows, name)]
+
+
+def _column(key: str, values: Any) -> np.ndarray:
+    if key in TEXT:
+        return _labels(values)
+    if key not in MAYBE_TEXT:
+        return frozen_array(key, values)
+    cells = np.asarray(values, None if hasattr(values, "dtype") else object)
+    if cells.dtype.kind in "fiu":
+        return frozen_array(key, values)
+    if cells.dtype.kind in "mM":  # as Python's own, which stop at microseconds
+        cells = cells.astype(f"{cells.dtype.kind}8[us]")
+    texts = np.char.strip(_labels(cells))
+    try:
+        return frozen_array(key, np.where(texts == "", "nan", texts).astype(float))
+    except ValueError:
+        return texts
 
 
 def _has_numbers(column: Any) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.problem.dates import DATE, DURATION, ISO, MICROSECONDS, NUMBER, kind_of, read_dates, read_duration
-from invsolve.problem.rows import TIMES, Rows
+from invsolve.problem.rows import Rows
+from invsolve.problem.units import TIMES
 
 _NEARLY_A_YEAR = 360 * 86400
 
@@ -27,10 +28,17 @@ def counted(wells: Rows | None, points: Rows | None, experiments: Sequence[str])
         return f"{cells.place(index)} {str(texts[index])[:60]!r}"
 
     _refuse_mixture(texts, kinds, cell)
+    if dates is None and DURATION not in kinds:
+        doubtful = np.char.find(texts, ",") >= 0
+        raise InputError(f"{cell(doubtful.argmax())} is text; give it as a number")
     if dates is None:
-        readers = {DURATION: read_duration, NUMBER: lambda text: float(text.replace(",", ".")), "": lambda _: np.nan}
+        readers = {DURATION: read_duration, NUMBER: float, "": lambda _: np.nan}
         numbers = np.array([readers[kind](text) for kind, text in zip(kinds.tolist(), texts.tolist(), strict=True)])
-        return cells.filled(wells, numbers), cells.filled(points, numbers)
+        wells, points = cells.filled(wells, numbers), cells.filled(points, numbers)
+        if wells and points and "start" in wells and "time" in points:
+            is_next_day = (np.diff(points["time"], prepend=0) < -86400 / 2) & (points["time"] < wells["start"].min())
+            points.refuse(is_next_day, f"the clock seems to pass midnight; write each time with its date, as {ISO}")
+        return wells, points
     if wells is None or "start" not in wells:
         remedy = "give the wells a column 'start' with the date and time at which each was switched on"
         raise InputError(f"{cell(dated[0])} is a date, but nothing says when the pumping began; {remedy}")
@@ -65,13 +73,15 @@ class _Cells:
 
     def filled(self, table: Any, numbers: np.ndarray) -> Any:
         parts = zip(self.columns, np.split(numbers, self.ends[:-1]), strict=True)
-        return table and replace(table, columns={**table, **{name: part for (rows, name), part in parts if rows is table}})
+        own = {name: part for (rows, name), part in parts if rows is table}
+        units = dict.fromkeys(own, "seconds, as dates and durations count")
+        return table and replace(table, columns={**table, **own}, units={**table.units, **units})
 
 
 def _as_text(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind != "f":
         return values
-    return np.array([repr(value).removesuffix(".0") if value == value else "" for value in values.tolist()])
+    return np.array([repr(value).removesuffix(".0") if np.isfinite(value) else "" for value in values.tolist()])
 
 
 def _refuse_mixture(texts: np.ndarray, kinds: np.ndarray, cell: Callable[[Any], str]) -> None:

@@ -24,7 +24,7 @@ LENGTHS = _by_spelling(
     "in inch inches",
 )
 _VOLUMES = _by_spelling("l liter liters litre litres", "ml", "gal gallon gallons", "mgal")
-_TIMES = _by_spelling(
+DURATIONS = _by_spelling(
     *("s sec secs second seconds", "min mins minute minutes", "h hr hrs hour hours", "d day days"),
     *("week weeks wk wks", "month months mo", "a y yr yrs year years annum"),
 )
@@ -40,7 +40,8 @@ _PREFIX = re.compile(r"^(deg(rees?)?[ _]+|(u\.?s\.?|int(l|ernational)?|survey|[ 
 _DATUM = re.compile(r"(a?m?sl|a?od|ahd|nap|n[ag]vd\d*|h2o|w[cg]|us)$")  # or a column of water
 
 _PLACES = ("x", "y", "z", "x_ref", "y_ref", "z_ref")
-_OF_U, FLOWS = ("value", "sigma", "baseline", "level"), ("rate", "conductance")
+_OF_U, FLOWS = ("value", "drawdown", "sigma", "baseline", "level"), ("rate", "conductance")
+_RADII, TIMES = ("radius", "casing_radius"), ("time", "start", "stop")
 
 
 class Column(NamedTuple):
@@ -49,13 +50,15 @@ class Column(NamedTuple):
     unit: str
 
 
-def refuse_mixed_lengths(columns: Sequence[Column]) -> None:
-    """Among coordinates, or one table's values of u. Only for files: a converted Series keeps its old name."""
+def refuse_mixed_units(columns: Sequence[Column]) -> None:
+    """Among coordinates, times, or one table's values of u. Only for files: a converted Series keeps its old name."""
     for a, b in combinations(columns, 2):
         are_alike = {a.name, b.name} <= set(_PLACES) or ({a.name, b.name} <= set(_OF_U) and a.origin == b.origin)
         lengths = {LENGTHS.get(_standard(column.unit)) for column in (a, b)}
         if are_alike and len(lengths - {None}) > 1:
             raise InputError(_differ("", a, b))
+        if {a.name, b.name} <= set(TIMES) and len({_duration(a.unit), _duration(b.unit)} - {None}) > 1:
+            raise InputError(_differ(" of time", a, b))
 
 
 def about_units(columns: Sequence[Column]) -> Iterator[str]:
@@ -74,9 +77,10 @@ def about_units(columns: Sequence[Column]) -> Iterator[str]:
         if word != "in" and not (len(volumes) > 1 and size in set.intersection(*volumes))
     }
     of_flows = {column: _first(words, sizes) for column, words in flows.items()}
-    tied = _PLACES + _OF_U * any(of_flows.values())  # only a flow ties the length of u to that of the coordinates
+    tied = _PLACES + _RADII + _OF_U * any(of_flows.values())  # only a flow ties u's length to the coordinates'
+    of_times = {column: _duration(column.unit) for column in plain if column.name in TIMES}
     groups = {
-        " of time": {column: _first(words[1:], _TIMES) for column, words in flows.items()},
+        " of time": of_times | {column: _first(words[1:], DURATIONS) for column, words in flows.items()},
         " of u": {column: _POTENTIALS.get(unit) for column, unit in plain.items() if column.name in _OF_U},
         " of length": {column: LENGTHS.get(unit) for column, unit in plain.items() if column.name in tied} | of_flows,
     }
@@ -97,6 +101,11 @@ def about_units(columns: Sequence[Column]) -> Iterator[str]:
 def _differ(of_what: str, *pair: Column) -> str:
     a, b = (f"{column.name} in {column.origin} is in {column.unit!r}" for column in pair)
     return f"the units{of_what} differ, and none is converted: {a}, but {b}; give all tables one set of units"
+
+
+def _duration(unit: str) -> str | None:
+    """As in "min since start", but not in "h:mm:ss"."""
+    return DURATIONS.get(re.split("[ ,.]", unit.casefold())[0])
 
 
 def _words(unit: str) -> list[str]:

@@ -205,9 +205,9 @@ def test_a_clock_with_no_start_is_named(load, times):
     assert message.startswith("points.csv") and "clock" in message
 
 
-def test_a_clock_that_passes_midnight_is_named(load):
-    (message,) = about_the_input(load(*tables(["23:30:00", "23:59:00", "00:30:00"], "23:00:00")))
-    assert message.startswith("points.csv, row 4") and "midnight" in message
+def test_a_clock_that_passes_midnight_is_refused(load):
+    with pytest.raises(InputError, match=r"points\.csv, row 4: the clock seems to pass midnight"):
+        load(*tables(["23:30:00", "23:59:00", "00:30:00"], "23:00:00"))
 
 
 def test_scrambled_dates_are_read_or_refused(rng):

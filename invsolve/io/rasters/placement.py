@@ -10,7 +10,7 @@ from invsolve.errors import InputError, warn
 from invsolve.io.rasters.raster import Raster, describe_extent
 from invsolve.problem.axes import depth_warning
 from invsolve.problem.checks import describe_shape
-from invsolve.problem.grid import Grid
+from invsolve.problem.grid import Grid, is_graded, widths
 
 _TOLERANCE = 0.05  # of a cell: a rounded cell size adds up along a row
 _WIDEST_TOLERANCE = 0.3  # for float32 coordinates; short of the half cell between corners and centres
@@ -24,8 +24,7 @@ def with_axes(raster: Raster, ndim: int) -> Raster:
 
 
 def lies_on(coordinates: Sequence[np.ndarray | None], grid: Grid) -> bool:
-    axes = zip(coordinates, grid.coordinates, grid.spacing, strict=True)
-    return all(_agrees(centres, expected, spacing) for centres, expected, spacing in axes)
+    return all(map(_agrees, coordinates, grid.coordinates, widths(grid)))
 
 
 def is_even(centres: np.ndarray | None) -> bool:
@@ -56,7 +55,7 @@ def placed_on(path: Path, raster: Raster, grid: Grid) -> Raster:
     raise InputError(f"{path} holds {held}, but the grid is {needed}: {_diagnosis(raster, grid)}")
 
 
-def _agrees(centres: np.ndarray | None, expected: np.ndarray, spacing: float) -> bool:
+def _agrees(centres: np.ndarray | None, expected: np.ndarray, spacing: np.ndarray | float) -> bool:
     if centres is None:
         return True
     if len(centres) != len(expected):
@@ -65,8 +64,8 @@ def _agrees(centres: np.ndarray | None, expected: np.ndarray, spacing: float) ->
     with np.errstate(over="ignore"):
         single = centres.astype(np.float32)
     if np.array_equal(single, centres):
-        tolerance = min(tolerance + float(np.spacing(np.abs(single).max())), _WIDEST_TOLERANCE * spacing)
-    return bool(np.abs(centres - expected).max() <= tolerance)
+        tolerance = np.minimum(tolerance + float(np.spacing(np.abs(single).max())), _WIDEST_TOLERANCE * spacing)
+    return bool((np.abs(centres - expected) <= tolerance).all())
 
 
 def _diagnosis(raster: Raster, grid: Grid) -> str:
@@ -78,6 +77,13 @@ def _diagnosis(raster: Raster, grid: Grid) -> str:
         return transposed if sorted(shape) == sorted(grid.shape) else "resample the field, or change the grid to match"
     if lies_on((*coordinates[:-2], coordinates[-1], coordinates[-2]), grid):
         return transposed
+    if is_graded(grid):
+        for axis, found, expected, sizes in zip(grid.axes, coordinates, grid.coordinates, widths(grid), strict=True):
+            if found is not None and not _agrees(found, expected, sizes):
+                i = (np.abs(found - expected) / sizes).argmax()
+                return (
+                    f"its {axis} = {found[i]:.10g} would fall on {expected[i]:.10g}; resample it onto the graded cells"
+                )
     if not all(map(is_even, coordinates)):
         return "its points are unevenly spaced; resample it onto the grid"
     axes = zip(coordinates, grid.coordinates, grid.spacing, strict=True)

@@ -1,0 +1,60 @@
+"""The rows of a table that belong to one well or sensor must agree."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from invsolve.problem.rows import Rows
+
+_SAME_PLACE = 1e-6  # of the survey's extent
+
+
+def well_numbers(wells: Rows) -> np.ndarray:
+    """Rows at one place are one well."""
+    places = np.column_stack([wells[axis] for axis in "xyz" if axis in wells])
+    return np.unique(places, axis=0, return_inverse=True)[1].ravel()
+
+
+def with_radii(wells: Rows) -> Rows:
+    """A radius given in one row of a well holds for its others."""
+    numbers = well_numbers(wells)
+    for name in (name for name in ("radius", "casing_radius") if name in wells):
+        given = wells[name]
+        if given.dtype.kind != "f":
+            is_text = np.array([not cell.replace(",", "").replace(".", "").isdigit() for cell in given.tolist()])
+            wells.refuse(is_text & (given != ""), f"{name} is not a number; write a plain one, in the unit of x")
+            given = np.array([float(cell.replace(",", ".") or "nan") for cell in given.tolist()])
+        too_small = given <= 0 if name == "radius" else given < 0
+        wells.refuse(too_small | np.isinf(given), f"{name} must be positive; leave it blank if the well has none")
+        largest = np.full(len(given), np.nan)
+        np.fmax.at(largest, numbers, given)
+        if (less := given < largest[numbers]).any():
+            wells.refuse(numbers == numbers[less.argmax()], f"{name} differs between rows of one well; give it one")
+        wells = replace(wells, columns={**wells, name: largest[numbers]})
+    if "casing_radius" in wells:
+        lacking = (wells["casing_radius"] > 0) & np.isnan(wells.get("radius", np.nan))
+        wells.refuse(lacking, "casing_radius needs a radius too: give that of the screen")
+    return wells
+
+
+def about_names(wells: Rows, points: Rows, experiment: str | None = None) -> Iterator[str]:
+    """Of a name at two places, in one experiment or in any. It may be at several depths."""
+    tables = [rows if experiment is None else rows.chosen(rows.running_in(experiment)) for rows in (wells, points)]
+    tables = [rows for rows in tables if "name" in rows]
+    if not tables:
+        return
+    names, x, y = (np.concatenate([rows[key] for rows in tables]) for key in ("name", "x", "y"))
+    _, firsts, numbers = np.unique(names, return_index=True, return_inverse=True)
+    first = firsts[numbers]
+    radii = np.nan_to_num(np.concatenate([rows.get("radius", np.zeros(len(rows.lines))) for rows in tables]))
+    slack = _SAME_PLACE * max(np.ptp(x), np.ptp(y))
+    if (moved := (names != "") & (np.hypot(x - x[first], y - y[first]) > radii[first] + slack)).any():
+        rows = [(each.origin, line) for each in tables for line in each.lines.tolist()]
+        index = int(moved.argmax())
+        here, there = (f"({x[i]:.10g}, {y[i]:.10g})" for i in (index, first[index]))
+        yield (
+            "{}, row {}: ".format(*rows[index])
+            + f"{str(names[index])!r} is at {here}, but at {there} in "
+            + "{}, row {}; mend the coordinates, or give each place its own name".format(*rows[first[index]])
+        )
