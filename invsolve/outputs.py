@@ -41,4 +41,4 @@ def plot_result(result: Result, path: Path) -> None:
         module_of(result.summary["model"], "figure").plot(result, path)
     else:
         name = "forward" if result.summary.get("command") == "forward" else "recovery"
-        import_module(f"invsolve.plots.{name}").plot(result, path)
+        import_module(f"invsolve.plots.{'pumping' if 'data/time' in result.arrays else name}").plot(result, path)

@@ -34,7 +34,7 @@ _OUT_OF_MEMORY = (
 )
 @version.option
 def invsolve() -> None:
-    """Recover the source f or the coefficient κ of −∇·(κ∇u) = f from observations of u."""
+    """Recover κ, f, S or c of S ∂u/∂t − ∇·(κ∇u) + c·u = f from readings of u, such as those of a pumping test."""
 
 
 def run() -> None:

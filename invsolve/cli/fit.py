@@ -58,7 +58,7 @@ def fit(
     quiet: bool,
     **given: Any,
 ) -> int:
-    """Recover θ. Writes the result and, beside it, a figure."""
+    """Estimate the unknowns. Writes the result and, beside it, a figure."""
     given = options.typed(given)
     given["devices"], silent = prepare_devices(given.get("devices"))
     prepare_jax((auxiliary_options(given) or Options(**given)).device)

@@ -12,8 +12,10 @@ from invsolve.cli.summary import describe
 @click.argument("path", type=Path, metavar="RESULT.h5")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
 @click.option("--plot", type=Path, metavar="FILE", help="Draw the figure again, as .png, .pdf, .svg or .jpg.")
-@click.option("--export", type=Path, metavar="FILE", help="Write the fields as .csv, .nc, .asc, .vtk or .vti.")
-@click.option("--field", metavar="NAME", help="Export only this: theta, u, u:EXPERIMENT, ... or readings.")
+@click.option("--export", type=Path, metavar="FILE", help="Write the fields as .csv, .nc, .asc, .vtk, .vti or .vtr.")
+@click.option(
+    "--field", metavar="NAME", help="Export only this: theta, storage, u:EXPERIMENT, ... readings or estimates."
+)
 def inspect(path: Path, as_json: bool, plot: Path | None, export: Path | None, field: str | None) -> None:
     """Summarise a result file."""
     from invsolve.io.provenance import check_output_of

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from invsolve.auxiliary import module_of
+from invsolve.io.estimates import aquifer_terms, describe_interval, intervals
 from invsolve.io.output import figure_beside
 from invsolve.problem.checks import describe_number, describe_shape, listed
 
@@ -34,8 +35,8 @@ def describe(summary: Summary) -> str:
     if summary["model"] != "poisson":
         return tabulate(_auxiliary(summary))
     if summary.get("command") == "forward":
-        return tabulate([*_forward(summary), *_unused(summary)])
-    table = tabulate([*_fit(summary), *_unused(summary)])
+        return tabulate([*_forward(summary), *_meaning(summary), *_unused(summary)])
+    table = tabulate([*_fit(summary), *_estimates(summary), *_meaning(summary), *_unused(summary)])
     if not summary.get("chosen") or "weight_source" in summary:
         return table
     heading = f"Chosen from the data: {', '.join(summary['chosen'])}. To keep them, put in the problem file:"
@@ -58,7 +59,35 @@ def _ran_on(summary: Summary) -> tuple[str, str]:
 def _multigrid(summary: Summary) -> str:
     count = summary.get("fallback_solves")
     fallback = f"; {count:,} solve(s) fell back to algebraic multigrid, which is slower" if count else ""
-    return f"{summary['solver']} multigrid{fallback}"
+    shifts = f", with {summary['shifts']} shifts for time" if summary.get("shifts") else ""
+    return f"{summary['solver']} multigrid{shifts}{fallback}"
+
+
+def _grid(summary: Summary) -> Lines:
+    if summary.get("grid"):
+        yield "grid", summary["grid"]
+
+
+def _estimates(summary: Summary) -> Lines:
+    for interval in intervals(summary):
+        yield interval.name, (f"zone {interval.zone}: " if interval.zone else "") + describe_interval(interval)
+
+
+def _meaning(summary: Summary) -> Lines:
+    """Specific storage given for storativity is a common slip."""
+    terms, dimensions = aquifer_terms(summary), len(summary["shape"])
+    coefficient, storage = (" ".join(terms[name]) for name in ("coefficient", "storage"))
+    if summary.get("shifts"):
+        yield "meaning", f"in {dimensions}D, coefficient is the {coefficient}, and storage the {storage}"
+    elif any(interval.name == "coefficient" for interval in intervals(summary)):
+        yield "meaning", f"for an aquifer in {dimensions}D, coefficient is the {coefficient}"
+
+
+def _unknowns(summary: Summary) -> str:
+    """Such as "coefficient, storage and skin"."""
+    groups = (summary.get(key, {}) for key in ("priors", "zones", "estimates"))
+    *others, last = dict.fromkeys([summary["unknown"], *(name for group in groups for name in group)])
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _unused(summary: Summary) -> Lines:
@@ -95,6 +124,7 @@ def _forward(summary: Summary) -> Lines:
     residual = describe_number(summary["residual"], ".2g")
     yield "status", f"{summary['status']} after {effort}; relative residual {residual}"
     yield "problem", f"u on {_size(summary)}{_experiments(summary)}, read {summary['readings']:,} times"
+    yield from _grid(summary)
     yield "solver", _multigrid(summary)
     yield _ran_on(summary)
     if "rms" in summary:
@@ -108,20 +138,28 @@ def _fit(summary: Summary) -> Lines:
         solver = f"{summary['sweeps']} plain {summary['solver']} sweeps; their u is {distance} off the converged one"
     readings = f"{summary['readings']:,} readings{_experiments(summary)}"
     yield "status", _status(summary) + (" (matrix-free)" if summary.get("matrix_free") else "")
-    yield "problem", f"{summary['unknown']} on {_size(summary)}, from {readings}"
+    yield "problem", f"{_unknowns(summary)} on {_size(summary)}, from {readings}"
+    yield from _grid(summary)
     yield "solver", solver
     yield _ran_on(summary)
     yield "cost", describe_number(summary["cost"], ".6g") + (" (Huber)" if summary.get("loss") == "huber" else "")
     yield "chi²", describe_number(summary["chi2"])
+    if "rms" in summary:
+        yield "RMS error", describe_number(summary["rms"])
     sigma = "one a reading" if summary["sigma"] is None else describe_number(summary["sigma"])
     yield "sigma", f"{sigma} ({_SIGMA_SOURCES[summary['sigma_source']]})"
+    if summary.get("series_sigma") is not None:
+        yield "shared error", f"{describe_number(summary['series_sigma'])}, among the readings of one well in one test"
     freedom = f"{describe_number(summary['freedom'], '.0f')} degrees of freedom"
     if "weight_source" in summary:
         yield "weight", f"{describe_number(summary['weight'])} ({summary['weight_source']}; {freedom})"
     else:
-        kind = summary["prior"]["kind"]
+        further = (f", {prior['kind']} for {name}" for name, prior in summary.get("priors", {}).items())
+        kind = summary["prior"]["kind"] + "".join(further)
         yield "prior", kind if summary["freedom"] is None else f"{kind}; the data decides {freedom}"
-        yield "uncertainty", summary["uncertainty"].replace("laplace", "Laplace approximation, in /theta_std")
+        stored = [] if summary["unknown"] in summary.get("estimates", {}) else ["theta"]
+        where = "".join(f", in /{name}_std" for name in [*stored, *summary.get("priors", {})])
+        yield "uncertainty", summary["uncertainty"].replace("laplace", f"Laplace approximation{where}")
         if summary.get("on_bounds"):
             note = "; the error bars take no account of that" if summary["uncertainty"] == "laplace" else ""
             yield "bounds", f"{summary['on_bounds']:,} of θ's values lie on one{note}"

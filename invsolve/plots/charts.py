@@ -34,7 +34,7 @@ def draw_history(result: Result, axes: Axes, name: str = "loss") -> None:
         axes.legend(frameon=False, loc="upper right")
     # Each choice of prior is another cost, which may be higher than the last.
     label, note = name.replace("_", " "), ", as the prior is chosen" if result.summary.get("prior_rounds") else ""
-    _label(axes, f"{label.capitalize()} history{note}", "step", label.replace("loss", "cost"))
+    label_chart(axes, f"{label.capitalize()} history{note}", "step", label.replace("loss", "cost"))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
 
 
@@ -56,7 +56,7 @@ def draw_agreement(result: Result, axes: Axes) -> None:
         axes.legend(frameon=False, loc="upper left", fontsize=9)
     axes.ticklabel_format(useOffset=False, scilimits=(-3, 5))
     axes.xaxis.set_major_locator(MaxNLocator(5))
-    _label(axes, "Readings", "observed", "predicted")
+    label_chart(axes, "Readings", "observed", "predicted")
 
 
 def draw_residuals(result: Result, axes: Axes) -> None:
@@ -66,7 +66,7 @@ def draw_residuals(result: Result, axes: Axes) -> None:
     if "experiment" not in arrays:
         axes.axhspan(-2, 2, color="0.92")
         axes.plot(arrays["data/row"], residuals, ".", markersize=4)
-        _label(axes, "Residuals", "row", _RESIDUAL)
+        label_chart(axes, "Residuals", "row", _RESIDUAL)
         return
     names = arrays["experiment"].tolist()
     places = np.column_stack([arrays[f"data/{axis}"] for axis in "xyz" if f"data/{axis}" in arrays])
@@ -84,9 +84,9 @@ def draw_residuals(result: Result, axes: Axes) -> None:
     axes.set_yticks(shown, [names[number][:10] for number in shown], fontsize=8, parse_math=False)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     title = "Residuals" if count.all() else "Residuals (grey: none)"
-    _label(axes, title, "sensor, in order of first reading", "experiment")
+    label_chart(axes, title, "sensor, in order of first reading", "experiment")
 
 
-def _label(axes: Axes, title: str, level: str, upright: str) -> None:
+def label_chart(axes: Axes, title: str, level: str, upright: str) -> None:
     axes.set(xlabel=level, ylabel=upright)
-    axes.set_title(title, y=1.0, pad=14, fontsize=11)
+    axes.set_title(title, y=1.0, pad=14, fontsize=11, parse_math=False)

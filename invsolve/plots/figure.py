@@ -9,24 +9,32 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
 from invsolve.errors import InputError
 from invsolve.io.output import write_atomically
-from invsolve.problem.grid import Grid, lengths
+from invsolve.plots.names import draw_names
+from invsolve.plots.ticks import label_logarithms
+from invsolve.problem.grid import Grid, edges, is_graded, lengths, widths
 
 OUTSIDE, BLUE, ORANGE, GREEN = "0.75", "#0072B2", "#D55E00", "#009E73"
+SMALL_PRINT: dict[str, Any] = {"fontsize": 7.5, "color": "0.35"}
 _PANEL, _LEFT, _BAR, _ABOVE, _BELOW, _HEADLINE, _LEGEND = 3.4, 0.95, 1.15, 0.5, 0.62, 0.55, 0.35  # inches
 _THINNEST = 0.5  # the short side over the long one, for a section or a sliver that is stretched
 _NEAR = 0.15  # of the grid's length: marks farther than this from a slice are faint
 _LEGEND_ENTRY = 1.25  # inches
 _TICK_STEPS = 1, 2, 2.5, 5, 10
 _HEADLINE_POINTS, _LETTER = (9, 12), 0.0085  # a letter takes about that many inches for each point of its size
+_NOTE_POINTS, _NOTE_LINE = 11, 0.24  # the second in inches
 _FORMATS = ("png", "pdf", "svg", "jpg")
 
 
 class Marks(NamedTuple):
+    """`places` holds a column for each axis, and perhaps one of names."""
+
     label: str
     places: Mapping[str, np.ndarray]
     style: Mapping[str, Any]
@@ -57,6 +65,14 @@ def sequential(values: np.ndarray, name: str = "viridis") -> dict[str, Any]:
     return {"cmap": colormaps[name].with_extremes(bad=OUTSIDE), "vmin": low, "vmax": high}
 
 
+def logarithmic(values: np.ndarray) -> dict[str, Any]:
+    """A field that hardly varies gets a range that its labels can show."""
+    colours = sequential(values)
+    low, high = colours["vmin"], colours["vmax"]
+    margin = 1.01 if high < 1.01 * low else 1.0
+    return {"cmap": colours["cmap"], "norm": LogNorm(low / margin, high * margin)}
+
+
 def suited(values: np.ndarray) -> dict[str, Any]:
     """Diverging colours for a field that has both signs in earnest, and sequential ones otherwise."""
     colours = sequential(values)
@@ -65,27 +81,52 @@ def suited(values: np.ndarray) -> dict[str, Any]:
 
 
 def draw_figure(
-    grid: Any, headline: str, maps: Sequence[Map], charts: Sequence[Chart], path: Path, focus: Marks | None = None
+    grid: Any,
+    headline: str,
+    maps: Sequence[Map],
+    charts: Sequence[Chart],
+    path: Path,
+    focus: Marks | None = None,
+    notes: Sequence[str] = (),
 ) -> None:
-    """In 3D the slices pass through the first marks of `focus`, if there is one. Charts alone need no grid.
+    """The maps and then the charts, three to a row. Charts alone need no grid."""
+    panels = map_panels(grid, maps, focus) + list(charts)
+    is_square = len(panels) == 4 and bool(maps) and maps[0].values.ndim == 2
+    draw_page(grid, headline, wrapped(panels, 2 if is_square else 3), path, notes)
 
-    Sizes are worked out here: Matplotlib's layout engines would double the time that a figure takes.
-    """
+
+def map_panels(grid: Grid, maps: Sequence[Map], focus: Marks | None = None) -> list[Any]:
+    """In 3D each map is three slices, which pass through the first marks of `focus` if there is one."""
     cuts = _cuts(maps[0].values) if maps else []
     if focus is not None and len(cuts) > 1:
         cuts = _moved(cuts, grid, focus)
-    panels: list[Any] = [(field, cut) for field in maps for cut in cuts] + list(charts)
-    columns = min(len(panels), 2 if len(panels) == 4 and len(cuts) == 1 else 3)
-    rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
+    return [(field, cut) for field in maps for cut in cuts]
+
+
+def wrapped(items: Sequence[Any], columns: int) -> list[list[Any]]:
+    return [list(items[start : start + columns]) for start in range(0, len(items), columns)]
+
+
+def draw_page(grid: Any, headline: str, rows: Sequence[Sequence[Any]], path: Path, notes: Sequence[str] = ()) -> None:
+    """A panel is a chart, one of `map_panels`, or None for a gap. The `notes` go under the headline.
+
+    Sizes are worked out here: Matplotlib's layout engines would double the time that a figure takes.
+    """
+    slices = [panel for row in rows for panel in row if isinstance(panel, tuple)]
     heights = [max(_size(grid, panel)[1] for panel in row) for row in rows]
-    legend = {marks.label: marks for field in maps for marks in field.marks if marks.label}
+    legend = {marks.label: marks for field, _ in slices for marks in field.marks if marks.label}
     pitch = _LEFT + _PANEL + _BAR
-    across = int(columns * pitch / _LEGEND_ENTRY)
-    tall = _HEADLINE + sum(heights) + len(rows) * (_ABOVE + _BELOW) + _LEGEND * math.ceil(len(legend) / across)
-    page = np.array([columns * pitch, tall])
-    figure, top = Figure(figsize=tuple(page)), page[1] - _HEADLINE
+    wide = pitch * max(map(len, rows))
+    across = int(wide / _LEGEND_ENTRY)
+    lines = wrapped(notes, max(1, int(wide / (_LETTER * _NOTE_POINTS * (max(map(len, notes), default=0) + 2)))))
+    above = _HEADLINE + _NOTE_LINE * len(lines) + 0.1 * bool(lines)
+    tall = above + sum(heights) + len(rows) * (_ABOVE + _BELOW) + _LEGEND * math.ceil(len(legend) / across)
+    page = np.array([wide, tall])
+    figure, top = Figure(figsize=tuple(page)), tall - above
     for row, height in zip(rows, heights, strict=True):
         for column, panel in enumerate(row):
+            if panel is None:
+                continue
             size = np.array(_size(grid, panel))
             corner = np.array([column * pitch + _LEFT + (_PANEL - size[0]) / 2, top - _ABOVE - size[1]])
             axes = figure.add_axes((*corner / page, *size / page))
@@ -96,12 +137,15 @@ def draw_figure(
                 _draw_map(axes, grid, field, cut, size)
         top -= _ABOVE + height + _BELOW
     if legend:
-        handles = [figure.axes[0].plot([], [], linestyle="", **marks.style)[0] for marks in legend.values()]
-        if len(cuts) > 1:
-            figure.text(0.99, 0.15 / page[1], "faint marks lie off the slice", ha="right", fontsize=9, color="0.4")
+        handles = [Line2D([], [], linestyle="", **marks.style) for marks in legend.values()]
+        if len(grid.shape) == 3:
+            figure.text(0.99, 0.15 / tall, "faint marks lie off the slice", ha="right", fontsize=9, color="0.4")
         figure.legend(
             handles, legend, loc="lower center", ncols=across, frameon=False, columnspacing=1, handletextpad=0.2
         )
+    for number, line in enumerate(lines, 1):
+        level = 1 - (_HEADLINE + _NOTE_LINE * number) / tall
+        figure.text(0.5, level, "        ".join(line), ha="center", fontsize=_NOTE_POINTS, parse_math=False)
     _draw_headline(figure, headline)
     save_figure(figure, path)
 
@@ -117,6 +161,9 @@ def _draw_headline(figure: Figure, headline: str) -> None:
 
 def colour_bar(axes: Axes, image: Any, label: str, width: float = _PANEL) -> None:
     bar = axes.figure.colorbar(image, cax=axes.inset_axes((1 + 0.12 / width, 0, 0.15 / width, 1)), label=label)
+    if isinstance(image.norm, LogNorm):
+        label_logarithms(bar.ax.yaxis, *image.get_clim())
+        return
     formatter = cast(ScalarFormatter, bar.formatter)
     formatter.set_powerlimits((-2, 4))
     formatter.set_useOffset(False)
@@ -156,7 +203,7 @@ def _moved(cuts: list[_Cut], grid: Grid, marks: Marks) -> list[_Cut]:
 
 
 def _size(grid: Grid, panel: Any) -> tuple[float, float]:
-    if callable(panel):
+    if not isinstance(panel, tuple):
         return _PANEL, 0.8 * _PANEL
     _, cut = panel
     tall, wide = (lengths(grid)[axis] for axis in cut.shown)
@@ -167,21 +214,32 @@ def _size(grid: Grid, panel: Any) -> tuple[float, float]:
     return width, width * shape
 
 
-def _draw_marks(axes: Axes, grid: Grid, marks: Marks, cut: _Cut) -> None:
+def _draw_marks(axes: Axes, grid: Grid, marks: Marks, cut: _Cut) -> list[tuple[str, float, float]]:
+    """Returns the names of those on the slice, each with its place."""
     places = np.array([marks.places[axis] for axis in grid.axes])
     near = np.ones(places.shape[1], bool)
     if cut.axis is not None:
-        reach = max(_NEAR * lengths(grid)[cut.axis], grid.spacing[cut.axis] / 2)
+        reach = max(_NEAR * lengths(grid)[cut.axis], widths(grid)[cut.axis][cut.layer] / 2)
         near = np.abs(places[cut.axis] - grid.coordinates[cut.axis][cut.layer]) <= reach
     for chosen, alpha in ((~near, 0.3), (near, None)):
         if chosen.any():
             upright, level = np.unique(places[list(cut.shown)][:, chosen], axis=1)
             axes.plot(level, upright, linestyle="", clip_on=False, alpha=alpha, zorder=3, **marks.style)
+    if "name" not in marks.places:
+        return []
+    upright, level = places[list(cut.shown)][:, near].tolist()
+    return [entry for entry in zip(marks.places["name"][near].tolist(), level, upright, strict=True) if entry[0]]
 
 
-def _outer_edges(grid: Grid, axis: int) -> tuple[float, float]:
-    centres, half = grid.coordinates[axis], grid.spacing[axis] / 2
-    return centres[0] - half, centres[-1] + half
+def _draw_cells(axes: Axes, grid: Grid, values: np.ndarray, cut: _Cut, colours: Mapping[str, Any]) -> Any:
+    if is_graded(grid):
+        upright, level = (edges(grid)[axis] for axis in cut.shown)
+        return axes.pcolorfast(level, upright, values, **colours)
+    (bottom, top), (left, right) = (
+        grid.coordinates[a][[0, -1]] + grid.spacing[a] * np.array([-0.5, 0.5]) for a in cut.shown
+    )
+    extent = left, right, bottom, top
+    return axes.imshow(values, origin="lower", extent=extent, aspect="auto", interpolation="nearest", **colours)
 
 
 def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -> None:
@@ -190,11 +248,8 @@ def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -
     if cut.axis is not None:
         values = values.take(cut.layer, cut.axis)
         title += f", {grid.axes[cut.axis]} = {grid.coordinates[cut.axis][cut.layer]:.8g}"
-    (bottom, top), (left, right) = (_outer_edges(grid, axis) for axis in cut.shown)
-    extent = left, right, bottom, top
-    image = axes.imshow(values, origin="lower", extent=extent, aspect="auto", interpolation="nearest", **field.colours)
-    for marks in field.marks:
-        _draw_marks(axes, grid, marks, cut)
+    image = _draw_cells(axes, grid, values, cut, field.colours)
+    named = [entry for marks in field.marks for entry in _draw_marks(axes, grid, marks, cut)]
     stretch = size[1] / size[0] * lengths(grid)[cut.shown[1]] / lengths(grid)[cut.shown[0]]
     note = "" if abs(stretch - 1) < 0.01 else f" (stretched {stretch:.3g}×)"
     axes.set(xlim=getattr(grid, level), ylim=getattr(grid, upright), xlabel=level, ylabel=upright + note)
@@ -204,6 +259,8 @@ def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -
     label_inches = 0.1 * max(digits, 4) + 0.2
     axes.xaxis.set_major_locator(MaxNLocator(max(int(size[0] / label_inches), 1), steps=_TICK_STEPS))
     axes.yaxis.set_major_locator(MaxNLocator(max(int(2 * size[1]), 2), steps=_TICK_STEPS))
+    if named and (unnamed := draw_names(axes, named)):
+        axes.text(1, 1.015, f"no room for {unnamed:,} names", transform=axes.transAxes, ha="right", **SMALL_PRINT)
     if field.label is not None:
         colour_bar(axes, image, field.label, size[0])
     if field.finish is not None:

@@ -8,6 +8,7 @@ import numpy as np
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
 from invsolve.plots.charts import draw_agreement
+from invsolve.plots.fields import known_maps
 from invsolve.plots.figure import Map, about_zero, draw_figure, sequential, suited
 from invsolve.plots.recovery import solution_map
 
@@ -20,6 +21,7 @@ def plot(result: Result, path: Path) -> None:
     for name, values, colours in (("ln κ", np.log(arrays["coefficient"]), sequential), ("f", arrays["source"], suited)):
         if np.nanmin(values) < np.nanmax(values):
             maps.append(Map(name, name, values, colours(values)))
+    maps += known_maps(result, ("storage", "leakance"))
     if "rms" in result.summary and arrays["data/observed"].ndim == 1:
         charts.append(partial(draw_agreement, result))
     elif "rms" in result.summary:

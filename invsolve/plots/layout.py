@@ -39,7 +39,8 @@ def plot_layout(problem: Problem, path: Path) -> None:
     if np.ndim(kappa):
         logarithm = np.log(np.where(active, kappa, np.nan))
         maps.append(Map("ln κ", "ln κ", logarithm, sequential(logarithm)))
-    for name, given in (("f", source), ("Observed u", observed)):
+    others = {"Storage S": problem.equation.storage, "Leakance c": problem.equation.leakance}
+    for name, given in {"f": source, **others, "Observed u": observed}.items():
         if isinstance(given, np.ndarray) and given.ndim:
             values = np.where(active, given, np.nan)
             title = f"{name} (grey: none)" if np.isnan(values[active]).any() else name

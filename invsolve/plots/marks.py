@@ -31,8 +31,11 @@ def marks_of(fixed: Table, leaks: Table, wells: Table, readings: Table) -> list[
             axes = [axis for axis in "xyz" if axis in table]
             ends = [[table[axis + suffix] for axis in axes] for suffix in ("", "_ref") if f"x{suffix}" in table]
             places: np.ndarray = np.concatenate(ends, axis=1)
-            places = np.unique(places[:, ~np.isnan(places[0])], axis=1)
-            found.append(Marks(label, dict(zip(axes, places, strict=True)), style))
+            blank = np.full(len(table["x"]), "")
+            names = np.concatenate([table.get("name", blank), blank][: len(ends)])  # a reference point has none
+            is_given = ~np.isnan(places[0])
+            places, first = np.unique(places[:, is_given], axis=1, return_index=True)
+            found.append(Marks(label, dict(zip(axes, places, strict=True)) | {"name": names[is_given][first]}, style))
     return found
 
 
@@ -42,6 +45,6 @@ def stored_marks(result: Result, experiment: str | None = None) -> list[Marks]:
     if experiment is not None and wells and "experiment" in wells:
         running = np.isin(wells["experiment"], (experiment, ""))
         wells = {name: values[running] for name, values in wells.items()}
-    names = [axis + suffix for axis in "xyz" for suffix in ("", "_ref")]
+    names = [axis + suffix for axis in "xyz" for suffix in ("", "_ref")] + ["name"]
     readings = {name: result.arrays[f"data/{name}"] for name in names if f"data/{name}" in result.arrays}
     return marks_of(fixed, leaks, wells, readings)

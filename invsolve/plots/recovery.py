@@ -7,33 +7,43 @@ from typing import Any
 
 import numpy as np
 
+from invsolve.io.estimates import term
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
 from invsolve.plots.charts import draw_agreement, draw_history, draw_residuals
+from invsolve.plots.fields import describe_estimates, unknown_fields, unknown_maps
 from invsolve.plots.figure import Map, Marks, about_zero, draw_figure, sequential, suited
 from invsolve.plots.marks import stored_marks
 from invsolve.problem.checks import describe_shape
 
 
 def plot(result: Result, path: Path) -> None:
-    arrays, name, marks = result.arrays, name_of_theta(result), stored_marks(result)
-    theta, truth, observed = result.theta, arrays.get("theta_true"), arrays["data/observed"]
-    # Zero is no special value of ln κ.
-    colours = suited if name == "f" else sequential
-    maps = estimate_maps(result, name, theta, truth, colours, marks)
-    if (std := arrays.get("theta_std")) is not None:
-        maps.append(Map("Posterior standard deviation", f"std of {name}", std, sequential(std, "magma"), marks))
+    arrays, observed = result.arrays, result.arrays["data/observed"]
+    maps = _theta_maps(result) + unknown_maps(result, without=[result.settings["unknown"]])
     charts: list[Any] = [draw_history]
     if observed.ndim == 1:
         charts = [draw_agreement, draw_residuals, *charts]
-        if theta.ndim == 2:
+        if "z" not in arrays:
             maps.append(solution_map(result))
     else:
         residual = (arrays["data/predicted"] - observed) / arrays["data/sigma"]
         title = "Observed u (grey: none)" if np.isnan(observed).any() else "Observed u"
         maps.append(Map(title, "u", observed, suited(observed)))
         maps.append(Map("Data residual", "(predicted − observed) / σ", residual, about_zero(residual)))
-    draw_figure(stored_grid(result), _headline(result), maps, [partial(chart, result) for chart in charts], path)
+    charts, notes = [partial(chart, result) for chart in charts], describe_estimates(result.summary)
+    draw_figure(stored_grid(result), _headline(result), maps, charts, path, notes=notes)
+
+
+def _theta_maps(result: Result) -> list[Map]:
+    if result.settings["unknown"] not in unknown_fields(result):
+        return []
+    arrays, name, marks = result.arrays, name_of_theta(result), stored_marks(result)
+    # Zero is no special value of ln κ.
+    colours = suited if name == "f" else sequential
+    maps = estimate_maps(result, name, result.theta, arrays.get("theta_true"), colours, marks)
+    if (std := arrays.get("theta_std")) is not None:
+        maps.append(Map("Posterior standard deviation", f"std of {name}", std, sequential(std, "magma"), marks))
+    return maps
 
 
 def estimate_maps(
@@ -55,7 +65,8 @@ def describe_effort(result: Result) -> str:
 
 
 def name_of_theta(result: Result) -> str:
-    return "f" if result.summary["unknown"] == "source" else "ln κ"
+    _, symbol = term(result.summary, result.summary["unknown"])
+    return symbol if symbol == "f" else f"ln {symbol}"
 
 
 def solution_map(result: Result, number: int = 0) -> Map:
@@ -63,6 +74,8 @@ def solution_map(result: Result, number: int = 0) -> Map:
     if "experiment" in result.arrays:
         name = str(result.arrays["experiment"][number])
         u, title = u[number], f"u in {name[:20]}"
+    if "data/time" in result.arrays:
+        title += ", at the end"
     return Map(title, "u", u, suited(u), stored_marks(result, name))
 
 

@@ -1,6 +1,7 @@
 import base64
 import csv
 import hashlib
+import itertools
 from dataclasses import asdict, replace
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -169,3 +170,47 @@ def test_the_command_exports_but_never_over_an_input(tmp_path, write, capsys):
     assert capsys.readouterr().err.count("would be lost") == 3
     assert (saved.read_bytes(), heads.read_text()) == (before, "the readings")
     assert main([*inspect, "--field", "u"]) == 2
+
+
+EDGES = {"x": [5e5, 500008, 500012, 500013], "y": [0.0, 1, 4], "z": [-7.0, -1, 0]}
+
+
+@pytest.fixture
+def graded():
+    return result_on(Grid(**{f"{axis}_edges": values for axis, values in EDGES.items()}))
+
+
+def test_netcdf_bounds_each_graded_cell(tmp_path, graded):
+    export_result(graded, tmp_path / "out.nc")
+    with xarray.open_dataset(tmp_path / "out.nc", engine="scipy") as found:
+        for axis, edges in EDGES.items():
+            assert found[found[axis].bounds].values.tolist() == list(map(list, itertools.pairwise(edges)))
+        assert found.x.values.tolist() == [500004, 500010, 500012.5]
+
+
+def test_vtk_has_the_edges_of_a_graded_grid(tmp_path, graded):
+    export_result(graded, tmp_path / "out.vtk")
+    export_result(graded, tmp_path / "out.vtr")
+    legacy, piece = (tmp_path / "out.vtk").read_bytes(), ElementTree.parse(tmp_path / "out.vtr").find("*/Piece")
+    assert b"DATASET RECTILINEAR_GRID\nDIMENSIONS 4 3 3\n" in legacy and piece.get("Extent") == "0 3 0 2 0 2"
+    for (axis, edges), item in zip(EDGES.items(), piece.find("Coordinates"), strict=True):
+        _, rest = legacy.split(f"{axis.upper()}_COORDINATES {len(edges)} double\n".encode())
+        assert np.frombuffer(rest, ">f8", len(edges)).tolist() == edges
+        assert np.frombuffer(base64.b64decode(item.text)[8:], "<f8").tolist() == edges
+
+
+@pytest.mark.parametrize("name", ["out.asc", "out.vti"])
+def test_formats_of_equal_cells_refuse_a_graded_grid(tmp_path, name):
+    with pytest.raises(InputError, match=r"graded: export it to .*\.nc"):
+        export_result(result_on(Grid(x_edges=EDGES["x"], y_edges=EDGES["y"])), tmp_path / name)
+
+
+def test_estimates_go_to_csv_and_netcdf(tmp_path):
+    result = result_on(FLAT)
+    result.summary["estimates"] = {"skin": {"value": 5.5, "low": None, "high": None}}
+    result.summary["zones"] = {"storage": {"7": {"value": 0.25, "low": 0.125, "high": 0.5}}}
+    export_result(result, tmp_path / "out.csv", "estimates")
+    assert (tmp_path / "out.csv").read_text() == "name,zone,value,low,high\nskin,,5.5,,\nstorage,7,0.25,0.125,0.5\n"
+    export_result(result, tmp_path / "out.nc")
+    with xarray.open_dataset(tmp_path / "out.nc", engine="scipy") as found:
+        assert (found.estimate_name.values.tolist(), found.estimate_high[1]) == (["skin", "storage"], 0.5)

@@ -17,13 +17,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::invsolve.InvsolveWarning")
 MARKUP = r"$\nosuch{$"
 
 
-@pytest.fixture
-def drawn(monkeypatch):
-    figures = []
-    monkeypatch.setattr(drawing, "save_figure", lambda figure, _: figures.append(figure))
-    return figures
-
-
 def panels(figure):
     """Their titles, once they are seen to stay apart and on the page."""
     renderer = FigureCanvasAgg(figure).get_renderer()
@@ -83,3 +76,29 @@ def test_slices_pass_through_the_marks_in_focus(drawn):
     marks = drawing.Marks("new", places, {"marker": "*"})
     drawing.draw_figure(grid, "Plan", [drawing.Map("θ", None, np.zeros(grid.shape), {}, [marks])], [], None, marks)
     assert panels(drawn[0]) == ["θ, z = 2.5", "θ, z = 0.5", "θ, y = 8.5"]
+
+
+@pytest.mark.parametrize("depths", [None, [-9, -2, -1, 0]])
+def test_graded_cells_are_drawn_where_they_lie(depths, drawn):
+    x, y = 5e5 + np.array([0, 60, 90, 100]), 54e5 + np.array([0, 5, 15, 30, 50])
+    grid = Grid(x_edges=x, y_edges=y, z_edges=depths)
+    values = np.broadcast_to(np.arange(12.0).reshape(4, 3), grid.shape)
+    drawing.draw_figure(grid, "Graded", [drawing.Map("f", "f", values, {"cmap": "gray"})], [], None)
+    canvas, axes = FigureCanvasAgg(drawn[0]), drawn[0].axes[0]
+    canvas.draw()
+    pixels = np.asarray(canvas.buffer_rgba())[::-1, :, 0]
+    assert axes.bbox.width / axes.bbox.height == pytest.approx(2)
+    for row, column in np.ndindex(4, 3):
+        for corner in ((x[column] + 1, y[row] + 1), (x[column + 1] - 1, y[row + 1] - 1)):
+            across, up = axes.transData.transform(corner).astype(int)
+            assert pixels[up, across] == pytest.approx(255 * (3 * row + column) / 11, abs=2)
+
+
+def test_many_names_are_thinned_and_counted(drawn):
+    places = dict(zip("xy", np.random.default_rng(0).random((2, 300)), strict=True))
+    marks = drawing.Marks("sensors", places | {"name": np.array([f"Piezometer north {n}" for n in range(300)])}, {})
+    drawing.draw_figure(Grid(nx=2, ny=2), "Names", [drawing.Map("θ", None, np.eye(2), {}, [marks])], [], None)
+    *names, note = drawn[0].axes[0].texts
+    boxes = [name.get_window_extent(FigureCanvasAgg(drawn[0]).get_renderer()) for name in names]
+    assert len(names) > 10 and not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+    assert note.get_text() == f"no room for {300 - len(names)} names" and names[0].get_text() == "Piezom…north 0"

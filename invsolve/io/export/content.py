@@ -1,4 +1,4 @@
-"""What of a result is exported: its grid, the fields on it, and the point readings."""
+"""What of a result is exported: its grid, the fields on it, the point readings and the estimates of single numbers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from invsolve.errors import InputError
+from invsolve.io.estimates import Interval, intervals
 from invsolve.io.hdf5 import as_text
 from invsolve.io.inputs import listed, quoted
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
 from invsolve.problem.grid import Grid
 
-READINGS = "readings"
+_TABLES = {"readings": "point readings", "estimates": "estimates of single numbers"}
 _READING_AXES = (("reading",), ("data/reading",))
-_FIRST = ("theta", "u", "experiment", "x", "y", "z", "x_ref", "y_ref", "z_ref", "observed", "predicted")
+_FIRST = ("theta", "u", "experiment", "name", "x", "y", "z", "x_ref", "y_ref", "z_ref", "time", "observed", "predicted")
 
 
 class Field(NamedTuple):
@@ -29,21 +30,21 @@ class Content:
     grid: Grid
     title: str
     fields: Mapping[str, Field]
-    readings: Mapping[str, np.ndarray]
+    tables: Mapping[str, Mapping[str, np.ndarray]]  # those of _TABLES that it has
 
 
 def select(result: Result, name: str | None) -> Content:
     content = _whole(result)
     if name is None:
         return content
-    if name == READINGS:
-        if not content.readings:
-            raise InputError(f"this result has no point readings: export one of {listed(content.fields)}")
-        return replace(content, fields={})
+    if name in _TABLES:
+        if name not in content.tables:
+            raise InputError(f"this result has no {_TABLES[name]}: export one of {listed(content.fields)}")
+        return replace(content, fields={}, tables={name: content.tables[name]})
     array, colon, label = name.partition(":")
     array = _plain(array)
     if array not in content.fields:
-        choices = [*content.fields, *([READINGS] if content.readings else [])]
+        choices = [*content.fields, *content.tables]
         raise InputError(f"this result has no field {quoted(array)}: choose one of {listed(choices)}")
     field = content.fields[array]
     if colon:
@@ -51,13 +52,14 @@ def select(result: Result, name: str | None) -> Content:
             remedy = f"choose one of {listed(field.labels)}" if field.axis else f"ask for {array} alone"
             raise InputError(f"{array} has no {field.axis or 'part'} {quoted(label)}: {remedy}")
         field = Field(field.values[field.labels.index(label)])
-    return replace(content, fields={array: field}, readings={})
+    return replace(content, fields={array: field}, tables={})
 
 
 def layers(content: Content) -> dict[str, np.ndarray]:
     """One array on the grid for each field, experiment and sample, under a name that is printable and its own."""
     if not content.fields:
-        raise InputError("this format holds fields on the grid, not point readings: export those to .csv or .nc")
+        (table,) = content.tables
+        raise InputError(f"this format holds fields on the grid, not {_TABLES[table]}: export those to .csv or .nc")
     found = {name: field.values for name, field in content.fields.items() if field.axis is None}
     for name, field in content.fields.items():
         for label, values in zip(field.labels, field.values, strict=False):
@@ -84,7 +86,7 @@ def _whole(result: Result) -> Content:
         values, axes = np.asarray(result.arrays[name]), tuple(axes)
         if axes in _READING_AXES and name.startswith("data/") and (name,) != axes:
             readings[_plain(name.removeprefix("data/"))] = values if values.dtype.kind in "fiub" else as_text(values)
-        elif grid and grid.axes in (axes, axes[1:]) and not name.startswith("problem/"):
+        elif grid and grid.axes in (axes, axes[1:]) and not name.startswith(("problem/", "far/")):
             if values.shape[-len(grid.shape) :] != grid.shape:
                 raise InputError(f"this result is damaged, as {name} does not have its grid's shape: compute it again")
             field = Field(values.astype(float))
@@ -95,7 +97,13 @@ def _whole(result: Result) -> Content:
     if grid is None or not found:
         model = result.summary.get("model", "this")
         raise InputError(f"a result of the {model} model has no fields on a grid to export: see inspect --json")
-    return Content(grid, str(result.settings.get("title") or ""), found, readings)
+    tables = {name: table for name, table in (("readings", readings), ("estimates", _estimates(result))) if table}
+    return Content(grid, str(result.settings.get("title") or ""), found, tables)
+
+
+def _estimates(result: Result) -> dict[str, np.ndarray]:
+    columns = zip(Interval._fields, zip(*intervals(result.summary), strict=True), strict=False)
+    return {key: np.array(values, str if key in ("name", "zone") else float) for key, values in columns}
 
 
 def _rank(name: str) -> int:

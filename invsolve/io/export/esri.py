@@ -7,12 +7,15 @@ import numpy as np
 from invsolve.errors import InputError, warn
 from invsolve.io.export.content import Content, layers
 from invsolve.io.inputs import listed
+from invsolve.problem.grid import is_graded
 
 
 def as_esri(content: Content) -> bytes:
     grid = content.grid
     if grid.nz not in (None, 1):
         raise InputError("an ESRI ASCII grid is 2D, and this result is 3D: export it to .nc, .vtk or .csv")
+    if is_graded(grid):
+        raise InputError("an ESRI ASCII grid has equal cells, and this grid is graded: export it to .nc, .vtk or .csv")
     values = _one_field(content).reshape(grid.ny, grid.nx)
     dy, dx = grid.spacing[-2:]
     inset = 0.5 if grid.centering == "node" else 0.0  # the cell around a node stops short of the side

@@ -7,8 +7,10 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.io.export.content import Content
+from invsolve.problem.grid import edges, is_graded
 
 _LARGEST_VARIABLE = 2**31 - 4  # bytes
+_TABLES = {"readings": ("data", "reading"), "estimates": ("estimate", "estimate")}  # each one's prefix and dimension
 
 
 def as_netcdf(content: Content) -> bytes:
@@ -19,18 +21,23 @@ def as_netcdf(content: Content) -> bytes:
         file.Conventions = "CF-1.8"
         if content.title:
             file.title = content.title.encode(errors="replace")
-        for axis, centres in zip(grid.axes, grid.coordinates, strict=True):
+        for number, (axis, centres) in enumerate(zip(grid.axes, grid.coordinates, strict=True)):
             scale = _add(file, axis, (axis,), centres)
             scale.axis = axis.upper()
             if axis != "z":
                 scale.standard_name = f"projection_{axis}_coordinate"  # GDAL places the raster by this
+            if is_graded(grid):
+                faces, scale.bounds = edges(grid)[number], f"{axis}_bounds"
+                _add(file, f"{axis}_bounds", (axis, "bound"), np.column_stack([faces[:-1], faces[1:]]))
         for name, (values, leading, labels) in content.fields.items():
             if leading and leading not in file.variables:
                 ticks = np.arange(len(labels)) if _counts(leading, labels) else np.array(labels)
                 _add(file, leading, (leading,), ticks)
             _add(file, name, (leading, *grid.axes) if leading else grid.axes, values)._FillValue = np.float64(np.nan)
-        for name, values in content.readings.items():
-            _add(file, f"data_{name}", ("reading",), values)
+        for table, columns in content.tables.items():
+            prefix, dimension = _TABLES[table]
+            for name, values in columns.items():
+                _add(file, f"{prefix}_{name}", (dimension,), values)
         file.flush()
         return image.getvalue()
 

@@ -1,4 +1,4 @@
-"""CSV: one row for each point of the grid, or for each reading."""
+"""CSV: one row for each point of the grid, or for each reading or estimate."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ _ROWS_AT_ONCE = 65536
 
 def as_csv(content: Content) -> bytes:
     if not content.fields:
-        return table_as_csv(content.readings)
+        return table_as_csv(*content.tables.values())
     grid = content.grid
     meshes = dict(zip(grid.axes, np.meshgrid(*grid.coordinates, indexing="ij"), strict=True))
     columns = {axis: meshes[axis] for axis in reversed(grid.axes)} | layers(content)

@@ -1,0 +1,160 @@
+"""The charts of a pumping test: a few series against log time, and their logarithmic derivative."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from invsolve.plots.charts import label_chart
+from invsolve.plots.figure import SMALL_PRINT
+from invsolve.plots.names import abridged, draw_names
+from invsolve.plots.series import Series, log_derivative, periods
+from invsolve.plots.ticks import label_logarithms
+
+_MOST_ENTRIES = 10  # of a legend
+_DENSE = 150  # readings in a series: more are drawn small and pale, so that the line shows
+_DECADES = 3  # of the derivative, below its largest value
+_SINCE_CHANGE = "time since the rate last changed"
+
+
+class Group(NamedTuple):
+    """The series that share a panel, all of one test. `quantity` is what was read."""
+
+    title: str
+    quantity: str
+    series: Sequence[Series]
+    colours: Sequence[Any]
+
+    @property
+    def has_changes(self) -> bool:
+        return any(number for series in self.series for number, _ in periods(series))
+
+
+def draw_readings(group: Group, axes: Axes) -> None:
+    """The whole test. Readings from before it have no logarithm, and stand at the left edge."""
+    earlier = 0
+    for series, colour in zip(group.series, group.colours, strict=True):
+        later = series.time > 0
+        curves = np.array([series.time, series.observed, series.predicted])
+        _draw(axes, series, colour, [curves[:, later]])
+        if (odd := series.is_outlier & later).any():
+            axes.plot(*curves[:2, odd], "x", color="black", markersize=6)
+        if not later.all():
+            values = np.where(np.isnan(series.observed), series.predicted, series.observed)[~later]
+            edge = {"transform": axes.get_yaxis_transform(), "clip_on": False, "rasterized": True}
+            axes.plot(np.zeros(len(values)), values, "<", color=colour, markersize=5, **edge)
+            earlier += len(values)
+    times = np.concatenate([series.time for series in group.series])
+    _time_axis(axes, times)
+    changes = group.series[0].schedule.times[1:]
+    axes.vlines(changes, 0, 1, "0.4", ":", linewidth=1, transform=axes.get_xaxis_transform())
+    notes = [f"◀ {earlier:,} from before the start"] * bool(earlier) + ["dotted: rate changes"] * group.has_changes
+    notes += ["× suspected outlier"] * any(series.is_outlier.any() for series in group.series)
+    _finish(axes, group.title, "time since pumping began", group.quantity, notes)
+    _draw_legend(axes, group)
+
+
+def draw_later_periods(group: Group, axes: Axes) -> None:
+    """Steps and recovery, which the logarithm of the whole time squeezes together."""
+    (starts, changes), times = group.series[0].schedule, []
+    beginnings: dict[int, np.ndarray] = {}  # of each period's curve in the nearest well
+    for series, colour in zip(group.series, group.colours, strict=True):
+        curves = np.array([series.time, series.observed, series.predicted])
+        parts = {number: curves[:, rows] - [[starts[number]], [0], [0]] for number, rows in periods(series) if number}
+        _draw(axes, series, colour, list(parts.values()))
+        times += [part[0] for part in parts.values()]
+        beginnings = {number: part[[0, 2], 0] for number, part in parts.items()} | beginnings
+    _time_axis(axes, np.concatenate(times))
+    is_off = np.abs(changes.cumsum()) < 1e-9 * np.abs(changes).max()
+    title = "Recovery" if is_off[list(beginnings)].all() else "After each change of rate"
+    _finish(axes, title, _SINCE_CHANGE, group.quantity)
+    if len(beginnings) > 1:
+        named = [("off" if is_off[number] else f"step {number + 1}", *place) for number, place in beginnings.items()]
+        draw_names(axes, named)
+
+
+def draw_derivative(group: Group, axes: Axes) -> None:
+    shown = [np.empty((3, 0))]
+    for series, colour in zip(group.series, group.colours, strict=True):
+        parts = {number: log_derivative(series, number, rows) for number, rows in periods(series)}
+        # Levels fall as drawdowns rise, and injection turns both over.
+        sign = -1 if sum(np.nansum(part[2]) for part in parts.values()) < 0 else 1
+        parts = {number: part * [[1], [sign], [sign]] for number, part in parts.items()}
+        _draw(axes, series, colour, [part for number, part in parts.items() if not number])
+        _draw(axes, series, colour, [part for number, part in parts.items() if number], marker="^")
+        shown += parts.values()
+    time, observed, _ = curves = np.hstack(shown)
+    values = curves[1:][curves[1:] > 0]
+    least, most = (values.min(), values.max()) if values.size else (1.0, 1.0)
+    margin = max(1.5, np.sqrt(10 * least / most))  # a decade at least, or noise would look like a trend
+    low, high = max(least / margin, most / 10**_DECADES), most * margin
+    axes.set_ylim(low, high)
+    axes.set_yscale("log", nonpositive="mask")
+    label_logarithms(axes.yaxis, low, high)
+    _time_axis(axes, time)
+    notes = ["▲ after a change"] * group.has_changes + ["too few readings, or no change"] * (not values.size)
+    if below := np.sum(observed < low):
+        notes.append(f"{below:,} below the axis")
+    level = _SINCE_CHANGE if group.has_changes else "time since pumping began"
+    against = " superposed ln t" if group.has_changes else " ln t"
+    _finish(axes, "Logarithmic derivative", level, f"d {group.quantity} / d{against}", notes)
+
+
+def _draw(axes: Axes, series: Series, colour: Any, parts: Sequence[np.ndarray], marker: str = "o") -> None:
+    """Each part holds times, readings and the model's values. The line breaks between parts."""
+    if not parts:
+        return
+    time, observed, predicted = np.hstack([np.column_stack([part, np.full(3, np.nan)]) for part in parts])
+    points: dict[str, Any] = {"markersize": 3.5, "markeredgewidth": 0.8, "alpha": 0.8}
+    if max(part.shape[1] for part in parts) > _DENSE:
+        points = {"markersize": 2, "markeredgewidth": 0, "rasterized": True}
+        points["markerfacecolor"] = 0.6 + 0.4 * np.array(colour[:3])
+    elif series.is_held_out:
+        points["markerfacecolor"] = "none"
+    line: dict[str, Any] = {"linewidth": 1.2, "linestyle": "--" if series.is_held_out else "-", "zorder": 3}
+    if min(part.shape[1] for part in parts) == 1:  # a line needs two points
+        line["marker"] = "_"
+    axes.add_line(Line2D(time, observed, color=colour, linestyle="", marker=marker, **points))
+    axes.add_line(Line2D(time, predicted, color=colour, **line))
+
+
+def _time_axis(axes: Axes, times: np.ndarray) -> None:
+    times = times[times > 0]
+    low, high = (times.min() / 1.3, times.max() * 1.3) if times.size else (1.0, 10.0)
+    axes.set_xlim(low, high)
+    axes.set_xscale("log")
+    label_logarithms(axes.xaxis, low, high)
+
+
+def _finish(axes: Axes, title: str, level: str, upright: str, notes: Sequence[str] = ()) -> None:
+    if axes.get_yscale() == "linear":
+        axes.autoscale_view(scalex=False)
+        axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-5, 6))
+        axes.locator_params(axis="y", nbins=6)
+    axes.grid(color="0.92")
+    axes.set_axisbelow(True)
+    label_chart(axes, title, level, upright)
+    if notes:
+        axes.text(1, 1.015, "; ".join(notes), transform=axes.transAxes, ha="right", **SMALL_PRINT)
+
+
+def _draw_legend(axes: Axes, group: Group) -> None:
+    count = len(group.series)
+    chosen = np.linspace(0, count - 1, min(count, _MOST_ENTRIES)).round().astype(int)
+    handles = [Line2D([], [], color=group.colours[number], linewidth=3) for number in chosen]
+    title = "well (distance)" + (f"\n{len(chosen)} of {count}" if len(chosen) < count else "")
+    tight: dict[str, Any] = {"handlelength": 0.7, "handletextpad": 0.5, "borderaxespad": 0.2, "borderpad": 0.2}
+    labels = [_entry(group.series[number]) for number in chosen]
+    style: dict[str, Any] = {"fontsize": 8, "title_fontsize": 8, "frameon": False, "alignment": "left"}
+    legend = axes.legend(handles, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1), **style, **tight)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
+def _entry(series: Series) -> str:
+    name = abridged(series.name, 13) or abridged(", ".join(f"{value:.7g}" for value in series.place), 15)
+    distance = "in it" if series.is_in_well else f"{float(f'{series.distance:.3g}'):g}"
+    gap = " " if len(name) + len(distance) < 11 else "\n"
+    return f"{name}{gap}({distance})" if np.isfinite(series.distance) else name
