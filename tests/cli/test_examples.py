@@ -30,7 +30,7 @@ def test_the_tutorial_runs_and_finds_both_lenses(command):
     assert Path("site.png").exists() and np.corrcoef(theta.ravel(), np.load(data / "truth.npy").ravel())[0, 1] > 0.9
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("problems/*.toml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [ROOT / f"problems/{name}.toml" for name in NOISE], ids=lambda path: path.stem)
 def test_an_example_draws_no_warning_and_its_truth_explains_its_data(path):
     """The data comes from a finer grid, so the truth misses it by somewhat more than the noise."""
     problem = load_problem(path)
