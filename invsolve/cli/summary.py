@@ -1,6 +1,7 @@
 """A result's summary, for people."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +87,7 @@ def _meaning(summary: Summary) -> Lines:
 def _unknowns(summary: Summary) -> str:
     """Such as "coefficient, storage and skin"."""
     groups = (summary.get(key, {}) for key in ("priors", "zones", "estimates"))
-    *others, last = dict.fromkeys([summary["unknown"], *(name for group in groups for name in group)])
+    *others, last = filter(None, dict.fromkeys([summary["unknown"], *chain(*groups)]))
     return f"{', '.join(others)} and {last}" if others else last
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-FIELDS = ("coefficient", "source", "storage", "leakance")
 _SYMBOLS = {"coefficient": "κ", "source": "f", "storage": "S", "leakance": "c"}
 _IN_AN_AQUIFER = {
     2: {"coefficient": ("transmissivity", "T"), "storage": ("storativity", "S")},

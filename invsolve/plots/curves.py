@@ -43,7 +43,7 @@ def draw_readings(group: Group, axes: Axes) -> None:
             axes.plot(*curves[:2, odd], "x", color="black", markersize=6)
         if not later.all():
             values = np.where(np.isnan(series.observed), series.predicted, series.observed)[~later]
-            edge = {"transform": axes.get_yaxis_transform(), "clip_on": False, "rasterized": True}
+            edge: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "clip_on": False, "rasterized": True}
             axes.plot(np.zeros(len(values)), values, "<", color=colour, markersize=5, **edge)
             earlier += len(values)
     times = np.concatenate([series.time for series in group.series])
@@ -71,7 +71,7 @@ def draw_later_periods(group: Group, axes: Axes) -> None:
     title = "Recovery" if is_off[list(beginnings)].all() else "After each change of rate"
     _finish(axes, title, _SINCE_CHANGE, group.quantity)
     if len(beginnings) > 1:
-        named = [("off" if is_off[number] else f"step {number + 1}", *place) for number, place in beginnings.items()]
+        named = [("off" if is_off[number] else f"step {number + 1}", t, s) for number, (t, s) in beginnings.items()]
         draw_names(axes, named)
 
 

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from invsolve.io.estimates import FIELDS, describe_interval, intervals, term
+from invsolve.io.estimates import describe_interval, intervals, term
 from invsolve.io.result import Result
 from invsolve.plots.figure import Map, logarithmic, sequential, suited
 from invsolve.plots.marks import stored_marks
+from invsolve.problem.equation import FIELDS
 
 _MOST_ESTIMATES = 12
 
 
 def unknown_fields(result: Result) -> list[str]:
     """Those that are more than one number."""
-    names = result.settings.get("unknowns") or [result.settings["unknown"]]
+    names = result.settings.get("unknowns") or [result.summary["unknown"]]
     return [name for name in FIELDS if name in names and name not in result.summary.get("estimates", {})]
 
 
@@ -24,7 +25,7 @@ def unknown_maps(result: Result, without: Collection[str] = ()) -> list[Map]:
     maps = []
     for name in (name for name in unknown_fields(result) if name not in without):
         maps.append(estimate := _field_map(result, name))
-        std = result.arrays.get("theta_std" if name == result.settings["unknown"] else f"{name}_std")
+        std = result.arrays.get("theta_std" if name == result.summary["unknown"] else f"{name}_std")
         if std is not None:
             label = f"std of {estimate.label}" if name == "source" else f"std of ln {estimate.label}"
             maps.append(Map(f"Uncertainty of {estimate.label}", label, std, sequential(std, "magma"), estimate.marks))

@@ -232,13 +232,10 @@ def _draw_marks(axes: Axes, grid: Grid, marks: Marks, cut: _Cut) -> list[tuple[s
 
 
 def _draw_cells(axes: Axes, grid: Grid, values: np.ndarray, cut: _Cut, colours: Mapping[str, Any]) -> Any:
+    upright, level = (edges(grid)[axis] for axis in cut.shown)
     if is_graded(grid):
-        upright, level = (edges(grid)[axis] for axis in cut.shown)
         return axes.pcolorfast(level, upright, values, **colours)
-    (bottom, top), (left, right) = (
-        grid.coordinates[a][[0, -1]] + grid.spacing[a] * np.array([-0.5, 0.5]) for a in cut.shown
-    )
-    extent = left, right, bottom, top
+    extent = level[0], level[-1], upright[0], upright[-1]
     return axes.imshow(values, origin="lower", extent=extent, aspect="auto", interpolation="nearest", **colours)
 
 

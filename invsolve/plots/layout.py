@@ -8,7 +8,7 @@ from matplotlib.colors import ListedColormap
 
 from invsolve.plots.figure import OUTSIDE, Map, Marks, draw_figure, sequential, suited
 from invsolve.plots.marks import marks_of
-from invsolve.problem.boundary import Side, describe_side, sides
+from invsolve.problem.boundary import Side, describe_side, stated_sides
 from invsolve.problem.equation import table
 from invsolve.problem.grid import active_cells
 from invsolve.problem.problem import Problem, observed_field, points_of
@@ -19,7 +19,7 @@ _INKS, _NO_FLOW = ("C0", "C1", "C2", "C4", "C6", "C9"), "no flow"
 
 def plot_layout(problem: Problem, path: Path) -> None:
     grid, active = problem.grid, active_cells(problem.grid)
-    ends = dict(zip(grid.axes, sides(problem.boundary, grid.axes), strict=True))
+    ends = dict(zip(grid.axes, stated_sides(problem.boundary, grid.axes), strict=True))
 
     conditions = dict.fromkeys(_condition(side) for pair in reversed(ends.values()) for side in pair)
     inks = dict(zip((text for text in conditions if text != _NO_FLOW), _INKS, strict=False)) | {_NO_FLOW: "0.3"}
@@ -49,4 +49,4 @@ def plot_layout(problem: Problem, path: Path) -> None:
 
 
 def _condition(side: Side) -> str:
-    return _NO_FLOW if side.flux == 0 else describe_side(side).replace("value", "u =")
+    return _NO_FLOW if side.flux == 0 else describe_side(side).replace("value", "u =").replace("far", "far, u →")

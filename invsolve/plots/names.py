@@ -1,6 +1,7 @@
 """Names beside the marks of a panel, as many as fit."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,7 +22,7 @@ def draw_names(axes: Axes, named: Sequence[tuple[str, float, float]]) -> int:
     """Each (name, x, y) in turn takes a free corner beside its mark. Returns how many found none."""
     named = list(dict.fromkeys(named))
     points = 72 / axes.figure.dpi  # in a pixel
-    panel = points * axes.bbox.size
+    panel = points * np.array(axes.bbox.size)
     marks = points * (axes.transData.transform([place for _, *place in named]) - axes.bbox.p0)
     # With few marks, none is covered. With many, no name would find room.
     taken = [(mark, np.ones(2)) for mark in marks] if len(named) <= _MOST_NAMES else []
@@ -36,9 +37,9 @@ def draw_names(axes: Axes, named: Sequence[tuple[str, float, float]]) -> int:
             is_inside = (centre >= half).all() and (centre + half <= panel).all()
             if is_inside and (np.abs(centres - centre) >= halves + half).any(axis=1).all():
                 anchor = {"ha": "left" if corner[0] > 0 else "right", "va": "bottom" if corner[1] > 0 else "top"}
-                style = {"fontsize": _POINTS, "bbox": _BACKING, "parse_math": False, "zorder": 4} | anchor
+                style: dict[str, Any] = {"fontsize": _POINTS, "bbox": _BACKING, "parse_math": False, "zorder": 4}
                 offset = _GAP * corner[0], _GAP * corner[1]
-                axes.annotate(text, (place[0], place[1]), offset, textcoords="offset points", **style)
+                axes.annotate(text, (place[0], place[1]), offset, textcoords="offset points", **style | anchor)
                 taken.append((centre, half + room))
                 shown += 1
                 break

@@ -19,7 +19,7 @@ from invsolve.problem.checks import describe_shape
 
 def plot(result: Result, path: Path) -> None:
     arrays, observed = result.arrays, result.arrays["data/observed"]
-    maps = _theta_maps(result) + unknown_maps(result, without=[result.settings["unknown"]])
+    maps = _theta_maps(result) + unknown_maps(result, without=[result.summary["unknown"]])
     charts: list[Any] = [draw_history]
     if observed.ndim == 1:
         charts = [draw_agreement, draw_residuals, *charts]
@@ -35,7 +35,7 @@ def plot(result: Result, path: Path) -> None:
 
 
 def _theta_maps(result: Result) -> list[Map]:
-    if result.settings["unknown"] not in unknown_fields(result):
+    if result.summary["unknown"] not in unknown_fields(result):
         return []
     arrays, name, marks = result.arrays, name_of_theta(result), stored_marks(result)
     # Zero is no special value of ln κ.
@@ -83,6 +83,6 @@ def _headline(result: Result) -> str:
     summary = result.summary
     model = f"{summary['sweeps']} {summary['solver']} sweeps" if summary["sweeps"] else f"{summary['solver']} multigrid"
     chi2 = "" if summary["chi2"] is None else f", χ² = {summary['chi2']:.3f}"
-    subject = f"{summary['unknown'].capitalize()} recovery, {describe_shape(summary['shape'])}"
+    subject = f"{(summary['unknown'] or 'parameter').capitalize()} recovery, {describe_shape(summary['shape'])}"
     title = result.settings["title"] or subject
     return f"{title}\n{model}, {describe_effort(result)}{chi2}"

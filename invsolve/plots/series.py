@@ -81,7 +81,7 @@ def _schedule(wells: Mapping[str, np.ndarray]) -> tuple[float, Schedule]:
 def periods(series: Series) -> Iterator[tuple[int, slice]]:
     """Each period of steady rates that has readings: its number, and those. One at a change belongs to the earlier."""
     bounds = np.append(np.searchsorted(series.time, series.schedule.times, side="right"), len(series.time))
-    for number in np.flatnonzero(np.diff(bounds)):
+    for number in np.flatnonzero(np.diff(bounds)).tolist():
         yield number, slice(bounds[number], bounds[number + 1])
 
 

@@ -16,10 +16,10 @@ def as_esri(content: Content) -> bytes:
         raise InputError("an ESRI ASCII grid is 2D, and this result is 3D: export it to .nc, .vtk or .csv")
     if is_graded(grid):
         raise InputError("an ESRI ASCII grid has equal cells, and this grid is graded: export it to .nc, .vtk or .csv")
-    values = _one_field(content).reshape(grid.ny, grid.nx)
+    values = _one_field(content).reshape(grid.shape[-2:])
     dy, dx = grid.spacing[-2:]
     inset = 0.5 if grid.centering == "node" else 0.0  # the cell around a node stops short of the side
-    header: dict[str, float] = {"ncols": grid.nx, "nrows": grid.ny}
+    header: dict[str, float] = {"ncols": values.shape[1], "nrows": values.shape[0]}
     header |= {"xllcorner": grid.x[0] + inset * dx, "yllcorner": grid.y[0] + inset * dy}
     if math.isclose(dx, dy, rel_tol=1e-9):
         header["cellsize"] = dx

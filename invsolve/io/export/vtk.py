@@ -1,4 +1,4 @@
-"""VTK image data and rectilinear grids, in the legacy and the XML format. Values are binary, as VTK's text has no NaN."""
+"""VTK images and rectilinear grids, in the legacy and XML formats. Values are binary, as VTK's text has no NaN."""
 
 import base64
 import struct
