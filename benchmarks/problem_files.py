@@ -32,14 +32,16 @@ def main() -> None:
 
 @main.command()
 def examples() -> None:
-    """Time each example, and compare its estimate with the truth."""
+    """Time each synthetic example, and compare its estimate with the truth."""
     print("| example | steps | seconds | RMS error | RMS of θ about its mean | correlation |")
     for path in sorted(ROOT.glob("problems/*.toml")):
+        if not (known := ROOT / "data" / path.stem / "truth.npy").exists():
+            continue
         with tempfile.TemporaryDirectory() as folder:
             seconds, _ = run("fit", path, "--out", out := Path(folder, "fit.h5"))
             result = load_result(out)
         active = np.isfinite(result.theta)
-        theta, truth = result.theta[active], np.load(ROOT / "data" / path.stem / "truth.npy")[active]
+        theta, truth = result.theta[active], np.load(known)[active]
         figures = np.sqrt(np.mean((theta - truth) ** 2)), truth.std(), np.corrcoef(theta, truth)[0, 1]
         print(
             f"| {path.stem} | {result.summary['steps']} | {seconds:.0f} |", *(f"{x:.3g} |" for x in figures), flush=True

@@ -36,10 +36,10 @@ def draw_names(axes: Axes, named: Sequence[tuple[str, float, float]]) -> int:
             centre = mark + np.multiply(corner, half + _GAP)
             is_inside = (centre >= half).all() and (centre + half <= panel).all()
             if is_inside and (np.abs(centres - centre) >= halves + half).any(axis=1).all():
-                anchor = {"ha": "left" if corner[0] > 0 else "right", "va": "bottom" if corner[1] > 0 else "top"}
                 style: dict[str, Any] = {"fontsize": _POINTS, "bbox": _BACKING, "parse_math": False, "zorder": 4}
+                style |= {"ha": "left" if corner[0] > 0 else "right", "va": "bottom" if corner[1] > 0 else "top"}
                 offset = _GAP * corner[0], _GAP * corner[1]
-                axes.annotate(text, (place[0], place[1]), offset, textcoords="offset points", **style | anchor)
+                axes.annotate(text, (place[0], place[1]), offset, textcoords="offset points", **style)
                 taken.append((centre, half + room))
                 shown += 1
                 break
