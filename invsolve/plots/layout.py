@@ -10,7 +10,7 @@ from invsolve.plots.figure import OUTSIDE, Map, Marks, draw_figure, sequential, 
 from invsolve.plots.marks import marks_of
 from invsolve.problem.boundary import Side, describe_side, stated_sides
 from invsolve.problem.equation import table
-from invsolve.problem.grid import active_cells
+from invsolve.problem.grid import active_cells, edges, is_graded
 from invsolve.problem.problem import Problem, observed_field, points_of
 
 _SPINES = ("bottom", "top"), ("left", "right")
@@ -28,6 +28,10 @@ def plot_layout(problem: Problem, path: Path) -> None:
         for name, spines in zip(names, _SPINES, strict=True):
             for spine, side in zip(spines, ends[name], strict=True):
                 axes.spines[spine].set(color=inks[_condition(side)], linewidth=3.5)
+        if is_graded(grid):
+            upright, level = (edges(grid)[grid.axes.index(name)] for name in names)
+            axes.hlines(upright, level[0], level[-1], "0.6", linewidth=0.3)
+            axes.vlines(level, upright[0], upright[-1], "0.6", linewidth=0.3)
 
     fixed, leaks, wells = (table(problem.equation, name) for name in ("fixed", "leaks", "wells"))
     marks = marks_of(fixed, leaks, wells, points_of(problem))

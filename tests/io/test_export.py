@@ -199,10 +199,20 @@ def test_vtk_has_the_edges_of_a_graded_grid(tmp_path, graded):
         assert np.frombuffer(base64.b64decode(item.text)[8:], "<f8").tolist() == edges
 
 
-@pytest.mark.parametrize("name", ["out.asc", "out.vti"])
-def test_formats_of_equal_cells_refuse_a_graded_grid(tmp_path, name):
-    with pytest.raises(InputError, match=r"graded: export it to .*\.nc"):
-        export_result(result_on(Grid(x_edges=EDGES["x"], y_edges=EDGES["y"])), tmp_path / name)
+def test_a_vtk_image_refuses_a_graded_grid(tmp_path, graded):
+    with pytest.raises(InputError, match=r"graded: export it to \.vtr"):
+        export_result(graded, tmp_path / "out.vti")
+
+
+def test_a_graded_grid_is_resampled_for_a_gis(tmp_path):
+    result = result_on(Grid(x_edges=EDGES["x"], y_edges=EDGES["y"]))
+    with pytest.warns(InvsolveWarning, match="resampled to squares of 0.5"):
+        export_result(result, tmp_path / "out.asc")
+    pixels = Grid(nx=26, ny=8, x=(5e5, 500013), y=(0, 4))
+    raster = read_field_on(pixels, FieldFile.named(tmp_path / "out.asc"), ["theta"])
+    np.testing.assert_array_equal(raster.values, result.theta.repeat([2, 6], 0).repeat([16, 8, 2], 1))
+    for found, expected in zip(raster.coordinates, pixels.coordinates, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-15)
 
 
 def test_estimates_go_to_csv_and_netcdf(tmp_path):
