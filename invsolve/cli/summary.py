@@ -169,15 +169,18 @@ def _fit(summary: Summary) -> Lines:
         yield "relative error", describe_number(summary["relative_error"], ".2%")
 
 
+def _sensor(entry: Summary) -> str:
+    place = ", ".join(f"{entry[axis]:.8g}" for axis in "xyz" if axis in entry)
+    return entry.get("name") or f"({place})"
+
+
 def _evidence(summary: Summary) -> Lines:
     fitted = [entry for entry in summary.get("by_experiment", ()) if not entry["held_out"] and entry["chi2"]]
     if len(fitted) > 1:
         worst = sorted(fitted, key=lambda entry: -entry["chi2"])[:3]
         yield "worst tests", ", ".join(f"{entry['experiment']} (chi² {entry['chi2']:.3g})" for entry in worst)
     if sensors := [entry for entry in summary.get("by_sensor", ()) if entry["chi2"]][:3]:
-        places = (", ".join(f"{entry[axis]:.8g}" for axis in "xyz" if axis in entry) for entry in sensors)
-        named = (f"({place}) (chi² {entry['chi2']:.3g})" for place, entry in zip(places, sensors, strict=True))
-        yield "worst sensors", ", ".join(named)
+        yield "worst sensors", ", ".join(f"{_sensor(entry)} (chi² {entry['chi2']:.3g})" for entry in sensors)
     if held := summary.get("holdout"):
         quality = f"RMS error {describe_number(held['rms'])}, chi² {describe_number(held['chi2'])}"
         if "predictive_chi2" in held:
