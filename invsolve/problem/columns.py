@@ -35,14 +35,11 @@ _SYNONYMS = {
     "casing_radius": ("rc", "casing"),
 }
 _WHEN = "time times t date datetime timestamp day days hour hours minutes seconds year elapsed start stop end duration"
-_IF_STEADY = {
-    _WHEN: (
-        "the model is steady, so all rows count as one state; keep those of one steady state, "
-        "or give storage, which makes the problem transient"
-    ),
-    "casing": "the water in a casing counts only where storage makes the problem transient",
-}
-_IF_TRANSIENT = {_WHEN: "only the readings' time and the wells' start and stop say when, each in a single cell"}
+_IF_STEADY = (
+    "the model is steady, so all rows count as one state; keep those of one steady state, "
+    "or give storage, which makes the problem transient"
+)
+_IF_TRANSIENT = "only the readings' time and the wells' start and stop say when, each in a single cell"
 _ADVICE = {  # by a word of the header
     "weight weights wt wgt w variance var precision": (
         "give sigma, the noise's standard deviation, in its place, and leave out the rows that should not count"
@@ -101,7 +98,7 @@ def how_to_map(name: str, header: str) -> str:
 def about_unused(origin: str, unused: Mapping[str, bool], absent: Iterable[str], is_transient: bool) -> Iterator[str]:
     """`unused` says of each header whether its column holds numbers. Labels cannot change an answer, and pass."""
     meant = {header: name for name in absent if (header := nearest(name, unused, NEAR_MISS))}
-    others, by_word = [], (_IF_TRANSIENT if is_transient else _IF_STEADY) | _ADVICE
+    others, by_word = [], {_WHEN: _IF_TRANSIENT if is_transient else _IF_STEADY} | _ADVICE
     for header, has_numbers in unused.items():
         words = _words(header)
         advice = next((text for keys, text in by_word.items() if set(words) & set(keys.split())), None)

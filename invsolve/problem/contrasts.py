@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from invsolve.problem.equation import table
 from invsolve.problem.grid import active_cells
 from invsolve.problem.layout import probe
+from invsolve.problem.mesh import continued
 from invsolve.problem.positions import holding_cells, locate
-from invsolve.problem.problem import Problem, points_of, setup
+from invsolve.problem.problem import Problem, mesh_of, points_of, setup
 
 _FAR_LOWER, _BARRIER = 100, 200  # ratios of κ
 _THICKEST = 2  # cells, of a thin wall
@@ -20,7 +21,7 @@ _REMEDY = "move it to the centre of its cell, or refine the grid"
 
 def about_contrasts(problem: Problem, coefficient: ArrayLike) -> Iterator[str]:
     if np.ndim(coefficient) and (table(problem.equation, "wells") or points_of(problem)):
-        kappa = np.where(active_cells(problem.grid), coefficient, np.nan)
+        kappa = continued(mesh_of(problem), np.where(active_cells(problem.grid), coefficient, np.nan))
         yield from _about_the_wells(problem, kappa)
         yield from _about_the_sensors(problem, kappa)
 
@@ -28,7 +29,7 @@ def about_contrasts(problem: Problem, coefficient: ArrayLike) -> Iterator[str]:
 def _about_the_wells(problem: Problem, kappa: np.ndarray) -> Iterator[str]:
     if not (wells := table(problem.equation, "wells")):
         return
-    cells, shares, _ = probe(problem.grid, setup(problem).layout, locate(problem.grid, wells))
+    cells, shares, _ = probe(mesh_of(problem), setup(problem).layout, locate(mesh_of(problem), wells))
     around = kappa.ravel()[cells]
     ratios = around.max(axis=1, keepdims=True, where=shares >= _REAL_SHARE, initial=0) / around
     # A cell's own drawdown goes as its share over its κ.
@@ -44,7 +45,7 @@ def _about_the_wells(problem: Problem, kappa: np.ndarray) -> Iterator[str]:
 
 def _about_the_sensors(problem: Problem, kappa: np.ndarray) -> Iterator[str]:
     """Only a thin wall matters: u in its first cell is 1/(2 · thickness) of the way to that of the far side."""
-    grid, (_, layout, readings), points = problem.grid, setup(problem), points_of(problem)
+    grid, (_, layout, readings), points = mesh_of(problem), setup(problem), points_of(problem)
     if readings is None or points is None:
         return
     cells, shares, _ = probe(grid, layout, readings.positions)

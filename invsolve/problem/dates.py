@@ -16,9 +16,8 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _DURATION = re.compile(r"(?:([+-]?\d+) days?,? ?)?([+-]?)(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
 _WITHIN_HOUR = re.compile(r"(?<![\d:+-])(\d\d?):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?![\d:])")
 _YEAR_LAST = re.compile(r"(?<![\d./-])(\d\d?)([./ -]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
-_BEFORE_OFFSET = re.compile(
-    r"\(?(?:UTC|GMT) ?([+-][\d:]+)\)?"
-)  # dateutil takes UTC+1 for an hour behind, as POSIX does
+# dateutil takes UTC+1 for an hour behind, as POSIX does.
+_BEFORE_OFFSET = re.compile(r"\(?(?:UTC|GMT) ?([+-][\d:]+)\)?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _OFFSET = "an offset from UTC"
 ISO = "2024-05-31 14:30:00"
@@ -39,7 +38,9 @@ def kind_of(text: str) -> str:
 
 def read_duration(text: str) -> float:
     """h:mm:ss in seconds, perhaps after a count of days, as Python and pandas write it."""
-    days, sign, hours, minutes, seconds = _DURATION.fullmatch(text).groups()  # type: ignore[union-attr]
+    found = _DURATION.fullmatch(text)
+    assert found
+    days, sign, hours, minutes, seconds = found.groups("")
     clock = 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))
     return 86400 * int(days or 0) + (-clock if sign == "-" else clock)
 

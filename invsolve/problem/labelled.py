@@ -54,6 +54,10 @@ def in_grid_order(name: str, value: Any, points: Sequence[np.ndarray] = ()) -> t
 
 def with_heights(part: Any, points: Sequence[np.ndarray]) -> Any:
     """A part of a problem, or a copy whose fields have their depths turned into heights to fit the grid's `points`."""
+    for key, inner in vars(part).items():
+        if hasattr(inner, "_labels") and (upright := with_heights(inner, points)) is not inner:  # a further prior
+            part = copy.copy(part)
+            vars(part)[key] = upright
     for key, labels in part._labels.items():
         turned = _turned_up(labels, points)
         if axes := tuple(index for index, label in enumerate(labels) if label is not turned[index]):

@@ -16,11 +16,12 @@ from invsolve.problem.labelled import Label, are_spatial
 from invsolve.problem.nodata import MOST_CODES, Kind, about_a_field, far_from_the_others, nodata_codes
 from invsolve.problem.positions import about_the_rim
 from invsolve.problem.problem import Problem, labels_of, named, observed_field, priors_of, schedule, setup, tables_of
-from invsolve.problem.rows import OF_TIME, TABLES, Columns, Rows, with_units
+from invsolve.problem.rows import MAYBE_TEXT, TABLES, Columns, Rows, with_units
 from invsolve.problem.schedule import about_the_schedule
+from invsolve.problem.signs import about_signs
 from invsolve.problem.units import about_units
 
-_FIELD_KINDS: dict[str, Kind] = dict.fromkeys(FIELDS, "material") | {"source": "rate"}
+_FIELD_KINDS: dict[str, Kind] = {name: "rate" if name == "source" else "material" for name in FIELDS}
 _COLUMN_KINDS: dict[str, Kind] = {"rate": "rate", "conductance": "material", "level": "level", "value": "level"}
 _FOUND: WeakKeyDictionary[Problem, tuple[str, ...]] = WeakKeyDictionary()
 
@@ -39,13 +40,15 @@ def _look_over(problem: Problem) -> Iterator[str]:
         yield from about_a_table(grid, rows, TABLES[key], times is not None)
     if times:
         yield from about_the_schedule(tables["wells"], tables["points"], times)
+    if "wells" in tables and "points" in tables and (readings := setup(problem).readings):
+        yield from about_signs(tables["wells"], tables["points"], readings, setup(problem).experiments, times)
     yield from about_units(with_units(tables.values()))
     for key in _FIELD_KINDS:
         if np.ndim(values := getattr(problem.equation, key)):
             yield from about_values(grid, key, values, named(problem, key))
     if (observed := observed_field(problem)) is not None:
         yield from about_a_field(named(problem, "field"), observed, "measured")
-    for key, labels in labels_of(problem).items():
+    for key, labels in labels_of(problem):
         yield from about_labels(grid, labels, key)
     for prior in priors_of(problem).values():
         if prior.zones is not None:
@@ -54,7 +57,7 @@ def _look_over(problem: Problem) -> Iterator[str]:
 
 
 def about_a_table(grid: Grid, rows: Rows, columns: Columns, is_transient: bool = False) -> Iterator[str]:
-    unwanted = ["name", *rows.headers, *(() if is_transient else OF_TIME), *(() if grid.nz else ("z", "z_ref"))]
+    unwanted = ["name", *rows.headers, *(() if is_transient else MAYBE_TEXT), *(() if grid.nz else ("z", "z_ref"))]
     if quantity(rows) in rows:
         unwanted += ["value", "drawdown"]
     absent = [name for name in columns.optional if name not in rows and name not in unwanted]
@@ -93,7 +96,8 @@ def about_labels(grid: Grid | None, labels: Sequence[Label], name: str) -> Itera
             within = "" if astray[0] or astray[-1] else f", so that {centres[i]:.10g} falls on {expected[i]:.10g}"
             yield (
                 f"{name} has {axis} from {centres[0]:.10g} to {centres[-1]:.10g}, but is laid cell by cell on the "
-                f"grid's points, from {expected[0]:.10g} to {expected[-1]:.10g}{within}; resample it, or change the grid"
+                f"grid's points, from {expected[0]:.10g} to {expected[-1]:.10g}{within}; "
+                "resample it, or change the grid"
             )
             return
         if label.downward:

@@ -16,11 +16,11 @@ from invsolve.problem.data import FEWEST_FIELD_VALUES, Data
 from invsolve.problem.equation import FIELDS, Equation, has_term, table
 from invsolve.problem.footprint import host_bytes, require_room
 from invsolve.problem.grid import Grid, active_cells, describe_cell, is_graded, is_open
-from invsolve.problem.labelled import Labels, with_heights
+from invsolve.problem.labelled import Label, with_heights
 from invsolve.problem.layout import Layout, lay_out
 from invsolve.problem.mesh import continued, padded
 from invsolve.problem.nodata import describe_cells, refuse_certain_codes
-from invsolve.problem.prior import Prior, own_keys
+from invsolve.problem.prior import Prior, further_priors, own_keys
 from invsolve.problem.readings import Readings, name_experiments, point_readings
 from invsolve.problem.rows import TABLES, Rows
 from invsolve.problem.schedule import Schedule, in_numbers, schedule_of
@@ -76,7 +76,7 @@ class Problem:
             object.__setattr__(self, "grid", _chosen_grid(self))
             object.__setattr__(self, "boundary", replace(self.boundary, default=self.boundary.default or FAR))
         require_room(self.grid.shape, 1, False, host_bytes(), "this machine")
-        for name in ("grid", "equation", *([] if self.data is None else ["data"])):
+        for name in ("grid", "equation", "prior", *([] if self.data is None else ["data"])):
             object.__setattr__(self, name, with_heights(getattr(self, name), self.grid.coordinates))
         _check_dimensions(self)
         _check_fields(self)
@@ -153,10 +153,10 @@ def tables_of(problem: Problem) -> dict[str, Rows]:
     return {key: rows for key, rows in given.items() if rows}
 
 
-def labels_of(problem: Problem) -> Labels:
+def labels_of(problem: Problem) -> list[tuple[str, tuple[Label, ...]]]:
     """What the fields that came as labelled arrays said of their axes."""
-    parts = (problem.grid, problem.equation, problem.data)
-    return {key: labels for part in parts if part is not None for key, labels in part._labels.items()}
+    parts = (problem.grid, problem.equation, problem.data, problem.prior, *further_priors(problem.prior).values())
+    return [each for part in parts if part is not None for each in part._labels.items()]
 
 
 def has_field(problem: Problem) -> bool:
@@ -281,5 +281,6 @@ def _check_flows(problem: Problem) -> None:
         if points and readings:
             complaint = "nothing fixes the level of u, so readings must be differences"
             points.refuse(readings.reference < 0, f"{complaint}: add x_ref and y_ref, or a fixed cell")
-    if unknown == "coefficient" and not (np.any(source) or layout.inflow.any() or layout.held.any() or open_sides):
+    is_driven = source is None or np.any(source) or layout.inflow.any() or layout.held.any() or open_sides
+    if unknown == "coefficient" and not is_driven:
         raise InputError("nothing drives a flow, so u is the same whatever κ is: give the known source, or wells")

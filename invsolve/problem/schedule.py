@@ -88,8 +88,9 @@ def _refuse_overlap(wells: Rows, found: Schedule, running: np.ndarray) -> None:
         first, second = earlier[overlap.argmax()], later[overlap.argmax()]
         end = "has no stop" if np.isinf(found.stop[first]) else f"stops at {found.stop[first]:.10g}"
         raise InputError(
-            f"{wells.place(np.array([first, second]))}: these periods of one well overlap, as the first {end} and the "
-            f"second starts at {found.start[second]:.10g}; give each step its whole rate, and stop it when the next starts"
+            f"{wells.place(np.array([first, second]))}: these periods of one well overlap, as the first {end} and "
+            f"the second starts at {found.start[second]:.10g}; give each step its whole rate, and stop it when the "
+            "next starts"
         )
 
 
@@ -103,6 +104,9 @@ def _waits(wells: Rows, points: Rows, found: Schedule, experiment: str) -> np.nd
 
 def about_the_schedule(wells: Rows, points: Rows, found: Schedule) -> Iterator[str]:
     yield from about_names(wells, points)
+    if (early := found.time < 0).any():
+        remedy = "if they were taken while pumping, mend their times or the start"
+        yield f"{points.place(early)}: time is negative or before the first start, where u is still at rest; {remedy}"
     for name in name_experiments(wells, points):
         waits, place = _waits(wells, points, found, name), points.place(points.running_in(name))
         if not waits.size and wells["rate"][wells.running_in(name)].any():

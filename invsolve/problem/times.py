@@ -89,7 +89,7 @@ def _refuse_mixture(texts: np.ndarray, kinds: np.ndarray, cell: Callable[[Any], 
     counts = (kinds != "") & ((texts != "0") | (kinds == DATE).any())
     if len(found := np.unique(kinds[counts])) < 2:
         return
-    odd, *_, usual = sorted(found.tolist(), key=lambda kind: np.count_nonzero(kinds == kind))
+    odd, *_, usual = sorted(found.tolist(), key=lambda kind: np.count_nonzero(kinds[counts] == kind))
     remedy = "give time, start and stop all as numbers in one unit, or all as date-times"
     if {odd, usual} == {DURATION, DATE}:
         remedy = f"if it is the time of day, write the date in the same cell, as {ISO}"

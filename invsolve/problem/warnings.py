@@ -8,14 +8,27 @@ import numpy as np
 from invsolve.problem.anchoring import balancing_source, is_floating, scale_is_arbitrary
 from invsolve.problem.boundary import Boundary
 from invsolve.problem.checks import listed
-from invsolve.problem.equation import table
+from invsolve.problem.data import quantity
+from invsolve.problem.equation import has_term, table
 from invsolve.problem.layout import probe
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.outliers import repeats
 from invsolve.problem.positions import cell_numbers, locate
-from invsolve.problem.problem import Problem, points_of, setup, unknown_field
+from invsolve.problem.prior import further_priors
+from invsolve.problem.problem import (
+    Problem,
+    known_field,
+    mesh_of,
+    points_of,
+    priors_of,
+    schedule,
+    setup,
+    unknown_field,
+    unknowns_of,
+)
 from invsolve.problem.readings import Readings
 from invsolve.problem.rows import Rows
+from invsolve.problem.wells import read_inside
 
 _ODD_SHARE_OF_REPEATS = 0.1  # fewer may be true repeats that rounded alike
 
@@ -29,14 +42,25 @@ def about_the_problem(problem: Problem) -> Iterator[str]:
     if boundary != Boundary() and boundary.default is None and unnamed:
         yield f"the boundary has no default, so u is held at 0 on {', '.join(unnamed)}; for no flow, give a flux of 0"
     yield from _about_the_wells(problem)
-    median, layout = problem.prior.median, setup(problem).layout
-    if unknown_field(problem) == "source" and is_floating(layout) and median is not None:
+    for name in further_priors(problem.prior):
+        if (unknowns := unknowns_of(problem)) and name not in unknowns:
+            yield f'the prior of {name} is not used, as {name} is not "unknown"'
+    if not schedule(problem):
+        yield from _about_the_scale(problem)
+
+
+def _about_the_scale(problem: Problem) -> Iterator[str]:
+    """Of a steady problem."""
+    layout, theta = setup(problem).layout, unknown_field(problem)
+    median = priors_of(problem)[theta].median if theta else None
+    if theta == "source" and is_floating(layout) and median is not None:
         mean = balancing_source(layout)
         if not math.isclose(median, mean, rel_tol=1e-4):
             yield f"the prior's median is not used: nothing fixes the level of u, so the source must average {mean:.6g}"
-    source = np.nan_to_num(problem.equation.source) if unknown_field(problem) == "coefficient" else None
-    if source is not None and scale_is_arbitrary(setup(problem).layout, source):
-        default = " (1, as none is given)" if problem.prior.median is None else ""
+    has_more = has_term(problem.equation, "leakance") or len(unknowns_of(problem)) > 1
+    source = known_field(problem, "source")
+    if theta == "coefficient" and source is not None and not has_more and scale_is_arbitrary(layout, source):
+        default = " (1, as none is given)" if median is None else ""
         yield (
             "with no source, well, flux or leak, every multiple of κ gives the same u: "
             f"only the prior's median sets the scale of κ{default}"
@@ -44,24 +68,34 @@ def about_the_problem(problem: Problem) -> Iterator[str]:
 
 
 def _about_the_readings(points: Rows, readings: Readings) -> Iterator[str]:
+    name = quantity(points)
     if points.skipped:
         rows = listed(points.skipped, 5)
-        what = "value or baseline" if "baseline" in points else "value"
+        what = f"{name} or baseline" if "baseline" in points else name
         yield f"{points.origin}: skipped {len(points.skipped)} row(s) with a blank or NA {what} ({rows})"
-    if "value" in points:
-        again = repeats(readings.experiment, readings.sensor, readings.reference, points["value"])
-        if again.mean() > _ODD_SHARE_OF_REPEATS:
-            yield (
-                f"{points.place(again)}: each repeats an earlier reading exactly, and counts as a new one, "
-                "which narrows the error bars; if they are copies, remove them"
-            )
+    if name not in points:
+        return
+    where = readings.experiment, readings.sensor, readings.reference, points.get("time", 0 * readings.sensor)
+    again = repeats(*where, points[name])
+    if "time" in points and (together := repeats(*where) & ~again).mean() > _ODD_SHARE_OF_REPEATS:
+        yield (
+            f"{points.place(together)}: each has the place and the time of an earlier reading, but another {name}; "
+            "check that the times kept their seconds, and that each test names its experiment"
+        )
+    elif again.mean() > _ODD_SHARE_OF_REPEATS:
+        yield (
+            f"{points.place(again)}: each repeats an earlier reading exactly, and counts as a new one, "
+            "which narrows the error bars; if they are copies, remove them"
+        )
 
 
 def _about_the_wells(problem: Problem) -> Iterator[str]:
-    grid, (experiments, layout, readings) = problem.grid, setup(problem)
+    grid, (experiments, layout, readings) = mesh_of(problem), setup(problem)
     wells, points = table(problem.equation, "wells"), points_of(problem)
     if len(experiments) > 1 and (wells is None or not (wells.labels() != "").any()):
         yield f"the readings name {len(experiments)} experiments but no well does, so they are all the same experiment"
+    if has_term(problem.equation, "skin") and not (wells and points and read_inside(wells, points).any()):
+        yield "skin has no effect, as no reading lies within the radius of a well: give the wells a column 'radius'"
     if wells is None:
         return
     positions = locate(grid, wells)
@@ -72,12 +106,13 @@ def _about_the_wells(problem: Problem) -> Iterator[str]:
         return
     pumped, read = cell_numbers(grid, positions), cell_numbers(grid, readings.positions)
     own = np.zeros(len(points.lines), bool)
+    outside, reference_outside = (~read_inside(wells, points, suffix) for suffix in ("", "_ref"))
     for number, name in enumerate(experiments):
         in_a_well = np.isin(read, pumped[wells.running_in(name) & (wells["rate"] != 0)])
-        paired = (readings.reference >= 0) & in_a_well[readings.reference]
-        own |= (readings.experiment == number) & (in_a_well[readings.sensor] | paired)
+        paired = (readings.reference >= 0) & in_a_well[readings.reference] & reference_outside
+        own |= (readings.experiment == number) & (in_a_well[readings.sensor] & outside | paired)
     if own.any():
         yield (
             f"{points.place(own)}: a pumped well is read in its own cell, where u depends on the size of the cell; "
-            "leave these readings out, or give them a large sigma"
+            "for the level in the well, give it a radius and read at its centre; or else leave these readings out"
         )

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from invsolve.problem.dates import NUMBER, kind_of
 from invsolve.problem.rows import Rows
 
 _SAME_PLACE = 1e-6  # of the survey's extent
@@ -22,9 +23,9 @@ def with_radii(wells: Rows) -> Rows:
     for name in (name for name in ("radius", "casing_radius") if name in wells):
         given = wells[name]
         if given.dtype.kind != "f":
-            is_text = np.array([not cell.replace(",", "").replace(".", "").isdigit() for cell in given.tolist()])
-            wells.refuse(is_text & (given != ""), f"{name} is not a number; write a plain one, in the unit of x")
-            given = np.array([float(cell.replace(",", ".") or "nan") for cell in given.tolist()])
+            is_word = np.array([kind_of(cell) not in (NUMBER, "") for cell in given.tolist()])
+            complaint = f"{name} is not a number; write a plain one, in the unit of x"
+            wells.refuse(is_word if is_word.any() else given != "", complaint)
         too_small = given <= 0 if name == "radius" else given < 0
         wells.refuse(too_small | np.isinf(given), f"{name} must be positive; leave it blank if the well has none")
         largest = np.full(len(given), np.nan)
@@ -36,6 +37,19 @@ def with_radii(wells: Rows) -> Rows:
         lacking = (wells["casing_radius"] > 0) & np.isnan(wells.get("radius", np.nan))
         wells.refuse(lacking, "casing_radius needs a radius too: give that of the screen")
     return wells
+
+
+def read_inside(wells: Rows, points: Rows, suffix: str = "") -> np.ndarray:
+    """Which points lie within the radius of a well of their experiment."""
+    inside = np.zeros(len(points.lines), bool)
+    if "radius" not in wells or f"x{suffix}" not in points:
+        return inside
+    labels = points.labels()
+    for row in np.flatnonzero(wells["radius"] > 0):
+        squares = sum((points[axis + suffix] - wells[axis][row]) ** 2 for axis in "xyz" if axis in wells)
+        experiment = wells.labels()[row]
+        inside |= (squares <= wells["radius"][row] ** 2) & ((labels == experiment) | (labels == "") | (not experiment))
+    return inside
 
 
 def about_names(wells: Rows, points: Rows, experiment: str | None = None) -> Iterator[str]:

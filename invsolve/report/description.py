@@ -5,47 +5,66 @@ from collections.abc import Iterator
 import numpy as np
 
 from invsolve.problem.anchoring import is_floating
-from invsolve.problem.boundary import describe_side, sides
+from invsolve.problem.boundary import describe_side, stated_sides
 from invsolve.problem.checks import listed
-from invsolve.problem.equation import table
+from invsolve.problem.data import quantity
+from invsolve.problem.equation import FIELDS, has_term, table
 from invsolve.problem.footprint import host_bytes, jacobian_bytes, least_bytes
-from invsolve.problem.grid import active_cells, describe_extent
-from invsolve.problem.prior import keys_of
+from invsolve.problem.grid import active_cells, describe_extent, is_chosen, is_graded, widths
+from invsolve.problem.prior import Prior, keys_of
 from invsolve.problem.problem import (
     Problem,
     files,
+    mesh_of,
     observed_field,
     points_of,
-    prior_kind,
+    priors_of,
+    schedule,
     setup,
     tables_of,
-    unknown_field,
+    unknowns_of,
 )
+from invsolve.problem.rows import Rows
+from invsolve.problem.schedule import Schedule
+from invsolve.problem.wells import read_inside, well_numbers
+
+_MOST_LISTED = 8
+_SHIFTS = 16  # solves that a transient problem needs for each well and sensor, roughly
+_STORAGE = {2: "a storativity, with no unit, as the grid is 2D", 3: "a specific storage, per length, as the grid is 3D"}
 
 
 def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
     """Headings, and what there is to say under each."""
-    grid, active = problem.grid, active_cells(problem.grid)
-    experiments, layout, _ = setup(problem)
+    grid, (experiments, layout, _), times = problem.grid, setup(problem), schedule(problem)
     if problem.title:
         yield "title", problem.title
-    counts = ", ".join(f"n{axis} = {getattr(grid, f'n{axis}')}" for axis in grid.axes[::-1])
-    yield "grid", f"{counts} {grid.centering}s on {describe_extent(grid)}; {active.sum():,} active"
-    for name in ("coefficient", "source"):
-        values = getattr(problem.equation, name)
-        yield name, values if isinstance(values, str) else _span(np.broadcast_to(values, grid.shape)[active])
+    yield from _describe_grid(problem)
+    for name in (*FIELDS, "skin"):
+        if name in ("coefficient", "source") or has_term(problem.equation, name):
+            given = getattr(problem.equation, name)
+            text = given if isinstance(given, str) else _span(np.broadcast_to(given, grid.shape)[active_cells(grid)])
+            yield name, f"{text}: {_STORAGE[len(grid.axes)]}" if name == "storage" else text
     for name, column in (("wells", "rate"), ("fixed", "value"), ("leaks", "level")):
-        if rows := table(problem.equation, name):
+        if (rows := table(problem.equation, name)) and name == "wells" and times:
+            yield from _describe_wells(rows, times)
+        elif rows:
             yield name, f"{len(rows.lines):,}, with {column} {_span(rows[column])}"
     held = [
         f"{axis}{end} {describe_side(side)}"
-        for axis, pair in reversed(list(zip(grid.axes, sides(problem.boundary, grid.axes), strict=True)))
+        for axis, pair in reversed(list(zip(grid.axes, stated_sides(problem.boundary, grid.axes), strict=True)))
         for end, side in zip(("min", "max"), pair, strict=True)
     ]
-    yield "boundary", ", ".join(held) + ("; nothing fixes the level of u" if is_floating(layout) else "")
+    floats = is_floating(layout) and not has_term(problem.equation, "leakance")
+    yield "boundary", ", ".join(held) + ("; nothing fixes the level of u" if floats else "")
     if len(experiments) > 1:
-        yield "experiments", f"{len(experiments)}: {listed(experiments, 8)}"
+        yield "experiments", f"{len(experiments)}: {listed(experiments, _MOST_LISTED)}"
     yield from _describe_data(problem)
+    if priors := priors_of(problem):
+        yield "unknowns", ", ".join(f"{name} ({_form(prior)})" for name, prior in priors.items())
+    for name, prior in priors.items() if problem.data else ():
+        given = [f"{key} {value}" for key, value in keys_of(prior).items() if value is not None and key != "kind"]
+        text = ", ".join([f"of {name}: " * (len(priors) > 1) + str(prior.kind), *given])
+        yield "prior", text + "; what is left out will be chosen from the data" * (prior.kind != "uniform")
     for rows in tables_of(problem).values():
         if rows.unused:
             yield "not used", f"in {rows.origin}: {listed([repr(header) for header in rows.unused], 20)}"
@@ -53,6 +72,47 @@ def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
         if key != "problem":
             yield "read", f"{key} from {file.path}: {file.description}"
     yield "memory", f"about {needed_bytes(problem) / 1e9:.1f} GB, of this machine's {host_bytes() / 1e9:.0f} GB"
+
+
+def _describe_grid(problem: Problem) -> Iterator[tuple[str, str]]:
+    grid, mesh = problem.grid, mesh_of(problem)
+    counts = ", ".join(f"n{axis} = {getattr(grid, f'n{axis}')}" for axis in grid.axes[::-1])
+    notes = [f"{counts} {grid.centering}s on {describe_extent(grid)}", f"{active_cells(grid).sum():,} active"]
+    if is_graded(grid):
+        notes.append(f"widths {_span(np.concatenate(widths(grid)), 3)}")
+    if is_chosen(grid):
+        notes.append(f"chosen from the wells and sensors, with cell = {grid.cell:g}")
+    yield "grid", "; ".join(notes)
+    if mesh.shape != grid.shape:
+        yield "far sides", f"growing cells beyond them make {np.prod(mesh.shape):,} in all"
+
+
+def _describe_wells(wells: Rows, times: Schedule) -> Iterator[tuple[str, str]]:
+    """A line for each well in each experiment."""
+    periods: dict[tuple[str, int], list[int]] = {}
+    for row, key in enumerate(zip(wells.labels().tolist(), well_numbers(wells).tolist(), strict=True)):
+        periods.setdefault(key, []).append(row)
+    for (experiment, _), rows in list(periods.items())[:_MOST_LISTED]:
+        first = {name: values[rows[0]] for name, values in wells.items()}
+        place = ", ".join(f"{first[axis]:.10g}" for axis in "xyz" if axis in first)
+        notes = [f"{first.get('name', '')} at ({place})".lstrip()]
+        notes += [f"{name} {first[name]:g}" for name in ("radius", "casing_radius") if first.get(name, 0) > 0]
+        notes += [f"in experiment {experiment}"] * bool(experiment)
+        steps = sorted(zip(times.start[rows], times.stop[rows], wells["rate"][rows], strict=True))
+        yield "well", f"{', '.join(notes)}: {listed([_period(*step) for step in steps], _MOST_LISTED)}"
+    if len(periods) > _MOST_LISTED:
+        yield "well", f"and {len(periods) - _MOST_LISTED:,} more"
+
+
+def _period(start: float, stop: float, rate: float) -> str:
+    action = f"{'injects' if rate > 0 else 'extracts'} {abs(rate):.6g}" if rate else "rests"
+    return f"{action} from {start:.10g} {'on' if np.isinf(stop) else f'to {stop:.10g}'}"
+
+
+def _form(prior: Prior) -> str:
+    if prior.zones is not None:
+        return "one number in each zone"
+    return "one number" if prior.kind == "uniform" else "a field"
 
 
 def _describe_data(problem: Problem) -> Iterator[tuple[str, str]]:
@@ -64,29 +124,33 @@ def _describe_data(problem: Problem) -> Iterator[tuple[str, str]]:
         yield "data", f"u at {np.count_nonzero(~np.isnan(field)):,} points, {_span(field)}; sigma {noise}"
     elif points and readings:
         notes = [f"{len(points.lines):,} readings at {len(readings.positions):,} sensors"]
-        notes.append(f"values {_span(points['value'])}" if "value" in points else "no values")
+        name, wells = quantity(points), table(problem.equation, "wells")
+        notes.append(f"{name}s {_span(points[name])}" if name in points else f"no {name}s")
+        if name == "drawdown":
+            notes[-1] += ", as falls of u from its level with the wells off"
+        if inside := wells and np.count_nonzero(read_inside(wells, points)):
+            notes.append(f"{inside:,} inside a well")
         if differences := np.count_nonzero(readings.reference >= 0):
             notes.append(f"{differences:,} differences")
         if "baseline" in points:
             notes.append("with a baseline")
         yield "data", "; ".join([*notes, f"sigma {_span(points['sigma']) if 'sigma' in points else noise}"])
-    if unknown_field(problem):
-        given = [
-            f"{key} {value}" for key, value in keys_of(problem.prior).items() if value is not None and key != "kind"
-        ]
-        yield "prior", f"{', '.join([prior_kind(problem), *given])}; what is left out will be chosen from the data"
+        if times := schedule(problem):
+            unit = f", in {points.units['time']}" if points.units.get("time") else ""
+            yield "time", f"readings at {_span(times.time)}{unit}; rates must have the same unit of time"
 
 
 def needed_bytes(problem: Problem) -> float:
-    (experiments, _, readings), fitting = setup(problem), unknown_field(problem) is not None
-    total = least_bytes(problem.grid.shape, len(experiments), fitting)
+    (experiments, _, readings), fitting = setup(problem), bool(unknowns_of(problem))
+    shape, solves = mesh_of(problem).shape, _SHIFTS if schedule(problem) else 1
+    total = least_bytes(shape, solves * len(experiments), fitting)
     if readings is None or not fitting:
         return total
     # A fit keeps J only if it fits, and otherwise works in what room there is.
-    jacobian = jacobian_bytes(problem.grid.shape, len(readings.positions), len(readings.sensor))
+    jacobian = jacobian_bytes(shape, solves * len(readings.positions), len(readings.sensor))
     return total + min(jacobian, host_bytes() / 2)
 
 
-def _span(values: np.ndarray) -> str:
+def _span(values: np.ndarray, digits: int = 6) -> str:
     low, high = np.nanmin(values), np.nanmax(values)
-    return f"{low:.6g}" if low == high else f"{low:.6g} to {high:.6g}"
+    return f"{low:.{digits}g}" if low == high else f"{low:.{digits}g} to {high:.{digits}g}"

@@ -105,7 +105,6 @@ REFUSALS = {
     "ragged extent": ([("p.toml", "[0, 60]", "[0, [60]]")], "p.toml, [grid]|x must be"),
     "transposed": ([("p.toml", "nx = 6\nny = 4", "nx = 4\nny = 6")], "mask.csv|4 × 6|6 × 4|transposed"),
     "too large": ([("p.toml", "nx = 6", "nx = 60000000000"), ("p.toml", 'active = "mask.csv"', "")], "GB|coarser grid"),
-    "two unknowns": ([under("equation", 'source = "unknown"')], "p.toml|only one of"),
     "missing file": ([("p.toml", "heads.csv", "head.csv")], "head.csv"),
     "not TOML": ([("p.toml", '"wells.csv"', "wells.csv")], "p.toml is not valid TOML|line 9"),
     "foreign key": ([under("prior", "weight = 1")], "p.toml|matern prior has no weight|smooth or tv"),

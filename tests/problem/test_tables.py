@@ -119,7 +119,9 @@ UNUSED = [
     ("points", {"time (h)": 2}, "steady"),
     ("points", {"Date": "2020-05-01"}, "steady"),
     ("points", {"quality": "poor"}, "every row counts"),
-    ("wells", {"radius": 0.1}, "takes no account"),
+    ("wells", {"diameter": 0.1}, "takes no account"),
+    ("wells", {"casing_radius": 0.1}, "takes no account"),
+    ("wells", {"start": 60}, "give storage"),
     *(("wells", {header: 3}, "takes no account") for header in ("2020", "drawdown at well", "error_code")),
     ("fixed", {"experiment": "A"}, "every experiment"),
     ("leaks", {"bottom": 3}, "takes no account"),
@@ -151,10 +153,10 @@ def test_a_misspelt_key_of_a_dict_is_refused():
 
 @pytest.mark.filterwarnings("error")
 def test_labels_are_listed_without_a_warning(load):
-    labels = {"WellID": 7, "name": "P7", "Read by": "A. Lind", "elevation": 31.2}
+    labels = {"WellID": 7, "label": "P7", "Read by": "A. Lind", "elevation": 31.2}
     problem = load(points=labels)
-    assert ("not used", "in points.csv: 'WellID', 'name', 'Read by', 'elevation'") in describe_problem(problem)
-    assert "in points: 'WellID', 'name', 'Read by'" in describe(forward(problem, backend="jax").summary)
+    assert ("not used", "in points.csv: 'WellID', 'label', 'Read by', 'elevation'") in describe_problem(problem)
+    assert "in points: 'WellID', 'label', 'Read by'" in describe(forward(problem, backend="jax").summary)
 
 
 def test_predict_warns_as_forward_does(load):

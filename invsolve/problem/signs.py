@@ -1,0 +1,80 @@
+"""Readings that move against the pumps. Whatever κ and S are, steady extraction only ever lowers u."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from invsolve.problem.data import quantity
+from invsolve.problem.readings import Readings
+from invsolve.problem.rows import Rows
+from invsolve.problem.schedule import Schedule
+
+_OUTWEIGHS = 20  # the squares of one sign over those of the other
+_SURE, _FEWEST_SPARE = 4, 4  # Student's t of a trend, and its degrees of freedom
+_SIGNS = "a negative rate extracts, and a drawdown is positive where the level falls"
+_OFFSET = "the drawdowns are far from 0 before {}, so they look like depths; subtract the reading at rest from each"
+
+
+def about_signs(
+    wells: Rows, points: Rows, readings: Readings, experiments: tuple[str, ...], times: Schedule | None
+) -> Iterator[str]:
+    """Of the experiments whose wells all extract, or all inject."""
+    name = quantity(points)
+    found: dict[tuple[str, bool], tuple[Any, Any]] = {}  # the rows of both tables, for each complaint
+    if name not in points or "baseline" in points:
+        return
+    for number, experiment in enumerate(experiments):
+        pumping = wells.running_in(experiment) & (wells["rate"] != 0)
+        if len(signs := np.unique(np.sign(wells["rate"][pumping]))) != 1:
+            continue
+        extracts, own = bool(signs[0] < 0), (readings.experiment == number) & (readings.reference < 0)
+        response = points[name] * (signs[0] if name == "value" else -signs[0])
+        if name == "drawdown" and _is_negative(response[own]):
+            complaint = (
+                f"the drawdowns are {'negative' if extracts else 'positive'}, but {{}}; check the sign of the rate, "
+                f"and that these are not heads: {_SIGNS}"
+            )
+        elif times is None:
+            continue
+        else:
+            start, change, *_ = np.unique([times.start[pumping], times.stop[pumping]])
+            at_rest, own = own & (times.time <= start), own & (times.time <= change)
+            if _declines(response, times.time, readings.sensor, own & (times.time >= start)):
+                complaint = _against_the_pump(name, extracts)
+            elif name == "drawdown" and _is_offset(response[at_rest], response[own]):
+                own, complaint = at_rest, _OFFSET
+            else:
+                continue
+        rows, pumps = found.get((complaint, extracts), (False, False))
+        found[complaint, extracts] = rows | own, pumps | pumping
+    for (complaint, extracts), (rows, pumps) in found.items():
+        cause = f"the wells {'extract' if extracts else 'inject'} ({wells.place(pumps)})"
+        yield f"{points.place(rows)}: {complaint.format(cause)}"
+
+
+def _against_the_pump(name: str, extracts: bool) -> str:
+    if name == "value":
+        remedy = "check the sign of the rate, as a negative one extracts; if they are drawdowns, call the column so"
+        return f"the values {'rise' if extracts else 'fall'} while {{}}; {remedy}"
+    remedy = "subtract each from the level at rest, or call the column value"
+    return f"the drawdowns {'fall' if extracts else 'rise'} while {{}}, so they look like heads; {remedy}"
+
+
+def _is_negative(values: np.ndarray) -> bool:
+    below, above = values[values < 0], values[values > 0]
+    return len(below) > len(above) and bool(below @ below > _OUTWEIGHS * above @ above)
+
+
+def _is_offset(at_rest: np.ndarray, values: np.ndarray) -> bool:
+    return 0 < len(at_rest) < len(values) and bool(np.median(np.abs(at_rest)) > np.ptp(values) / 2)
+
+
+def _declines(values: np.ndarray, time: np.ndarray, sensor: np.ndarray, chosen: np.ndarray) -> bool:
+    """Beyond doubt, by one regression on the order in time, with a level for each sensor."""
+    _, series, counts = np.unique(sensor[chosen], return_inverse=True, return_counts=True)
+    order = np.unique(time[chosen], return_inverse=True)[1]
+    x, y = (column - (np.bincount(series, column) / counts)[series] for column in (order, values[chosen]))
+    spare = len(series) - len(counts) - 1
+    varies = np.ptp(y) > 1e-9 * np.abs(values[chosen]).max() if spare >= _FEWEST_SPARE else False
+    return bool(varies and x @ y < 0 and (x @ y) ** 2 * (spare + _SURE**2) > _SURE**2 * (x @ x) * (y @ y))
