@@ -49,7 +49,8 @@ def read_dates(texts: Sequence[str], place: Callable[[int], str]) -> Dates:
     """All the date-times of a problem, which share an order of day and month. `place` names the cell at an index."""
     # A logger's 100,000 readings fall in a few hundred hours, and only those are parsed.
     hours: dict[str, int] = {}
-    firsts, numbers, within = [], [], []
+    firsts: list[int] = []
+    numbers, within = [], []
     for index, text in enumerate(texts):
         seconds = 0.0
         if clock := _WITHIN_HOUR.search(text):

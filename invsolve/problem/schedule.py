@@ -72,8 +72,6 @@ def schedule_of(wells: Rows | None, points: Rows | None) -> Schedule:
     experiments = name_experiments(wells, points)
     for name in experiments:
         _refuse_overlap(wells, found, np.flatnonzero(wells.running_in(name)))
-        for complaint in about_names(wells, points, name):
-            raise InputError(complaint)
     if not any(_waits(wells, points, found, name).size for name in experiments):
         remedy = "check start and rate, and that both tables count time from one moment"
         raise InputError(f"{points.place(np.isfinite(found.time))}: no reading comes after a well starts; {remedy}")

@@ -18,7 +18,7 @@ def well_numbers(wells: Rows) -> np.ndarray:
 
 
 def with_radii(wells: Rows) -> Rows:
-    """A radius given in one row of a well holds for its others."""
+    """A radius given in one row of a well holds for its others. One of 0 is none, as is a blank."""
     numbers = well_numbers(wells)
     for name in (name for name in ("radius", "casing_radius") if name in wells):
         given = wells[name]
@@ -26,13 +26,12 @@ def with_radii(wells: Rows) -> Rows:
             is_word = np.array([kind_of(cell) not in (NUMBER, "") for cell in given.tolist()])
             complaint = f"{name} is not a number; write a plain one, in the unit of x"
             wells.refuse(is_word if is_word.any() else given != "", complaint)
-        too_small = given <= 0 if name == "radius" else given < 0
-        wells.refuse(too_small | np.isinf(given), f"{name} must be positive; leave it blank if the well has none")
+        wells.refuse((given < 0) | np.isinf(given), f"{name} must be positive; leave it blank if the well has none")
         largest = np.full(len(given), np.nan)
         np.fmax.at(largest, numbers, given)
         if (less := given < largest[numbers]).any():
             wells.refuse(numbers == numbers[less.argmax()], f"{name} differs between rows of one well; give it one")
-        wells = replace(wells, columns={**wells, name: largest[numbers]})
+        wells = replace(wells, columns={**wells, name: np.where(largest > 0, largest, np.nan)[numbers]})
     if "casing_radius" in wells:
         lacking = (wells["casing_radius"] > 0) & np.isnan(wells.get("radius", np.nan))
         wells.refuse(lacking, "casing_radius needs a radius too: give that of the screen")
@@ -52,10 +51,9 @@ def read_inside(wells: Rows, points: Rows, suffix: str = "") -> np.ndarray:
     return inside
 
 
-def about_names(wells: Rows, points: Rows, experiment: str | None = None) -> Iterator[str]:
-    """Of a name at two places, in one experiment or in any. It may be at several depths."""
-    tables = [rows if experiment is None else rows.chosen(rows.running_in(experiment)) for rows in (wells, points)]
-    tables = [rows for rows in tables if "name" in rows]
+def about_names(wells: Rows, points: Rows) -> Iterator[str]:
+    """Of a name at two places. It may be at several depths."""
+    tables = [rows for rows in (wells, points) if "name" in rows]
     if not tables:
         return
     names, x, y = (np.concatenate([rows[key] for rows in tables]) for key in ("name", "x", "y"))
