@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from invsolve.kernels.multigrid import Stopping
-from invsolve.problem.grid import Grid
+from invsolve.problem.grid import Grid, relative_widths
 from invsolve.solvers.conjugate_gradients import Iterate
 from invsolve.solvers.contrast import contrast_of
 from invsolve.solvers.fallback import solve_on_host
@@ -54,9 +54,12 @@ def judged_solve(
     settled = is_sound & stopping.is_settled(last_step, iterations)
 
     # Rounding in the fluxes is a source of its own, which a barrier or a weak axis magnifies as well.
-    rounding = jnp.finfo(source.dtype).eps * contrast * anisotropy
+    eps = float(jnp.finfo(source.dtype).eps)
+    rounding = eps * contrast * anisotropy
+    # Across a long cell, rounding u makes a flux of its own, and that is rounded in turn.
+    elongation = max(float(line.max()) for line in relative_widths(grid))
     allowed = _ALLOWED_ERROR * jnp.maximum(tol, DEFAULT_TOLERANCE[source.dtype.name])
-    converged = settled & (rounding <= allowed)
+    converged = settled & (rounding * (1 + eps * elongation**2) <= allowed)
     if source.dtype == jnp.float32:  # where that bound fails for ordinary fields, so the error is measured instead
 
         def measure_error(_: Array) -> Array:
