@@ -9,17 +9,25 @@ from jax import Array
 COARSEST_POINTS = 80  # a level this small is inverted
 # Slow convergence leaves more error than a step shows. So after k iterations a step must be under this × tol / k².
 SLOWNESS = 1000.0
+# A coarse face is at most this many times weaker than its fine one. A wall inside a coarse point would cut it off.
+MOST_WEAKENING = 16.0
 
 
 class Merging(NamedTuple):
     """How a coarser level merges neighbours along one axis.
 
-    Coarse point i is made of the fine ones from `starts[i]` up to `starts[i + 1]`. `weakening` has one factor
-    for each coarse face: the distance between the two centres that it joined, over the distance between them now.
+    Coarse point i is made of the fine ones from `starts[i]` up to `starts[i + 1]`. Coarse face i is three
+    resistances in series: `shares[i]` times those of fine face `starts[i]` and its two neighbours, in their order.
+    A neighbour that is closed counts for nothing.
     """
 
     starts: np.ndarray
-    weakening: np.ndarray
+    shares: np.ndarray
+
+    @property
+    def in_series(self) -> bool:
+        """If not, the neighbours have no share, and quicker code serves."""
+        return bool(self.shares[:, ::2].any())
 
     @property
     def parents(self) -> np.ndarray:

@@ -12,8 +12,8 @@ from invsolve import solve, sweep
 from invsolve.problem.grid import relative_volumes
 from invsolve.problem.mesh import continued, padded
 from invsolve.solvers.implicit import solve_stencil
-from invsolve.solvers.stencil import discretise
-from tests.hard_fields import refined_solve
+from invsolve.solvers.stencil import Stencil, discretise
+from tests.hard_fields import KINDS, refined_solve, source_for
 from tests.reference import relative_error
 from tests.stencils import factorised_solve, finite_volumes, graded_cells, growing, matrix_sweeps, square_cells
 
@@ -43,6 +43,7 @@ def check_solve(name, rng, **options):
     found = solve(source, kappa, grid=grid, **options)
     assert found.converged and not found.fallback and found.iterations <= 20
     assert relative_error(found.u, factorised_solve(stencil, source * volumes)) < 1e-7
+    return found
 
 
 @pytest.mark.parametrize("name", WIDTHS)
@@ -50,8 +51,10 @@ def test_a_graded_grid_takes_few_iterations(device, name, rng):
     check_solve(name, rng, backend="fused")
 
 
-def test_a_lopsided_grid_in_plain_jax(device, rng):
-    check_solve("lopsided", rng, backend="jax")
+def test_a_lopsided_grid_in_plain_jax(device):
+    plain, fused = (check_solve("lopsided", np.random.default_rng(0), backend=name) for name in ("jax", "fused"))
+    assert plain.iterations == fused.iterations
+    assert abs(plain.residual / fused.residual - 1) < 0.01  # so their coarse levels are the same
 
 
 @pytest.mark.parametrize("solver", ["jacobi", "lexicographic"])
@@ -95,6 +98,35 @@ def test_far_sides_and_3d_in_plain_jax(device, rng):
 def test_neither_far_sides_nor_a_faint_leak_cost_iterations(device):
     stencil = shifted(np.ones(MESH.shape), 1e-14)
     assert solve_stencil(MESH, stencil, WELL, order="red-black", backend="fused").iterations <= 10
+
+
+def test_a_rough_edge_continued_to_far_sides_costs_few_iterations(device, rng):
+    for _ in range(5):
+        stencil = shifted(continued(MESH, rough(STATED.shape, rng)), 1e-14)
+        assert solve_stencil(MESH, stencil, WELL, order="red-black", backend="fused").iterations <= 20
+
+
+def test_float32_is_not_trusted_along_an_endless_strip(device, rng):
+    strip = padded(STATED, [(False, False), (True, True)], 1e5)
+    across, along = discretise(strip, continued(strip, rough(STATED.shape, rng))).faces
+    stencil = Stencil((across.at[0].set(0).at[-1].set(0), along), 1e-13 * relative_volumes(strip))
+    well = np.zeros(strip.shape)
+    well[5, strip.shape[1] // 2] = 1
+    single = jax.tree.map(lambda array: array.astype(np.float32), (stencil, well))
+    found = solve_stencil(strip, *single, order="red-black", backend="fused")
+    assert found.converged and relative_error(found.u, refined_solve(stencil, well)) < 3e-4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dtype", "allowed"), [(np.float64, 1e-6), (np.float32, 1e-3)])
+def test_hard_fields(device, dtype, allowed, rng):
+    grid = graded_cells(*WIDTHS["three wells"])
+    for number in range(100):
+        kappa = (10.0 ** rng.integers(2, 11)) ** KINDS[number % 4](grid.shape, rng)
+        (stencil, volumes), source = finite_volumes(WIDTHS["three wells"], kappa), source_for(grid.shape, rng)
+        found = solve(source.astype(dtype), kappa.astype(dtype), grid=grid, backend="fused")
+        u = refined_solve(stencil, source * volumes)
+        assert found.converged and np.abs(found.u - u).max() <= allowed * np.abs(u).max(), number
 
 
 def test_derivatives_with_far_sides(device, rng):

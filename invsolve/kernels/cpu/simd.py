@@ -236,7 +236,8 @@ def looked_up(_: Any, vector: Any, table: Any, index: Any, origin: Any) -> Any:
     """Lane i takes point `table[index + i]`, where the vector holds the points from `origin` on."""
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        return _pick(builder, values[0], _places(builder, *values[1:], vector.lanes))
+        given, entries, at, first = values
+        return _pick(builder, given, _places(builder, entries, at, first, vector.lanes))
 
     return vector(vector, table, types.int64, types.int64), emit
 

@@ -8,6 +8,7 @@ from invsolve.kernels.cpu.multigrid.cycle import ZERO, starts_of
 from invsolve.kernels.cpu.multigrid.levels import LANES, LEVEL_BYTES, Level
 from invsolve.kernels.cpu.multigrid.team import open_stage
 from invsolve.kernels.cpu.simd import get, put, reciprocal, splat, truncated
+from invsolve.kernels.multigrid import MOST_WEAKENING
 from invsolve.kernels.native import advanced, as_float, inlined, pointer, tuple_at
 
 
@@ -26,17 +27,11 @@ def _merged(starts: Any, index: int, crossed: bool) -> range:
     return range(starts[index], starts[index] + 1 if crossed else starts[index + 1])
 
 
-@inlined
-def _sum_along_x(values: Any, starts: Any, x: int) -> Any:
-    first = starts[x]
-    return values[first] + (values[first + 1] if starts[x + 1] > first + 1 else ZERO)
-
-
 def coarsen_faces(team: Any, level_address: int, option: int, low: int, high: int) -> int:
-    """`option` is 4 × the place of the faces' weakening, plus their axis: slabs, rows or x."""
+    """On an even grid. `option` is 4 × the place of the faces' shares, plus their axis: slabs, rows or x."""
     work, level = open_stage(team, level_address)
     fine = tuple_at(level_address - LEVEL_BYTES, Level)
-    axis, weakening = option & 3, advanced(pointer(team.weakening, np.float32), option >> 2)
+    axis, shares = option & 3, advanced(pointer(team.shares, np.float32), option >> 2)
     coarse_faces = (level.slab_faces, level.row_faces, level.x_faces)[axis]
     fine_faces, starts = (fine.slab_faces, fine.row_faces, fine.x_faces)[axis], starts_of(team, level.x_table)
     for slab in range(low, high + (axis == 0 and high == level.slabs)):
@@ -45,16 +40,42 @@ def coarsen_faces(team: Any, level_address: int, option: int, low: int, high: in
             for fine_slab in _merged(starts_of(team, level.slab_table), slab, axis == 0):
                 for fine_row in _merged(starts_of(team, level.row_table), row, axis == 1):
                     faces = advanced(work, fine_faces + fine_slab * fine.slab_pitch + fine_row * fine.row_pitch)
-                    factor = weakening[(slab, row, 0)[axis]]
+                    factor = np.float32(1) / shares[3 * (slab, row, 0)[axis] + 1]
                     if axis == 2:
                         for x in range(level.nx + 1):
-                            out[x] += weakening[x] * faces[starts[x]]
+                            out[x] += faces[starts[x]] / shares[3 * x + 1]
                     elif level.x_stride == 2:  # which LLVM can vectorise
                         for x in range(level.nx):
                             out[x] += factor * (faces[2 * x] + faces[2 * x + 1])
                     else:
                         for x in range(level.nx):
-                            out[x] += factor * _sum_along_x(faces, starts, x)
+                            out[x] += factor * faces[x]
+    return 0
+
+
+def join_faces(team: Any, level_address: int, option: int, low: int, high: int) -> int:
+    """As `coarsen_faces`, for mergings that are in series."""
+    work, level = open_stage(team, level_address)
+    fine = tuple_at(level_address - LEVEL_BYTES, Level)
+    axis, shares = option & 3, advanced(pointer(team.shares, np.float32), option >> 2)
+    coarse_faces = (level.slab_faces, level.row_faces, level.x_faces)[axis]
+    fine_faces = (fine.slab_faces, fine.row_faces, fine.x_faces)[axis]
+    pitch = (fine.slab_pitch, fine.row_pitch, 1)[axis]
+    for slab in range(low, high + (axis == 0 and high == level.slabs)):
+        for row in range(level.rows + (axis == 1)):
+            for x in range(level.nx + (axis == 2)):
+                own = advanced(shares, 3 * (slab, row, x)[axis])
+                down, up = pitch * (own[0] > 0), pitch * (own[2] > 0)
+                below = middle = above = ZERO
+                for fine_slab in _merged(starts_of(team, level.slab_table), slab, axis == 0):
+                    for fine_row in _merged(starts_of(team, level.row_table), row, axis == 1):
+                        for fine_x in _merged(starts_of(team, level.x_table), x, axis == 2):
+                            at = fine_faces + fine_slab * fine.slab_pitch + fine_row * fine.row_pitch + fine_x
+                            below, middle, above = below + work[at - down], middle + work[at], above + work[at + up]
+                weakening = own[1] + (own[0] * middle / below if below > 0 else ZERO)
+                weakening += own[2] * middle / above if above > 0 else ZERO
+                at = coarse_faces + slab * level.slab_pitch + row * level.row_pitch + x
+                work[at] = middle / min(weakening, np.float32(MOST_WEAKENING))
     return 0
 
 

@@ -31,7 +31,7 @@ class _Arguments(NamedTuple):
     program: int
     levels: int
     tables: int
-    weakening: int
+    shares: int
     sources: int
     slab_faces: int
     row_faces: int
@@ -111,7 +111,7 @@ def _conjugate_gradients(given: Any, team_address: int, stencil_factor: float, s
 
 @inlined
 def _brief(team: Any, given: Any, number: int) -> None:
-    team.workspace, team.program, team.weakening = given.workspace, given.program, given.weakening
+    team.workspace, team.program, team.shares = given.workspace, given.program, given.shares
     team.levels = given.levels + number * given.depth * LEVEL_BYTES
     team.slab_faces, team.row_faces, team.x_faces = given.slab_faces, given.row_faces, given.x_faces
     team.leak, team.tables = given.leak, given.tables

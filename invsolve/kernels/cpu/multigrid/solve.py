@@ -45,12 +45,13 @@ def solve(
     levels, size, mergings = lay_out(
         tuple(shape), coarsenings, teams, leaky=leak is not None, jacobi=jacobi, itemsize=sources.dtype.itemsize
     )
-    program = _write_program(smoothing, levels[0], sources.dtype, threads, threads // teams)
-    weakening = np.concatenate([[1.0], *(merging.weakening for coarsening in coarsenings for merging in coarsening)])
+    in_series = any(merging.in_series for coarsening in coarsenings for merging in coarsening)
+    program = _write_program(smoothing, levels[0], in_series, sources.dtype, threads, threads // teams)
+    shares = np.concatenate([[1.0], *(merging.shares for each in coarsenings for merging in each)], axis=None)
 
     # As int32, which JAX takes whether or not it has 64-bit types.
     tables = [jnp.asarray(np.array(words, np.int64).ravel().view(np.int32)) for words in (program, levels)]
-    tables += [jnp.asarray(np.array(mergings, np.int32)), jnp.asarray(weakening, np.float32)]
+    tables += [jnp.asarray(np.array(mergings, np.int32)), jnp.asarray(shares, np.float32)]
     board = jnp.zeros((2 + teams) * team.TEAM_BYTES, np.uint8)
     # The kernels read no rows' faces in 2D, and no leak where there is none, so any array can stand in.
     inputs = [*tables, sources, faces[0], *faces[-2:], faces[0] if leak is None else leak, *stopping, board]
@@ -64,7 +65,9 @@ def solve(
     return bridge.run("cpu", plan, inputs, outputs, in_place={len(inputs) - 1: 0})[2:]
 
 
-def _write_program(smoothing: Sweeps, levels: list[Level], dtype: np.dtype, builders: int, solvers: int) -> list[int]:
+def _write_program(
+    smoothing: Sweeps, levels: list[Level], in_series: bool, dtype: np.dtype, builders: int, solvers: int
+) -> list[int]:
     """The routines, in the order of `leader`'s names for them."""
     typed, finest = vectors.stages(dtype), levels[0]
     build, solve = functools.partial(_pass, levels, builders), functools.partial(_pass, levels, solvers)
@@ -74,7 +77,7 @@ def _write_program(smoothing: Sweeps, levels: list[Level], dtype: np.dtype, buil
     residual = Stage(_compiled(hierarchy.clear), Level._fields.index("residual") + 256 * (dtype == np.float64))
     routines = [
         [build(0, [Stage(typed.measure, faces)])],
-        _build(build, levels, typed.round_stencil, smoothing.damping),
+        _build(build, levels, in_series, typed.round_stencil, smoothing.damping),
         [solve(0, [Stage(typed.measure, 1 << vectors.SOURCE)])],
         [*clearing, solve(0, [residual, Stage(typed.start)])],
         _v_cycle(solve, len(levels), smoothing),
@@ -114,16 +117,16 @@ def _clear(level: Level, *names: str) -> list[Stage]:
     return [_stage(hierarchy.clear, Level._fields.index(name)) for name in names if getattr(level, name)]
 
 
-def _build(make_pass: Any, levels: list[Level], round_stencil: int, damping: float) -> _Routine:
-    routine, place = [], 1
+def _build(make_pass: Any, levels: list[Level], in_series: bool, round_stencil: int, damping: float) -> _Routine:
+    routine, place, coarsen_faces = [], 1, hierarchy.join_faces if in_series else hierarchy.coarsen_faces
     for number, level in enumerate(levels):
         stages = _clear(level, "gain", "slab_faces", "row_faces", "x_faces", "leak")
         if number == 0:
             stages += [Stage(round_stencil, array) for array in [*_axes(level), *[vectors.LEAK] * bool(level.leak)]]
         else:
             for axis in _axes(level):
-                stages.append(_stage(hierarchy.coarsen_faces, 4 * place + axis))
-                place += level[axis] + 1
+                stages.append(_stage(coarsen_faces, 4 * place + axis))
+                place += 3 * (level[axis] + 1)
             stages += [_stage(hierarchy.coarsen_leaks)] if level.leak else []
         routine.append(make_pass(number, [*stages, _stage(hierarchy.find_gains, float(damping), lag=1)]))
     return [*routine, make_pass(len(levels) - 1, [_stage(hierarchy.invert_coarsest)], whole=True)]

@@ -30,7 +30,7 @@ from invsolve.kernels.native import (
 )
 
 _UNCLAIMED, _DONE, _DISMISSED = range(3)
-_ADDRESSES = "workspace levels program tables weakening source solution slab_faces row_faces x_faces leak pass_address"
+_ADDRESSES = "workspace levels program tables shares source solution slab_faces row_faces x_faces leak pass_address"
 TEAM = np.dtype(
     [
         ("counters", np.int64, 8),  # a cache line to themselves

@@ -24,17 +24,29 @@ __device__ void each_merged(Shape fine, Tables tables, Point p, int crossed, Vis
 }
 
 // The faces that cross one axis, or with `crossed` = -1 the leaks. The shapes are those of the arrays.
+// `shares` are those of `Merging`.
 extern "C" __global__ void coarsen(
-    TABLE_ARGUMENTS, const float* __restrict__ values, const float* __restrict__ weakening,
+    TABLE_ARGUMENTS, const float* __restrict__ values, const float* __restrict__ shares,
     float* __restrict__ merged, word crossed, word nz, word ny, word nx, word coarse_nz, word coarse_ny,
     word coarse_nx, word batch) {
   const Tables tables GIVEN_TABLES;
   const Shape fine(nz, ny, nx), coarse(coarse_nz, coarse_ny, coarse_nx);
   Share(batch).each_point(coarse, [&](Point p) {
-    float total = 0;
-    each_merged(fine, tables, p, crossed, [&](Point part) { total += values[part.index]; });
-    EACH_AXIS(axis) if (axis == crossed) total *= weakening[p.at[axis]];
-    merged[p.index] = total;
+    const auto sum = [&](int offset) {
+      float total = 0;
+      each_merged(fine, tables, p, crossed, [&](Point part) { total += values[part.index + offset]; });
+      return total;
+    };
+    const float middle = sum(0);
+    float weakening = 1;
+    EACH_AXIS(axis) if (axis == crossed) {
+      weakening = shares[3 * p.at[axis] + 1];
+      EACH(side, 2) if (const float share = shares[3 * p.at[axis] + 2 * side]; share > 0) {
+        const float beside = sum((2 * side - 1) * fine.stride(axis));
+        if (beside > 0) weakening = min(weakening + share * middle / beside, float(MOST_WEAKENING));
+      }
+    }
+    merged[p.index] = middle / weakening;
   });
 }
 

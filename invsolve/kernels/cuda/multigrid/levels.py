@@ -11,7 +11,7 @@ from jax import Array
 
 from invsolve.kernels.cuda import compiler
 from invsolve.kernels.cuda.launch import in_3d, launch, parts
-from invsolve.kernels.multigrid import COARSEST_POINTS, Coarsening, coarse_shape
+from invsolve.kernels.multigrid import COARSEST_POINTS, MOST_WEAKENING, Coarsening, coarse_shape
 
 
 class Level(NamedTuple):
@@ -39,9 +39,9 @@ def floats(*shape: int) -> jax.ShapeDtypeStruct:
 def coarsen(level: Level, coarsening: Coarsening) -> Level:
     def merged(values: Array, axis: int | None) -> Array:
         shape = [count + (other == axis) for other, count in enumerate(coarse_shape(coarsening))]
-        weakening = values if axis is None else jnp.asarray(coarsening[axis].weakening, np.float32)
+        shares = values if axis is None else jnp.asarray(coarsening[axis].shares, np.float32)
         numbers = [-1 if axis is None else axis + 3 - len(shape), *in_3d(values.shape), *in_3d(shape), 1]
-        inputs = [*_tables(coarsening), values, weakening]
+        inputs = [*_tables(coarsening), values, shares]
         return launch(_kernel("coarsen", level), inputs, [floats(*shape)], numbers, parts(shape))[0]
 
     faces = [merged(face, axis) for axis, face in enumerate(level.faces)]
@@ -83,4 +83,5 @@ def _tables(coarsening: Coarsening) -> list[Array]:
 
 
 def _kernel(name: str, level: Level) -> int:
-    return compiler.kernel("multigrid/levels", name, level.macros | {"COARSEST_POINTS": COARSEST_POINTS})
+    limits = {"COARSEST_POINTS": COARSEST_POINTS, "MOST_WEAKENING": MOST_WEAKENING}
+    return compiler.kernel("multigrid/levels", name, level.macros | limits)
