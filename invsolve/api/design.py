@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from invsolve.errors import InputError, warn
-from invsolve.inference.design import Sensors, choose_sensors
+from invsolve.inference.design import Plan, Sensors, choose_sensors
 from invsolve.inference.loop import SolverFailure
 from invsolve.io.export.spreadsheet import table_as_csv
 from invsolve.io.output import figure_beside, write_atomically
@@ -14,16 +14,21 @@ from invsolve.io.provenance import check_output_of
 from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_problem
 from invsolve.parallel.devices import running_on
-from invsolve.physics.steady.from_problem import equation_of, readings_of
-from invsolve.physics.steady.inversion import family_of
-from invsolve.physics.steady.survey import Survey
+from invsolve.physics.inversion import family_of
+from invsolve.physics.models import model_of
+from invsolve.physics.steady.from_problem import readings_of
 from invsolve.priors.joint import JointPrior
 from invsolve.problem.checks import require_count
 from invsolve.problem.grid import active_cells
 from invsolve.problem.options import Options, PathLike, is_path
+from invsolve.problem.prior import is_a_number
+from invsolve.problem.problem import Problem, elapsed, mesh_of, priors_of, schedule, unknowns_of
+from invsolve.problem.readings import Readings, series_of
+from invsolve.report.estimates import on_the_grid
 from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.status import Status
-from invsolve.workflow.candidates import candidate_readings, site_columns, sites_of
+from invsolve.workflow.candidates import candidate_readings, occasions_of, site_columns, sites_of
+from invsolve.workflow.start import stored_unknown
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -62,7 +67,7 @@ def design(
     for path in files or ():
         check_output_of(result, path, inputs)
     problem = stored_problem(result)
-    if "theta_std" not in result.arrays:
+    if result.summary["uncertainty"] != "laplace":
         raise InputError(f"a design needs the fit's uncertainty, and it has {result.summary['uncertainty']}")
     if result.status != Status.CONVERGED:
         warn(f"the fit did not converge (its status is {result.status}), so the design rests on a poor estimate")
@@ -70,20 +75,10 @@ def design(
     sites = sites_of(problem, candidates, count)
     if count > len(sites.sensor):
         raise InputError(f"count is {count}, but there are only {len(sites.sensor)} candidates")
-    readings, scale = candidate_readings(problem, sites, float(np.median(result.arrays["data/sigma"])))
-    arrays, name = result.arrays, result.settings["unknown"]
-    counted = (1 - arrays.get("data/held_out", 0)) * arrays.get("data/weight", 1)
     with running_on(device) as hardware:
-        equation = equation_of(problem, options, choose_backend(backend, hardware))
-        fitted = Sensors(Survey.of(equation, readings_of(problem)), np.sqrt(counted) / arrays["data/sigma"])
-        prior, trials = JointPrior({name: family_of(problem, problem.prior)}), Survey.of(equation, readings)
-        try:
-            plan = choose_sensors(prior, {name: result.theta}, fitted, Sensors(trials, scale), count)
-        except SolverFailure as error:
-            raise InputError("a solve at this fit's estimate did not converge: design needs a sound fit") from error
-
-    sensors = site_columns(problem.grid, sites.chosen(np.array(plan.chosen)))
-    std = np.where(active_cells(problem.grid), plan.std[name], np.nan)
+        plan = _plan(problem, result, sites, count, options, choose_backend(backend, hardware))
+    sensors = site_columns(mesh_of(problem), sites.chosen(np.array(plan.chosen)))
+    std = np.where(active_cells(problem.grid), on_the_grid(problem, plan.std[unknowns_of(problem)[0]]), np.nan)
     if files is not None:
         from invsolve.plots.design import plot_design  # Matplotlib is slow to import
 
@@ -91,6 +86,26 @@ def design(
         write_atomically(files[0], table_as_csv(rounded))
         plot_design(result, sensors, plan.reduction[-1], std, files[1])
     return Design(sensors=sensors, reduction=plan.reduction, theta_std=std)
+
+
+def _plan(problem: Problem, result: Result, sites: Readings, count: int, options: Options, backend: str) -> Plan:
+    """It is the fields whose variance is lowered, or if there are none the numbers."""
+    arrays, priors, occasions = result.arrays, priors_of(problem), occasions_of(problem)
+    readings, scale = candidate_readings(problem, sites, occasions, float(np.median(arrays["data/sigma"])))
+    counted = (1 - arrays.get("data/held_out", 0)) * arrays.get("data/weight", 1)
+    times = timing.time[np.tile(occasions.row, len(scale))] if (timing := schedule(problem)) else None
+    fitted = Sensors(model_of(problem, options, backend), np.sqrt(counted) / arrays["data/sigma"])
+    trials = Sensors(model_of(problem, options, backend, readings, times), scale)
+    if timing:
+        fitted = fitted._replace(series=series_of(readings_of(problem)), time=elapsed(problem))
+        trials = trials._replace(series=occasions.experiment, time=fitted.time[occasions.row])
+    prior = JointPrior({name: family_of(problem, name, stated) for name, stated in priors.items()})
+    estimate = {name: stored_unknown(result, name, mesh_of(problem)) for name in priors}
+    targets = [name for name, stated in priors.items() if not is_a_number(stated)] or list(priors)
+    try:
+        return choose_sensors(prior, estimate, fitted, trials, count, targets, result.summary.get("series_sigma"))
+    except SolverFailure as error:
+        raise InputError("a solve at this fit's estimate did not converge: design needs a sound fit") from error
 
 
 def design_files(result: Result | PathLike, out: PathLike) -> tuple[Path, Path]:

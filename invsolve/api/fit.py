@@ -20,12 +20,12 @@ from invsolve.io.result import Result
 from invsolve.outputs import check_outputs, holds_converged_result, write_outputs
 from invsolve.parallel.devices import describe_run, running_on
 from invsolve.parallel.sharding import leads, require_same
-from invsolve.physics.steady.inversion import inverse_problem, preconditioner_for
+from invsolve.physics.inversion import inverse_problem, preconditioner_for
 from invsolve.problem.footprint import require_room_for_samples
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.options import Options, PathLike, is_path, refuse
 from invsolve.problem.prior import FOREIGN_KEYS
-from invsolve.problem.problem import Problem, has_field, is_plain, prior_kind, unknown_field
+from invsolve.problem.problem import Problem, has_field, is_plain, priors_of, unknown_field
 from invsolve.report.assembly import Findings, assemble
 from invsolve.report.disagreement import about_the_level, about_the_range, disagreements
 from invsolve.report.findings import findings_of
@@ -159,19 +159,20 @@ def _fit_poisson(
         told = warn(*before_fitting(given.problem, given.recipe, settings))
         show("compiling", 0)
         require_same((settings.optimizer, settings.steps, settings.loss, settings.samples, settings.seed, start))
-        posed, comparison = inverse_problem(given.problem, settings, backend)
-        at_odds = warn(*disagreements(given.problem, comparison))
+        posed, _, comparison = inversion = inverse_problem(given.problem, settings, backend)
+        at_odds = warn(*disagreements(given.problem, comparison) if comparison else ())
         estimate = Recovery(posed, settings, journal, start, show).run()
         is_suspect = bool(at_odds or about_the_input(given.problem))
-        arrays, summary, chosen = findings_of(given.problem, settings, backend, posed, estimate, is_suspect)
+        arrays, summary, chosen = findings_of(given.problem, settings, backend, inversion, estimate, is_suspect)
         show(f"step {summary['steps']}, chi² {summary['chi2']:.4g}", 1)
     summary |= {name: getattr(settings, name) for name in ("model", "solver", "sweeps", "dtype")}
     summary |= hardware | {"seconds": time.perf_counter() - began}
     summary["fallback_solves"] = fallback.tally["solves"] - handed_over
-    level = () if at_odds else about_the_level(given.problem, comparison, estimate)
     is_cut_short = estimate.status == Status.INTERRUPTED or summary["steps"] == settings.steps
-    ranges = () if at_odds or is_cut_short else about_the_range(comparison, summary.get("robust_chi2", summary["chi2"]))
-    summary["warnings"] = told + at_odds + warn(*level, *summary["warnings"], *ranges)
+    if comparison and not at_odds:
+        ranges = () if is_cut_short else about_the_range(comparison, summary.get("robust_chi2", summary["chi2"]))
+        summary["warnings"] = [*about_the_level(given.problem, comparison, estimate), *summary["warnings"], *ranges]
+    summary["warnings"] = told + at_odds + warn(*summary["warnings"])
     if given.truth is not None:
         arrays["theta_true"] = given.truth
         summary["relative_error"] = np.linalg.norm(arrays["theta"] - given.truth) / np.linalg.norm(given.truth)
@@ -203,6 +204,6 @@ def _refuse_unsuited_options(problem: Problem, options: Options) -> None:
         refuse(vars(options), ["sweeps"], reason)
     if options.sweeps is not None and options.backend == "fused" and unknown_field(problem) == "coefficient":
         raise InputError("the fused backend cannot differentiate plain sweeps in κ: use backend auto or jax")
-    if options.samples and prior_kind(problem) == "tv":
+    if options.samples and any(prior.kind == "tv" for prior in priors_of(problem).values()):
         raise InputError("samples need a Gaussian prior, and total variation is none: leave samples out")
     require_room_for_samples(problem.grid.shape, options.samples)

@@ -1,7 +1,6 @@
 """`forward`: solving a problem whose fields are known."""
 
 import time
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,30 +10,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from invsolve.errors import InputError, warn
-from invsolve.inference.forward import Unknowns
+from invsolve.inference.forward import Response, Unknowns
 from invsolve.io.result import Result, load_result
-from invsolve.io.stored_problem import stored_grid
+from invsolve.io.stored_problem import stored_priors
 from invsolve.outputs import check_outputs, write_outputs
 from invsolve.parallel.devices import describe_run, running_on
-from invsolve.parallel.sharding import gathered, leads, require_same
+from invsolve.parallel.sharding import gathered, leads, placed, require_same
+from invsolve.physics.models import Model, as_stored, is_superposed, model_of, solution_of
 from invsolve.physics.steady.from_problem import baseline_of, equation_of, observations_of, readings_of
 from invsolve.physics.steady.poisson import Poisson
 from invsolve.physics.steady.survey import Survey
-from invsolve.problem.anchoring import is_floating, refuse_imbalance
-from invsolve.problem.checks import frozen_array, require_shape
-from invsolve.problem.contrasts import about_contrasts
-from invsolve.problem.grid import active_cells, describe_cell, describe_extent
-from invsolve.problem.labelled import Label, in_grid_order
-from invsolve.problem.mistakes import about_labels, about_values
+from invsolve.priors.family import as_theta
+from invsolve.problem.equation import LOGARITHMIC
+from invsolve.problem.labelled import in_grid_order
 from invsolve.problem.options import Options, PathLike, is_path
-from invsolve.problem.problem import Problem, refuse_unknown_sides, setup, unknown_field
+from invsolve.problem.problem import Problem, priors_of, schedule, setup
 from invsolve.problem.warnings import about_the_problem
-from invsolve.report.assembly import Findings, assemble, data_arrays, solution_of
+from invsolve.report.assembly import Findings, assemble, data_arrays
+from invsolve.report.estimates import field_arrays, numbers_summary
+from invsolve.report.pumping import about_the_cone, model_summary
 from invsolve.report.residuals import residual_summary
 from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.solvers.verdict import Outcome
 from invsolve.status import Status
 from invsolve.workflow.inputs import as_problem, files_read, input_paths
+from invsolve.workflow.theta import about_theta, given_unknowns, on_the_fitted_grid
 
 
 @with_fallback
@@ -49,7 +49,7 @@ def forward(
     dtype: str = "float64",
     out: PathLike | None = None,
 ) -> Result:
-    """Solve for u, and predict the readings. A field that is "unknown" comes from `theta`: a fit, its file, or θ.
+    """Solve for u, and predict the readings. What is "unknown" comes from `theta`: a fit, its file, or θ.
 
     With `out`, the result is saved there and its figure beside it.
     """
@@ -62,33 +62,34 @@ def forward(
     check_outputs(out, inputs.values())
     theta = load_result(inputs["theta"]) if "theta" in inputs else theta
     read = files_read(inputs, problem)
+    problem = on_the_fitted_grid(problem, theta)
     theta, labels = in_grid_order("theta", theta, problem.grid.coordinates)
     theta = np.asarray(theta) if labels else theta
-    unknown, unknowns = unknown_field(problem), _unknowns(problem, theta)
-    told = warn(*about_the_problem(problem), *_about_theta(problem, theta, labels, unknowns))
-    experiments = len(setup(problem).experiments)
-    if devices != 1 and experiments == 1:
+    unknowns = given_unknowns(problem, theta)
+    told = warn(*about_the_problem(problem), *about_theta(problem, theta, labels, unknowns))
+    if devices != 1 and len(setup(problem).experiments) == 1 and not schedule(problem):
         raise InputError("this problem is one experiment, and cannot be split across devices: use devices 1")
     with running_on(device, devices) as hardware:
-        ran_on, out = describe_run(hardware), out if leads() else None
-        equation = equation_of(problem, options, choose_backend(backend, hardware))
-        require_same((equation, unknowns, repr(equation.method)))
-        shared = equation.shared_out()
-        solved = _solve(shared, unknowns)
-        outcome = jax.tree.map(lambda values: gathered(values)[:experiments], solved)
-        arrays = {"u": solution_of(equation, outcome.u)} | ({"theta": unknowns[unknown]} if unknown else {})
-        status = Status.CONVERGED if outcome.converged.all() else Status.SOLVER_FAILED
-        summary: dict[str, Any] = {"status": status, "readings": 0}
+        ran_on, out, backend = describe_run(hardware), out if leads() else None, choose_backend(backend, hardware)
+        solve = _superposed if is_superposed(problem) else _by_experiment
+        u, outcome, model, (predicted, state) = solve(problem, options, backend, unknowns)
+        arrays = field_arrays(problem, unknowns) | {"u": u}
+        status = Status.CONVERGED if outcome.converged.all() and np.isfinite(predicted).all() else Status.SOLVER_FAILED
+        summary: dict[str, Any] = {"status": status, "readings": 0} | numbers_summary(problem, unknowns, {})
         summary |= dict.fromkeys(("optimizer", "cost", "chi2", "sigma", "sweeps")) | {"steps": 0}
-        if problem.data is not None:
-            fitted_prior = theta.settings.get("prior", {}) if isinstance(theta, Result) else {}
-            median = fitted_prior.get("median", problem.prior.median)
-            columns, agreement = _compared(problem, Survey.of(shared, readings_of(problem)), solved.u, median)
-            arrays, summary = arrays | data_arrays(problem, columns), summary | agreement
+        if model is not None:
+            columns, agreement = _compared(
+                problem, model, np.asarray(predicted), _at_the_medians(problem, theta, unknowns)
+            )
+            arrays, summary = (
+                arrays | data_arrays(problem, columns),
+                summary | agreement | model_summary(problem, model),
+            )
+            told += warn(*about_the_cone(problem, model, unknowns, state))
     if status == Status.SOLVER_FAILED:
         told += warn(status.message)
     summary |= {"command": "forward", "model": options.model, "solver": solver, "dtype": dtype}
-    summary |= {"backend": equation.method.backend} | ran_on
+    summary |= {"backend": backend} | ran_on
     summary |= {"iterations": outcome.iterations.max(), "residual": outcome.residual.max(), "warnings": told}
     summary |= {"fallback_solves": outcome.fallback.sum()}
     settings = {name: value for name, value in asdict(options).items() if name in summary and name != "steps"}
@@ -97,63 +98,57 @@ def forward(
     return result
 
 
+_Solved = tuple[np.ndarray, Outcome, Model | None, Response]  # u, how the solves went, and any readings
+
+
+def _by_experiment(problem: Problem, options: Options, backend: str, unknowns: Unknowns) -> _Solved:
+    equation = equation_of(problem, options, backend)
+    require_same((equation, unknowns, repr(equation.method)))
+    shared = equation.shared_out()
+    solved = _solve(shared, unknowns)
+    outcome = jax.tree.map(lambda values: gathered(values)[: len(setup(problem).experiments)], solved)
+    survey = Survey.of(shared, readings_of(problem)) if problem.data else None
+    response = Response(survey.readings(unknowns, solved.u) if survey else jax.numpy.zeros(0))
+    return as_stored(problem, equation.completed(unknowns, outcome.u)), outcome, survey, response
+
+
+def _superposed(problem: Problem, options: Options, backend: str, unknowns: Unknowns) -> _Solved:
+    model = model_of(problem, options, backend)
+    require_same((model, unknowns, repr(model.equation.method)))
+    model = placed(model.shared_out())
+    response = model.solve(placed(unknowns))
+    outcome = jax.tree.map(gathered, response.state.wells._replace(u=None))
+    return solution_of(problem, options, model, unknowns, response.state), outcome, model, response
+
+
 @jax.jit
 def _solve(equation: Poisson, unknowns: Unknowns) -> Outcome:
     outcome = equation.outcomes(*equation.system(unknowns))
     return outcome._replace(u=outcome.u.astype(float))
 
 
-def _unknowns(problem: Problem, theta: Any) -> Unknowns:
-    refuse_unknown_sides(problem)
-    grid, unknown = problem.grid, unknown_field(problem)
-    if unknown is None and theta is not None:
-        raise InputError('theta gives the unknown field, but this problem has none: make one of them "unknown"')
-    if unknown is None:
+def _at_the_medians(problem: Problem, theta: Any, unknowns: Unknowns) -> Unknowns:
+    """The uniform medium that a baseline stands for, if the fit or the problem states it."""
+    fitted = stored_priors(theta) if isinstance(theta, Result) else {}
+    medians: dict[str, Any] = {
+        name: fitted.get(name, {}).get("median", prior.median) for name, prior in priors_of(problem).items()
+    }
+    if None in medians.values():
         return {}
-    if theta is None:
-        raise InputError(f"the {unknown} is unknown: give it a value or a file, or take it from a fit with --theta")
-    if isinstance(theta, Result):
-        if theta.settings.get("unknown") != unknown:
-            raise InputError(f"theta is not an estimate of the {unknown}, which is what this problem lacks")
-        fitted = stored_grid(theta)
-        require_shape("theta", fitted.shape, grid.shape)
-        if fitted != grid:
-            theirs, ours = (f"{each.centering}s on {describe_extent(each)}" for each in (fitted, grid))
-            raise InputError(f"theta was fitted on {theirs}, but this problem has {ours}: give both the same [grid]")
-        theta = theta.theta
-    field = frozen_array("theta", theta)
-    require_shape("theta", field.shape, grid.shape)
-    missing = active_cells(grid) & ~np.isfinite(field)
-    if missing.any():
-        index = tuple(np.argwhere(missing)[0])
-        raise InputError(f"theta has no value at {describe_cell(grid, index)}, which is active in this problem")
-    experiments, layout, _ = setup(problem)
-    if unknown == "source" and is_floating(layout):
-        refuse_imbalance(grid, layout, field, experiments, "with theta as the source, ")
-    return {unknown: np.where(active_cells(grid), field, 0.0)}
-
-
-def _about_theta(problem: Problem, theta: Any, labels: tuple[Label, ...], unknowns: Unknowns) -> Iterator[str]:
-    if theta is not None and not isinstance(theta, Result):
-        yield from about_labels(problem.grid, labels, "theta")
-        for key, values in unknowns.items():
-            yield from about_values(problem.grid, key, np.asarray(values), "theta")
-    if "coefficient" in unknowns:  # beyond these limits κ would overflow
-        yield from about_contrasts(problem, np.exp(np.clip(unknowns["coefficient"], -300, 300)))
+    return {name: np.full(np.shape(unknowns[name]), as_theta(medians[name], name in LOGARITHMIC)) for name in medians}
 
 
 def _compared(
-    problem: Problem, survey: Survey, fields: jax.Array, median: float | None
+    problem: Problem, model: Model, predicted: np.ndarray, uniform: Unknowns
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The columns of /data, and how well they agree."""
-    data, predicted = observations_of(problem), np.asarray(survey.readings({}, fields))
-    observed, baseline, unknown = data.value, baseline_of(problem), unknown_field(problem)
-    if baseline is not None and median is not None and unknown is not None:
-        uniform = np.full(problem.grid.shape, median if unknown == "source" else np.log(median))
-        observed = observed - baseline + np.asarray(survey.predict({unknown: uniform}))
+    data, baseline = observations_of(problem), baseline_of(problem)
+    observed = data.value
+    if baseline is not None and uniform:
+        observed = observed - baseline + np.asarray(model.predict(uniform))
     sigma = np.full(len(observed), np.nan) if data.sigma is None else data.sigma
     errors = predicted - observed
     agreement = {"readings": len(errors)}
     if not np.isnan(observed).all():
-        agreement = residual_summary(problem, errors, sigma, data.used) | {"rms": np.sqrt(np.mean(errors**2))}
+        agreement = residual_summary(problem, errors, errors / sigma, sigma, data.used)
     return {"observed": observed, "predicted": predicted, "sigma": sigma}, agreement

@@ -1,5 +1,7 @@
 """`predict`: a problem as a differentiable function of its unknowns."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,18 +12,19 @@ from jax.typing import ArrayLike
 
 from invsolve.errors import InputError, warn
 from invsolve.inference.forward import Unknowns
-from invsolve.physics.steady.from_problem import equation_of, readings_of
+from invsolve.physics.models import Model, model_of
+from invsolve.physics.steady.from_problem import equation_of
 from invsolve.physics.steady.poisson import Poisson
-from invsolve.physics.steady.survey import Survey
-from invsolve.problem.boundary import unknown_sides
 from invsolve.problem.checks import frozen_array, listed, require_shape
 from invsolve.problem.choices import DTYPES
 from invsolve.problem.contrasts import about_contrasts
-from invsolve.problem.grid import active_cells
+from invsolve.problem.equation import FIELDS
+from invsolve.problem.grid import Grid, active_cells, box
 from invsolve.problem.labelled import in_grid_order, is_labelled
+from invsolve.problem.mesh import continued, cropped
 from invsolve.problem.mistakes import about_labels, about_the_input, about_values
 from invsolve.problem.options import Options, PathLike
-from invsolve.problem.problem import Problem, points_of, require_valid_field, unknown_field
+from invsolve.problem.problem import Problem, mesh_of, points_of, require_valid_field, unknowns_of
 from invsolve.solvers.arrays import as_array, device_of
 from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.workflow.inputs import as_problem
@@ -44,31 +47,40 @@ def predict(problem: Problem | PathLike, *, backend: str = "auto", **fields: Arr
     warn(*about_the_input(problem))
     dtype = jnp.result_type(float, *arrays.values())
     device = device_of(next(iter(arrays.values()), jnp.zeros(())))
-    equation = equation_of(problem, Options(dtype=dtype.name), choose_backend(backend, device))
-    model = Survey.of(equation, readings_of(problem)) if points_of(problem) else equation
-    predicted, has_failed = _predict(model, active_cells(problem.grid), {k: v.astype(dtype) for k, v in arrays.items()})
+    options, backend = Options(dtype=dtype.name), choose_backend(backend, device)
+    model = (model_of if points_of(problem) else equation_of)(problem, options, backend)
+    arrays = {name: values.astype(dtype) for name, values in arrays.items()}
+    predicted, has_failed = _predict(model, active_cells(problem.grid), arrays, box(mesh_of(problem)))
     if not isinstance(has_failed, jax.core.Tracer) and has_failed:
         warn("the prediction is NaN: an input is out of range, or the solve did not converge and needs float64")
     return predicted
 
 
-@jax.jit
-def _predict(model: Survey | Poisson, active: Array, unknowns: Unknowns) -> tuple[Array, Array]:
-    """And whether the solve failed."""
-    equation = model.equation if isinstance(model, Survey) else model
-    unknowns |= {name: jnp.where(active, unknowns[name], 1) for name in ("coefficient", "source") if name in unknowns}
-    if "coefficient" in unknowns:
-        unknowns["coefficient"] = jnp.log(unknowns["coefficient"] * jnp.where(unknowns["coefficient"] > 0, 1, jnp.nan))
-    values = (model.predict(unknowns) if isinstance(model, Survey) else model.u(unknowns)).astype(equation.method.dtype)
-    has_failed = jnp.isnan(values).any()
-    if isinstance(model, Poisson):
-        values = jnp.where(active, values if len(values) > 1 else values[0], jnp.nan)
-    return values, has_failed
+@partial(jax.jit, static_argnums=3)
+def _predict(model: Model | Poisson, active: Array, given: Unknowns, mesh: Grid) -> tuple[Array, Array]:
+    """And whether the solve failed. The fields go in as known ones, so that none needs a logarithm."""
+    known = {name: _on_the_mesh(name, given[name], active, mesh) for name in FIELDS if name in given}
+    numbers = {name: values for name, values in given.items() if name not in known}
+
+    def told(node: Any) -> Any:
+        return replace(node, known=node.known | known) if isinstance(node, Poisson) else node
+
+    model = jax.tree.map(told, model, is_leaf=lambda node: isinstance(node, Poisson))
+    if not isinstance(model, Poisson):
+        values = model.predict(numbers).astype(model.equation.method.dtype)
+        return values, jnp.isnan(values).any()
+    values = cropped(mesh, model.u(numbers)).astype(model.method.dtype)
+    return jnp.where(active, values if len(values) > 1 else values[0], jnp.nan), jnp.isnan(values).any()
+
+
+def _on_the_mesh(name: str, values: Array, active: Array, mesh: Grid) -> Array:
+    values = continued(mesh, jnp.where(active, values, 1)) if values.ndim else values
+    is_allowed = {"coefficient": values > 0, "source": True}.get(name, values >= 0)
+    return values * jnp.where(is_allowed, 1, jnp.nan)
 
 
 def _checked(problem: Problem, fields: dict[str, Any]) -> dict[str, Array]:
-    field, sides = unknown_field(problem), unknown_sides(problem.boundary)
-    names = [field, *sides] if field else sides
+    names = unknowns_of(problem)
     if set(fields) != set(names):
         raise InputError(
             f'predict takes what the problem leaves "unknown", which is {listed(names, 7) or "nothing"}, '
@@ -77,11 +89,11 @@ def _checked(problem: Problem, fields: dict[str, Any]) -> dict[str, Array]:
     ordered = {name: in_grid_order(name, values, problem.grid.coordinates) for name, values in fields.items()}
     arrays = {name: _as_array(name, values) for name, (values, _) in ordered.items()}
     for name, values in arrays.items():
-        if values.ndim and name in sides:
+        if values.ndim and name not in FIELDS:
             raise InputError(f"{name} must be one number; use vmap for a batch")
         if values.ndim:
             require_shape(name, values.shape, problem.grid.shape)
-        if name == field and not isinstance(values, jax.core.Tracer):
+        if name in FIELDS and not isinstance(values, jax.core.Tracer):
             require_valid_field(problem.grid, name, np.broadcast_to(values, problem.grid.shape), name)
             warn(*about_values(problem.grid, name, np.asarray(values)) if values.ndim else ())
             warn(*about_contrasts(problem, np.asarray(values)) if name == "coefficient" else ())

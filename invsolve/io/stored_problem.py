@@ -8,36 +8,57 @@ import numpy as np
 from invsolve.errors import InputError
 from invsolve.io.result import Result
 from invsolve.problem.boundary import Boundary
-from invsolve.problem.data import Data
-from invsolve.problem.equation import UNKNOWN, Equation, table
+from invsolve.problem.data import Data, quantity
+from invsolve.problem.equation import FIELDS, UNKNOWN, Equation, table
 from invsolve.problem.grid import Grid
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.prior import Prior
-from invsolve.problem.problem import Problem, points_of, warnings_on_reading
+from invsolve.problem.problem import Problem, points_of, priors_of, unknowns_of, warnings_on_reading
 from invsolve.problem.rows import READINGS
 
 _TABLES = ("wells", "fixed", "leaks")
+_NEWER_KEYS = ("x_edges", "y_edges", "z_edges", "cell", "far")
 
 
 def problem_arrays(problem: Problem) -> dict[str, np.ndarray]:
     arrays = {} if problem.grid.active is None else {"problem/active": np.asarray(problem.grid.active, np.int8)}
+    zones = {name: prior.zones for name, prior in priors_of(problem).items() if prior.zones is not None}
+    arrays |= {f"problem/{name}_zones": np.asarray(values, float) for name, values in zones.items()}
     for name in _TABLES:
         arrays |= {f"problem/{name}/{key}": values for key, values in (table(problem.equation, name) or {}).items()}
     if points := points_of(problem):
         # The sigmas and the values that the fit used are stored by the fit.
-        arrays |= {f"data/{key}": values for key, values in points.items() if key not in ("value", "sigma")}
+        arrays |= {f"data/{key}": values for key, values in points.items() if key not in (quantity(points), "sigma")}
         arrays["data/row"] = points.lines
         if "baseline" in points:
-            arrays["data/value"] = points["value"]
+            arrays[f"data/{quantity(points)}"] = points[quantity(points)]
     return arrays
 
 
 def problem_settings(problem: Problem) -> dict[str, Any]:
     grid = {key.name: getattr(problem.grid, key.name) for key in fields(Grid) if key.name != "active"}
-    ratio = problem.equation.vertical_ratio
-    settings = {"title": problem.title, "grid": grid, "boundary": asdict(problem.boundary), "vertical_ratio": ratio}
+    boundary = {name: side and _as_released(side) for name, side in asdict(problem.boundary).items()}
+    settings = {"title": problem.title, "grid": _as_released(grid), "boundary": boundary}
+    settings |= {name: getattr(problem.equation, name) for name in ("vertical_ratio", "skin")}
+    settings |= {"unknowns": unknowns_of(problem), "quantity": quantity(points_of(problem))}
     told = [*warnings_on_reading(problem), *about_the_input(problem)]  # for a design to repeat
     return settings | ({"input_warnings": told} if told else {})
+
+
+def _as_released(keys: dict[str, Any]) -> dict[str, Any]:
+    """Older readers refuse a key that they do not know, so it is written only where it is used."""
+    return {key: value for key, value in keys.items() if value is not None or key not in _NEWER_KEYS}
+
+
+def stored_names(result: Result) -> list[str]:
+    """The unknowns that it estimates. Older files name only θ."""
+    return [name for name in result.settings.get("unknowns", [result.settings.get("unknown")]) if name]
+
+
+def stored_priors(result: Result) -> dict[str, dict[str, Any]]:
+    """The keys of each unknown's prior, as a fit settled on them."""
+    first = {name: result.settings["prior"] for name in stored_names(result)[:1] if result.settings.get("prior")}
+    return first | result.settings.get("priors", {})
 
 
 def stored_grid(result: Result) -> Grid:
@@ -54,15 +75,20 @@ def stored_problem(result: Result) -> Problem:
     arrays, settings = result.arrays, result.settings
     if "data/x" not in arrays or not settings.get("prior"):
         raise InputError("this result is not that of a fit to point readings: fit a problem file that has points")
-    given: dict[str, Any] = {name: arrays[name] for name in ("coefficient", "source")} | {settings["unknown"]: UNKNOWN}
+    given: dict[str, Any] = {name: arrays[name] for name in FIELDS if name in arrays}
+    given |= {name: UNKNOWN for name in stored_names(result) if name in FIELDS}
     given |= {name: stored_table(result, name) for name in _TABLES}
     names = [name for name in READINGS.required + READINGS.optional if name not in ("value", "baseline")]
     points = {name: arrays[f"data/{name}"] for name in names if f"data/{name}" in arrays}
+    priors: dict[str, Any] = {  # JSON cannot hold an infinite bound, and none is needed
+        name: keys | {"bounds": None, "zones": arrays.get(f"problem/{name}_zones")}
+        for name, keys in stored_priors(result).items()
+    }
     return Problem(
         grid=stored_grid(result),
-        equation=Equation(**given, vertical_ratio=settings["vertical_ratio"]),
+        equation=Equation(**given, skin=settings.get("skin", 0.0), vertical_ratio=settings["vertical_ratio"]),
         boundary=Boundary(**settings["boundary"]),
-        data=Data(points=points | {"value": arrays["data/observed"]}),
-        prior=Prior(**settings["prior"] | {"bounds": None}),  # JSON cannot hold an infinite one, and none is needed
+        data=Data(points=points | {settings.get("quantity", "value"): arrays["data/observed"]}),
+        prior=Prior(**priors),
         title=settings["title"],
     )

@@ -10,14 +10,14 @@ _IMBALANCE, _ROUNDING = 1e-6, 1e-12  # of all that flows in and out
 
 
 def is_floating(layout: Layout) -> bool:
-    return not (layout.kind >= FIXED).any() and not layout.leak.any()
+    return not ((layout.kind >= FIXED).any() or layout.leak.any() or layout.has_leakance)
 
 
 def refuse_islands(grid: Grid, layout: Layout, mask_name: str) -> None:
     free = interior(layout.kind) == FREE
     if not free.any():
         raise InputError("every active cell is fixed, so there is nothing to solve for: fix fewer cells")
-    if grid.active is None:
+    if grid.active is None or layout.has_leakance:
         return
     from scipy import ndimage
 
@@ -37,6 +37,15 @@ def refuse_imbalance(
     grid: Grid, layout: Layout, source: np.ndarray | None, experiments: tuple[str, ...], wells_name: str
 ) -> None:
     """An unknown `source` can take up any net inflow, if that is the same in every experiment."""
+    if found := imbalance(grid, layout, source, experiments):
+        raise InputError(
+            f"{wells_name}nothing fixes the level of u, so sources must balance, but {found}: "
+            "make the wells, source and fluxes sum to zero, or give a side a value"
+        )
+
+
+def imbalance(grid: Grid, layout: Layout, source: np.ndarray | None, experiments: tuple[str, ...]) -> str | None:
+    """Says which experiment has a net inflow, if any does."""
     flows = layout.inflow + (0 if source is None else np.where(volumes(layout) > 0, source, 0) * volumes(layout))
     flows = flows.reshape(len(experiments), -1) * cell_volume(grid)
     net = flows.sum(axis=1)
@@ -44,19 +53,11 @@ def refuse_imbalance(
         net -= np.median(net)
     for name, excess, gross in zip(experiments, net, np.abs(flows).sum(axis=1), strict=True):
         if abs(excess) > _IMBALANCE * gross:
-            which = f"experiment {name!r}" if name else "the domain"
-            raise InputError(
-                f"{wells_name}nothing fixes the level of u, so sources must balance, but {which} gains {excess:.6g}: "
-                "make the wells, source and fluxes sum to zero, or give a side a value"
-            )
+            return f"{f'experiment {name!r}' if name else 'the domain'} gains {excess:.6g}"
+    return None
 
 
 def balancing_source(layout: Layout) -> float:
     """The mean that an unknown source must have where nothing fixes the level of u."""
     outflow, gross = -layout.inflow[0].sum(), np.abs(layout.inflow[0]).sum()
     return float(outflow / volumes(layout).sum()) if abs(outflow) > _ROUNDING * gross else 0.0
-
-
-def scale_is_arbitrary(layout: Layout, source: np.ndarray) -> bool:
-    """Whether only fixed values drive the flow, so that u is the same for every multiple of κ."""
-    return not (np.any(source * volumes(layout)) or layout.inflow.any() or layout.leak.any())

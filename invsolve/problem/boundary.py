@@ -79,6 +79,10 @@ def unknown_sides(boundary: Boundary) -> list[str]:
     return [name for name, side in vars(boundary).items() if side is not None and side._is_unknown]
 
 
+def unknown_fluxes(boundary: Boundary) -> list[str]:
+    return [name for name in unknown_sides(boundary) if getattr(boundary, name).flux is not None]
+
+
 def describe_side(side: Side) -> str:
     name, amount = side._given
     return f"{name} {amount}" if isinstance(amount, str) else f"{name} {amount:g}"

@@ -47,6 +47,19 @@ def require_room(shape: tuple[int, ...], experiments: int, fitting: bool, availa
         )
 
 
+def shifted_bytes(shape: tuple[int, ...], shifts: int, ports: int) -> float:
+    """What a transient problem adds: a field for each shift and each port."""
+    return 8.0 * math.prod(shape) * _FIELDS_PER_SENSOR * shifts * ports
+
+
+def require_room_for_shifts(shape: tuple[int, ...], shifts: int, wells: int, available: int) -> None:
+    if (needed := shifted_bytes(shape, shifts, wells)) > available:
+        raise InputError(
+            f"{describe_shape(shape)} points for {wells} wells and {shifts} shifts in time need about "
+            f"{needed / 1e9:,.1f} GB, and there are {available / 1e9:,.1f} GB: use a coarser grid, or fewer wells"
+        )
+
+
 def require_room_for_samples(shape: tuple[int, ...], samples: int) -> None:
     most = host_bytes() // (8 * _COPIES_OF_SAMPLES * math.prod(shape))
     if samples > most:

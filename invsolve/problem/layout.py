@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from invsolve.problem.boundary import Boundary, Side, sides, unknown_sides
-from invsolve.problem.equation import Equation, table
+from invsolve.problem.equation import Equation, has_term, table
 from invsolve.problem.grid import Grid, active_cells, cell_volume, relative_widths, side_distance
 from invsolve.problem.positions import corners, holding_cells, locate
 
@@ -25,6 +25,7 @@ class Layout(NamedTuple):
     widths: tuple[np.ndarray, ...]  # in spacings: the last node before a flux side also owns the strip beyond it
     leak: np.ndarray
     inflow: np.ndarray  # one field an experiment: wells, fluxes, and what leaks bring at u = level
+    has_leakance: bool = False  # which is not in `leak`, as it may be unknown
 
 
 class Probes(NamedTuple):
@@ -83,7 +84,7 @@ def lay_out(grid: Grid, equation: Equation, boundary: Boundary, experiments: tup
             running = wells.running_in(name)
             np.add.at(field.reshape(-1), probes.cells[running], rates[running])
     free = interior(kind) == FREE
-    return layout._replace(leak=leak * free, inflow=inflow * free)
+    return layout._replace(leak=leak * free, inflow=inflow * free, has_leakance=has_term(equation, "leakance"))
 
 
 def side_patterns(grid: Grid, boundary: Boundary, layout: Layout) -> dict[str, SidePattern]:

@@ -40,8 +40,7 @@ def _look_over(problem: Problem) -> Iterator[str]:
         yield from about_a_table(grid, rows, TABLES[key], times is not None)
     if times:
         yield from about_the_schedule(tables["wells"], tables["points"], times)
-    if "wells" in tables and "points" in tables and (readings := setup(problem).readings):
-        yield from about_signs(tables["wells"], tables["points"], readings, setup(problem).experiments, times)
+    yield from about_the_signs(problem)
     yield from about_units(with_units(tables.values()))
     for key in _FIELD_KINDS:
         if np.ndim(values := getattr(problem.equation, key)):
@@ -54,6 +53,12 @@ def _look_over(problem: Problem) -> Iterator[str]:
         if prior.zones is not None:
             yield from about_values(grid, "zones", np.asarray(prior.zones))
     yield from about_contrasts(problem, problem.equation.coefficient)
+
+
+def about_the_signs(problem: Problem) -> Iterator[str]:
+    tables, (experiments, _, readings) = tables_of(problem), setup(problem)
+    if "wells" in tables and readings:
+        yield from about_signs(tables["wells"], tables["points"], readings, experiments, schedule(problem))
 
 
 def about_a_table(grid: Grid, rows: Rows, columns: Columns, is_transient: bool = False) -> Iterator[str]:

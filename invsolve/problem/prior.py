@@ -130,6 +130,11 @@ def keys_of(prior: Prior) -> dict[str, Any]:
     return {key.name: getattr(prior, key.name) for key in fields(Prior) if key.name not in ("zones", *FURTHER)}
 
 
+def is_a_number(prior: Prior) -> bool:
+    """Whether its unknown is."""
+    return prior.kind == "uniform" and prior.zones is None
+
+
 def with_median(prior: Prior, median: float) -> Prior:
     """Or the nearest that its bounds allow."""
     low, high = prior.bounds or (median, median)

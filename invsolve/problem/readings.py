@@ -64,6 +64,11 @@ def point_readings(grid: Grid, points: Rows, experiments: tuple[str, ...]) -> Re
     return Readings(positions, experiment, sensors[:count], reference)
 
 
+def series_of(readings: Readings) -> np.ndarray:
+    """One number for the readings of one sensor, or pair, in one experiment."""
+    return np.unique(np.column_stack(readings[1:]), axis=0, return_inverse=True)[1].ravel()
+
+
 def readings_at(positions: np.ndarray) -> Readings:
     """One experiment, read once at each position."""
     count = len(positions)

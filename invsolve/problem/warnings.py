@@ -5,30 +5,31 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from invsolve.problem.anchoring import balancing_source, is_floating, scale_is_arbitrary
+from invsolve.problem.anchoring import balancing_source, is_floating
 from invsolve.problem.boundary import Boundary
 from invsolve.problem.checks import listed
 from invsolve.problem.data import quantity
 from invsolve.problem.equation import has_term, table
+from invsolve.problem.far_field import about_far_levels
+from invsolve.problem.grid import is_chosen
 from invsolve.problem.layout import probe
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.outliers import repeats
+from invsolve.problem.ports import ports_of
 from invsolve.problem.positions import cell_numbers, locate
 from invsolve.problem.prior import further_priors
 from invsolve.problem.problem import (
     Problem,
-    known_field,
+    is_at_rest,
+    is_read_in_a_well,
+    is_scale_arbitrary,
     mesh_of,
     points_of,
     priors_of,
-    schedule,
     setup,
-    unknown_field,
-    unknowns_of,
 )
 from invsolve.problem.readings import Readings
 from invsolve.problem.rows import Rows
-from invsolve.problem.wells import read_inside
 
 _ODD_SHARE_OF_REPEATS = 0.1  # fewer may be true repeats that rounded alike
 
@@ -42,25 +43,18 @@ def about_the_problem(problem: Problem) -> Iterator[str]:
     if boundary != Boundary() and boundary.default is None and unnamed:
         yield f"the boundary has no default, so u is held at 0 on {', '.join(unnamed)}; for no flow, give a flux of 0"
     yield from _about_the_wells(problem)
+    layout, priors = setup(problem).layout, priors_of(problem)
     for name in further_priors(problem.prior):
-        if (unknowns := unknowns_of(problem)) and name not in unknowns:
+        if priors and name not in priors:
             yield f'the prior of {name} is not used, as {name} is not "unknown"'
-    if not schedule(problem):
-        yield from _about_the_scale(problem)
-
-
-def _about_the_scale(problem: Problem) -> Iterator[str]:
-    """Of a steady problem."""
-    layout, theta = setup(problem).layout, unknown_field(problem)
-    median = priors_of(problem)[theta].median if theta else None
-    if theta == "source" and is_floating(layout) and median is not None:
+    if not is_at_rest(problem):
+        yield from about_far_levels(mesh_of(problem), boundary, layout, has_term(problem.equation, "source"))
+    if "source" in priors and is_floating(layout) and (median := priors["source"].median) is not None:
         mean = balancing_source(layout)
         if not math.isclose(median, mean, rel_tol=1e-4):
             yield f"the prior's median is not used: nothing fixes the level of u, so the source must average {mean:.6g}"
-    has_more = has_term(problem.equation, "leakance") or len(unknowns_of(problem)) > 1
-    source = known_field(problem, "source")
-    if theta == "coefficient" and source is not None and not has_more and scale_is_arbitrary(layout, source):
-        default = " (1, as none is given)" if median is None else ""
+    if is_scale_arbitrary(problem):
+        default = " (1, as none is given)" if priors["coefficient"].median is None else ""
         yield (
             "with no source, well, flux or leak, every multiple of κ gives the same u: "
             f"only the prior's median sets the scale of κ{default}"
@@ -94,7 +88,7 @@ def _about_the_wells(problem: Problem) -> Iterator[str]:
     wells, points = table(problem.equation, "wells"), points_of(problem)
     if len(experiments) > 1 and (wells is None or not (wells.labels() != "").any()):
         yield f"the readings name {len(experiments)} experiments but no well does, so they are all the same experiment"
-    if has_term(problem.equation, "skin") and not (wells and points and read_inside(wells, points).any()):
+    if has_term(problem.equation, "skin") and not is_read_in_a_well(problem).any():
         yield "skin has no effect, as no reading lies within the radius of a well: give the wells a column 'radius'"
     if wells is None:
         return
@@ -105,12 +99,12 @@ def _about_the_wells(problem: Problem) -> Iterator[str]:
     if readings is None or points is None:
         return
     pumped, read = cell_numbers(grid, positions), cell_numbers(grid, readings.positions)
-    own = np.zeros(len(points.lines), bool)
-    outside, reference_outside = (~read_inside(wells, points, suffix) for suffix in ("", "_ref"))
+    ports, own = ports_of(grid, wells, readings.positions), np.zeros(len(points.lines), bool)
+    is_resolved = ports.is_in_a_well | (is_chosen(grid) & (ports.of_sensor >= len(ports.radius)))
     for number, name in enumerate(experiments):
-        in_a_well = np.isin(read, pumped[wells.running_in(name) & (wells["rate"] != 0)])
-        paired = (readings.reference >= 0) & in_a_well[readings.reference] & reference_outside
-        own |= (readings.experiment == number) & (in_a_well[readings.sensor] & outside | paired)
+        in_a_well = np.isin(read, pumped[wells.running_in(name) & (wells["rate"] != 0)]) & ~is_resolved
+        paired = (readings.reference >= 0) & in_a_well[readings.reference]
+        own |= (readings.experiment == number) & (in_a_well[readings.sensor] | paired)
     if own.any():
         yield (
             f"{points.place(own)}: a pumped well is read in its own cell, where u depends on the size of the cell; "

@@ -38,22 +38,10 @@ def with_radii(wells: Rows) -> Rows:
     return wells
 
 
-def read_inside(wells: Rows, points: Rows, suffix: str = "") -> np.ndarray:
-    """Which points lie within the radius of a well of their experiment."""
-    inside = np.zeros(len(points.lines), bool)
-    if "radius" not in wells or f"x{suffix}" not in points:
-        return inside
-    labels = points.labels()
-    for row in np.flatnonzero(wells["radius"] > 0):
-        squares = sum((points[axis + suffix] - wells[axis][row]) ** 2 for axis in "xyz" if axis in wells)
-        experiment = wells.labels()[row]
-        inside |= (squares <= wells["radius"][row] ** 2) & ((labels == experiment) | (labels == "") | (not experiment))
-    return inside
-
-
-def about_names(wells: Rows, points: Rows) -> Iterator[str]:
-    """Of a name at two places. It may be at several depths."""
-    tables = [rows for rows in (wells, points) if "name" in rows]
+def about_names(wells: Rows, points: Rows, experiment: str | None = None) -> Iterator[str]:
+    """Of a name at two places, in one experiment or in any. It may be at several depths."""
+    tables = [rows if experiment is None else rows.chosen(rows.running_in(experiment)) for rows in (wells, points)]
+    tables = [rows for rows in tables if "name" in rows]
     if not tables:
         return
     names, x, y = (np.concatenate([rows[key] for rows in tables]) for key in ("name", "x", "y"))

@@ -17,7 +17,7 @@ from invsolve.io.hdf5 import Dimensions
 from invsolve.io.provenance import input_settings, without_folders
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import problem_arrays, problem_settings
-from invsolve.physics.steady.poisson import Poisson
+from invsolve.problem.equation import FIELDS, has_term
 from invsolve.problem.grid import active_cells
 from invsolve.problem.options import is_path
 from invsolve.problem.problem import (
@@ -28,6 +28,7 @@ from invsolve.problem.problem import (
     setup,
     tables_of,
     unknown_field,
+    unknowns_of,
     warnings_on_reading,
 )
 from invsolve.solvers.backends import fallback_warnings
@@ -49,15 +50,15 @@ def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, InputFil
         arrays["experiment"] = np.array(experiments)
     if "theta" in findings.arrays:  # it comes first among the fields
         arrays["theta"] = findings.arrays["theta"]
-    arrays |= _equation_fields(problem, arrays.get("theta")) | findings.arrays | problem_arrays(problem)
+    arrays |= _equation_fields(problem, findings.arrays) | findings.arrays | problem_arrays(problem)
     if "history/loss" in arrays:
         arrays["history/step"] = np.arange(1, len(arrays["history/loss"]) + 1)
     dimensions = {name: axes for name in arrays if (axes := _axes(problem, name, arrays[name]))}
     if grid.active is not None:
-        on_grid = (name for name, axes in dimensions.items() if axes[-1] == "x" and name != "problem/active")
+        on_grid = (name for name, axes in dimensions.items() if axes[-1] == "x" and not name.startswith("problem/"))
         arrays |= {name: np.where(active_cells(grid), arrays[name], np.nan) for name in on_grid}
 
-    given = [name for name in ("data/observed", "coefficient", "source") if name in arrays and name != unknown]
+    given = [name for name in ("data/observed", *FIELDS) if name in arrays and name not in unknowns_of(problem)]
     hashes = {name.removeprefix("data/"): _sha256(arrays[name]) for name in given}
     described = {"unknown": unknown, "shape": grid.shape, "experiments": len(experiments)}
     device = jax.local_devices(backend=findings.summary["device"])[0]
@@ -90,12 +91,6 @@ def as_result(
     )
 
 
-def solution_of(equation: Poisson, fields: np.ndarray) -> np.ndarray:
-    """u as a result stores it, from each experiment's u − level."""
-    u = equation.completed({}, fields)
-    return u if len(u) > 1 else u[0]
-
-
 def data_arrays(problem: Problem, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Values by reading, as a result stores them: in the order of the rows, or on the grid."""
     field = observed_field(problem)
@@ -112,11 +107,11 @@ def data_arrays(problem: Problem, columns: dict[str, np.ndarray]) -> dict[str, n
     return {f"data/{name}": stored(values) for name, values in columns.items()}
 
 
-def _equation_fields(problem: Problem, theta: np.ndarray | None) -> dict[str, np.ndarray]:
-    fields = {"source": problem.equation.source, "coefficient": problem.equation.coefficient}
-    if theta is not None and (unknown := unknown_field(problem)):
-        fields[unknown] = theta if unknown == "source" else np.exp(theta)
-    return {name: np.broadcast_to(values, problem.grid.shape) for name, values in fields.items()}
+def _equation_fields(problem: Problem, found: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    names = ["source", "coefficient", *(name for name in FIELDS[2:] if has_term(problem.equation, name))]
+    return {
+        name: np.broadcast_to(found.get(name, getattr(problem.equation, name)), problem.grid.shape) for name in names
+    }
 
 
 def _axes(problem: Problem, name: str, values: np.ndarray) -> tuple[str, ...]:
@@ -124,7 +119,9 @@ def _axes(problem: Problem, name: str, values: np.ndarray) -> tuple[str, ...]:
     if name in (*axes, "experiment", "history/step"):
         return ()
     if name.startswith("problem/"):  # without an axis of its own, a table's x would pass for the grid's
-        return axes if name == "problem/active" else (f"{name.rpartition('/')[0]}_row",)
+        return axes if name.count("/") == 1 else (f"{name.rpartition('/')[0]}_row",)
+    if name.startswith("far/"):
+        return () if values.ndim == 1 else tuple(f"far/{axis}" for axis in axes)
     if name.startswith("history/"):
         return ("history/step",)
     if name.startswith("data/") and points_of(problem):

@@ -15,6 +15,8 @@ from invsolve.problem.prior import Prior, keys_of
 from invsolve.problem.problem import (
     Problem,
     files,
+    is_at_rest,
+    is_read_in_a_well,
     mesh_of,
     observed_field,
     points_of,
@@ -26,7 +28,7 @@ from invsolve.problem.problem import (
 )
 from invsolve.problem.rows import Rows
 from invsolve.problem.schedule import Schedule
-from invsolve.problem.wells import read_inside, well_numbers
+from invsolve.problem.wells import well_numbers
 
 _MOST_LISTED = 8
 _SHIFTS = 16  # solves that a transient problem needs for each well and sensor, roughly
@@ -54,7 +56,7 @@ def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
         for axis, pair in reversed(list(zip(grid.axes, stated_sides(problem.boundary, grid.axes), strict=True)))
         for end, side in zip(("min", "max"), pair, strict=True)
     ]
-    floats = is_floating(layout) and not has_term(problem.equation, "leakance")
+    floats = is_floating(layout) and not is_at_rest(problem)
     yield "boundary", ", ".join(held) + ("; nothing fixes the level of u" if floats else "")
     if len(experiments) > 1:
         yield "experiments", f"{len(experiments)}: {listed(experiments, _MOST_LISTED)}"
@@ -124,11 +126,11 @@ def _describe_data(problem: Problem) -> Iterator[tuple[str, str]]:
         yield "data", f"u at {np.count_nonzero(~np.isnan(field)):,} points, {_span(field)}; sigma {noise}"
     elif points and readings:
         notes = [f"{len(points.lines):,} readings at {len(readings.positions):,} sensors"]
-        name, wells = quantity(points), table(problem.equation, "wells")
+        name = quantity(points)
         notes.append(f"{name}s {_span(points[name])}" if name in points else f"no {name}s")
         if name == "drawdown":
             notes[-1] += ", as falls of u from its level with the wells off"
-        if inside := wells and np.count_nonzero(read_inside(wells, points)):
+        if inside := np.count_nonzero(is_read_in_a_well(problem)[readings.sensor]):
             notes.append(f"{inside:,} inside a well")
         if differences := np.count_nonzero(readings.reference >= 0):
             notes.append(f"{differences:,} differences")

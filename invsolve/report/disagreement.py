@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 from invsolve.errors import InputError
 from invsolve.inference.estimate import Estimate
+from invsolve.physics.steady.comparison import Comparison
 from invsolve.physics.steady.initial_guess import Regression
-from invsolve.physics.steady.inversion import Comparison
 from invsolve.problem.checks import listed
 from invsolve.problem.grid import active_cells
-from invsolve.problem.problem import Problem, prior_kind, setup, unknown_field
+from invsolve.problem.mesh import cropped
+from invsolve.problem.prior import Prior
+from invsolve.problem.problem import Problem, mesh_of, prior_kind, priors_of, setup, unknown_field
 
 _FAR = 3  # standard deviations
 _LEAST_FACTOR, _FAR_FACTOR, _VAGUE_FACTOR = 5, 20, 300  # between a median and the best uniform field
@@ -27,7 +29,7 @@ _SIGNS = "check the signs of the rates, fluxes and source (positive injects), an
 def disagreements(problem: Problem, comparison: Comparison) -> Iterator[str]:
     """The likeliest cause alone. Data that no κ can explain is refused, unless a median says where to start."""
     (_, line, is_offset, strays, opposed), baseline = comparison.uniform, comparison.baseline
-    median = problem.prior.median
+    median = _prior(problem).median
     if baseline is not None and median is not None:  # an offset cancels, and the baseline shows the rest
         yield from [_about_some_signs(problem, comparison)] if opposed else _about_the_baseline(baseline, median)
         return
@@ -50,14 +52,17 @@ def disagreements(problem: Problem, comparison: Comparison) -> Iterator[str]:
 
 def about_the_level(problem: Problem, comparison: Comparison, estimate: Estimate) -> Iterator[str]:
     """Where a uniform medium leaves the level of κ in doubt, the posterior has the last word."""
-    line, median, uncertainty = comparison.uniform.line, problem.prior.median, estimate.uncertainty
+    line, median, uncertainty = comparison.uniform.line, _prior(problem).median, estimate.uncertainty
     if line is None or unknown_field(problem) == "source" or line.effect > _SAFE * line.margin:
+        return
+    if prior_kind(problem) == "uniform":  # its interval says it
         return
     level = None if isinstance(uncertainty, str) else uncertainty.levels.get("coefficient")
     if not (comparison.is_vague or level):
         return
     against = f". They also go against what drives the flow: {_SIGNS}" * (line.effect < -line.error)
-    moved = float(estimate.unknowns["coefficient"][active_cells(problem.grid)].mean()) - comparison.start
+    theta = cropped(mesh_of(problem), estimate.unknowns["coefficient"])
+    moved = float(theta[active_cells(problem.grid)].mean()) - comparison.start
     remedy = "bounds, as total variation heeds no median" if prior_kind(problem) == "tv" else "median"
     if median is None and (level is None or level.std > _LOOSE_LEVEL * (1 if comparison.is_vague else _SAFE)):
         yield (
@@ -129,6 +134,11 @@ def _about_the_sign(comparison: Comparison, is_sure: bool) -> str:
     return f"{_readings(comparison)} have the opposite sign to what drives the flow{doubt}: {_SIGNS}{datums}"
 
 
+def _prior(problem: Problem) -> Prior:
+    (prior,) = priors_of(problem).values()
+    return prior
+
+
 def _readings(comparison: Comparison) -> str:
     return "the readings" if comparison.baseline is None else "the baseline's readings"
 
@@ -142,7 +152,7 @@ def _ranges(comparison: Comparison) -> str:
 
 def _is_far(problem: Problem, comparison: Comparison) -> bool:
     """Whether the start is too far from the best uniform field for the prior to bridge."""
-    std, start, (best, line, *_) = problem.prior.std, comparison.start, comparison.uniform
+    std, start, (best, line, *_) = _prior(problem).std, comparison.start, comparison.uniform
     if line is None:
         return False
     if unknown_field(problem) == "source":
@@ -157,7 +167,7 @@ def _about_the_median(problem: Problem, comparison: Comparison) -> str:
     if unknown_field(problem) == "coefficient":
         name, start, best = "κ", math.exp(start), math.exp(best)
     suggested = f"the readings suggest a uniform {name} of about {best:.3g}{' or more' * comparison.is_vague}"
-    if problem.prior.median is None:
+    if _prior(problem).median is None:
         return f"the prior's bounds hold its median at {start:.3g}, but {suggested}: check their units, or widen them"
     if comparison.is_vague and start > best:
         return (

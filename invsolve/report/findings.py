@@ -7,49 +7,71 @@ from typing import Any
 import jax
 import numpy as np
 
-from invsolve.inference.estimate import Estimate, InverseProblem
-from invsolve.parallel.sharding import gathered
-from invsolve.physics.steady.from_problem import equation_of
+from invsolve.inference.estimate import Estimate
+from invsolve.inference.intervals import interval
+from invsolve.inference.series_error import separated
+from invsolve.physics.inversion import Inversion
+from invsolve.physics.models import solution_of
+from invsolve.physics.pumping.model import Pumping
+from invsolve.physics.steady.survey import Survey
 from invsolve.physics.steady.whole_field import WholeField
 from invsolve.problem.options import Options
 from invsolve.problem.outliers import robust_std
-from invsolve.problem.prior import Prior, keys_of
-from invsolve.problem.problem import Problem, setup
-from invsolve.report.assembly import Findings, data_arrays, solution_of
+from invsolve.problem.prior import Prior, is_a_number, keys_of
+from invsolve.problem.problem import Problem, prior_of, priors_of, unknowns_of
+from invsolve.report.assembly import Findings, data_arrays
+from invsolve.report.estimates import field_arrays, numbers_summary, spread_arrays, unfixed
+from invsolve.report.pumping import about_the_cone, model_summary
 from invsolve.report.residuals import outliers, residual_summary
-from invsolve.report.warnings import after_fitting
+from invsolve.report.warnings import about_the_unfixed, after_fitting
 
 
 def findings_of(
-    problem: Problem, options: Options, backend: str, posed: InverseProblem, estimate: Estimate, is_at_odds: bool
+    problem: Problem, options: Options, backend: str, inversion: Inversion, whole: Estimate, is_at_odds: bool
 ) -> Findings:
     """`is_at_odds` says that the data was already found to disagree with the problem."""
-    ((name, theta),), data, uncertainty = estimate.unknowns.items(), posed.data, estimate.uncertainty
-    predicted, prior = np.asarray(estimate.response.predicted), estimate.priors[name]
-    columns = {"observed": data.value, "predicted": predicted, "sigma": estimate.sigma}
+    posed, model, _ = inversion
+    (estimate, shared, series_sigma), data = separated(posed, whole), posed.data
+    unknowns, uncertainty, (predicted, state) = estimate.unknowns, estimate.uncertainty, estimate.response
+    unknowns = {name: unknowns[name] for name in unknowns_of(problem)}
+    columns = {"observed": data.value, "predicted": np.asarray(predicted), "sigma": estimate.sigma}
+    if shared is not None:
+        columns["series_error"] = shared
     if options.holdout:
         columns["held_out"] = (~data.used).astype(np.int8)
     if options.loss == "huber":
         columns["weight"] = estimate.weight
-    arrays = {"theta": theta, "u": _u(problem, options, backend, estimate)} | data_arrays(problem, columns)
+    if isinstance(model, Survey | Pumping):
+        u = solution_of(problem, options, model, unknowns, state)
+    else:
+        u = np.array(predicted).reshape(problem.grid.shape)
+    arrays = field_arrays(problem, unknowns) | {"u": u} | data_arrays(problem, columns)
     arrays |= {f"history/{key}": values for key, values in estimate.history.items()}
-    errors, leverage, held_out_variance = predicted - data.value, None, None
-    residuals = errors / estimate.sigma
+    errors, leverage, held_out_variance = columns["predicted"] - data.value, None, None
+    # Nothing is known of the error that a held-out series shares.
+    residuals = (errors + columns.get("series_error", 0)) / np.hypot(estimate.sigma, ~data.used * (series_sigma or 0))
     if not isinstance(uncertainty, str):
         std, samples, leverage, held_out_variance, _ = uncertainty
-        arrays |= {"theta_std": std[name]} | ({"theta_samples": samples[name]} if samples else {})
+        arrays |= spread_arrays(problem, "std", std) | (spread_arrays(problem, "samples", samples) if samples else {})
+    intervals = {
+        name: interval(estimate, name, posed.priors[name]) for name in unknowns if posed.priors[name].grid is None
+    }
+    chosen_sigma = float(estimate.sigma[0]) if data.sigma is None else None
 
     summary: dict[str, Any] = {
         "status": estimate.status,
+        **numbers_summary(problem, unknowns, intervals),
         "optimizer": estimate.optimizer,
         "preconditioner": posed.preconditioner,
         "backend": backend,
         "loss": options.loss,
-        **_prior_summary(problem.prior, prior, float(estimate.sigma[0]) if data.sigma is None else None),
+        **model_summary(problem, model),
+        **_prior_summary(priors_of(problem), estimate.priors, None if series_sigma else chosen_sigma),
         "sigma_source": estimate.sigma_source,
+        **({"series_sigma": series_sigma} if series_sigma else {}),
         "prior_rounds": estimate.rounds,
         "prior_settled": estimate.settled,
-        **residual_summary(problem, errors, estimate.sigma, data.used),
+        **residual_summary(problem, errors, residuals, estimate.sigma, data.used),
         "steps": len(estimate.history["loss"]),
         "cost": estimate.cost,
         "freedom": None if np.isnan(estimate.freedom) else estimate.freedom,
@@ -62,21 +84,22 @@ def findings_of(
     if options.loss == "huber":
         summary["robust_chi2"] = robust_std(residuals[data.used]) ** 2
     if held_out_variance is not None:
-        summary["holdout"]["predictive_chi2"] = np.mean(residuals[~data.used] ** 2 / (1 + held_out_variance))
-    if isinstance(posed.forward, WholeField):
-        summary["backend"] = posed.forward.equation.method.backend
-        summary["weight_source"] = "cross-validation" if problem.prior.weight is None else "given"
+        summary["holdout"]["predictive_chi2"] = np.mean(
+            (errors / estimate.sigma)[~data.used] ** 2 / (1 + held_out_variance)
+        )
+    first, *further = unknowns_of(problem)
+    if isinstance(model, WholeField):
+        summary["backend"] = model.equation.method.backend
+        summary["weight_source"] = "cross-validation" if prior_of(problem, first).weight is None else "given"
         if options.sweeps is not None:
-            summary["distance_from_converged"] = _distance_from_converged(posed.forward, estimate, backend)
-    summary["warnings"] = list(after_fitting(problem, summary, options, is_at_odds))
-    return Findings(arrays, summary, {"prior": keys_of(prior)})
-
-
-def _u(problem: Problem, options: Options, backend: str, estimate: Estimate) -> np.ndarray:
-    predicted, fields = estimate.response
-    if fields is None:
-        return np.array(predicted).reshape(problem.grid.shape)
-    return solution_of(equation_of(problem, options, backend), gathered(fields)[: len(setup(problem).experiments)])
+            summary["distance_from_converged"] = _distance_from_converged(model, estimate, backend)
+    summary["warnings"] = [
+        *after_fitting(problem, summary, options, is_at_odds),
+        *about_the_unfixed(unfixed(problem, intervals)),
+        *about_the_cone(problem, model, unknowns, state),
+    ]
+    priors = {"priors": {name: keys_of(estimate.priors[name]) for name in further}} if further else {}
+    return Findings(arrays, summary, {"prior": keys_of(estimate.priors[first])} | priors)
 
 
 def _distance_from_converged(swept: WholeField, estimate: Estimate, backend: str) -> float:
@@ -86,15 +109,27 @@ def _distance_from_converged(swept: WholeField, estimate: Estimate, backend: str
     return float(np.linalg.norm(u.predicted - converged.predicted) / np.linalg.norm(converged.predicted))
 
 
-def _prior_summary(given: Prior, used: Prior, chosen_sigma: float | None) -> dict[str, Any]:
-    """The prior in full, which keys of it were chosen, and the lines that state those choices in a problem file."""
-    prior = {key: value for key, value in keys_of(used).items() if value is not None}
-    chosen = [key for key in prior if getattr(given, key) is None and key not in ("kind", "smoothness")]
-    lines = ["[prior]", *(f"{key} = {_as_toml(value)}" for key, value in prior.items())]
+def _prior_summary(given: dict[str, Prior], used: dict[str, Prior], chosen_sigma: float | None) -> dict[str, Any]:
+    """The priors in full, which keys of them were chosen, and the lines that state those choices in a problem file.
+
+    That of a number has no say unless the user gave it one, so there is nothing of it to keep.
+    """
+    first, chosen, tables, priors = next(iter(given)), list[str](), list[str](), {}
+    for name, stated in given.items():
+        is_uniform = stated.kind == "uniform"
+        keys = {key: value for key, value in keys_of(stated if is_uniform else used[name]).items() if value is not None}
+        if name == first or not is_a_number(stated):
+            priors[name] = keys
+        if not is_uniform:
+            prefix = "" if name == first else f"{name}."
+            chosen += [prefix + key for key in keys if getattr(stated, key) is None and key != "smoothness"]
+            lines = (f"{key} = {_as_toml(value)}" for key, value in keys.items())
+            tables.append("\n".join([f"[{f'prior.{prefix}'.rstrip('.')}]", *lines]))
     if chosen_sigma is not None:
         chosen.append("sigma")
-        lines = [f"sigma = {_as_toml(chosen_sigma)}  # under [data]", "", *lines]
-    return {"prior": prior, "weight": used.weight, "chosen": chosen, "prior_toml": "\n".join(lines)}
+        tables.insert(0, f"sigma = {_as_toml(chosen_sigma)}  # under [data]")
+    summary = {"prior": priors.pop(first), "weight": used[first].weight, "chosen": chosen}
+    return summary | {"prior_toml": "\n\n".join(tables)} | ({"priors": priors} if priors else {})
 
 
 def _as_toml(value: Any) -> str:

@@ -7,33 +7,42 @@ import numpy as np
 
 from invsolve.problem.outliers import robust_std
 from invsolve.problem.positions import coordinates_of
-from invsolve.problem.problem import Problem, points_of, setup
+from invsolve.problem.problem import Problem, mesh_of, points_of, setup
+from invsolve.problem.rows import Rows
 
 _FALSE_ALARMS = 0.05  # how many sound readings of a survey are called outliers, on average
 _MOST_LISTED = 1000
 
 
-def residual_summary(problem: Problem, errors: np.ndarray, sigma: np.ndarray, used: np.ndarray) -> dict[str, Any]:
-    """`errors` are predicted − observed. `sigma` is NaN where it is not known."""
-    experiments, _, readings = setup(problem)
-    summary = {"readings": int(used.sum()), "chi2": _statistics(errors[used], sigma[used])["chi2"]}
+def residual_summary(
+    problem: Problem, errors: np.ndarray, residuals: np.ndarray, sigma: np.ndarray, used: np.ndarray
+) -> dict[str, Any]:
+    """`errors` are predicted − observed, and `residuals` what is left of them in sigmas. An unknown `sigma` is NaN."""
+    (experiments, _, readings), points = setup(problem), points_of(problem)
+
+    def statistics(rows: np.ndarray) -> dict[str, Any]:
+        chi2, rms = float(np.mean(residuals[rows] ** 2)), float(np.sqrt(np.mean(errors[rows] ** 2)))
+        return {"readings": len(errors[rows]), "chi2": chi2, "rms": rms, "mean": float(errors[rows].mean())}
+
+    summary = {key: value for key, value in statistics(used).items() if key != "mean"}
     summary["sigma"] = float(sigma[0]) if (sigma == sigma[0]).all() else None
-    if readings is None:
+    if readings is None or points is None:
         return summary
     summary["by_experiment"] = [
-        {"experiment": experiments[number], "held_out": not used[rows[0]], **_statistics(errors[rows], sigma[rows])}
+        {"experiment": experiments[number], "held_out": not used[rows[0]], **statistics(rows)}
         for number, rows in _groups(readings.experiment)
     ]
-    places = coordinates_of(problem.grid, readings.positions)
-    errors_used, sigma_used = errors[used], sigma[used]
+    places, fitted = coordinates_of(mesh_of(problem), readings.positions), np.flatnonzero(used)
     sensors = [
-        {axis: values[number] for axis, values in places.items()} | _statistics(errors_used[rows], sigma_used[rows])
+        {axis: values[number] for axis, values in places.items()}
+        | _name(points, fitted[rows[0]])
+        | statistics(fitted[rows])
         for number, rows in _groups(readings.sensor[used])
     ]
     summary["by_sensor"] = sorted(sensors, key=lambda sensor: -np.nan_to_num(sensor["chi2"]))[:_MOST_LISTED]
     if not used.all():
         held = [entry["experiment"] for entry in summary["by_experiment"] if entry["held_out"]]
-        summary["holdout"] = {"experiments": held, **_statistics(errors[~used], sigma[~used])}
+        summary["holdout"] = {"experiments": held, **statistics(~used)}
     return summary
 
 
@@ -55,7 +64,9 @@ def outliers(problem: Problem, residuals: np.ndarray, leverage: np.ndarray | Non
     limit = spread * math.sqrt(2 * math.log(used.sum() / _FALSE_ALARMS))
     worst = [row for row in np.argsort(-np.abs(standardised))[:_MOST_LISTED] if abs(standardised[row]) > limit]
     return [
-        {"row": points.lines[row], "experiment": points.labels()[row], "residual": standardised[row]} for row in worst
+        {"row": points.lines[row], "experiment": points.labels()[row], "residual": standardised[row]}
+        | _name(points, row)
+        for row in worst
     ]
 
 
@@ -65,6 +76,5 @@ def _groups(numbers: np.ndarray) -> list[tuple[int, np.ndarray]]:
     return list(zip(distinct.tolist(), np.split(order, starts[1:]), strict=True))
 
 
-def _statistics(errors: np.ndarray, sigma: np.ndarray) -> dict[str, Any]:
-    chi2, rms = float(np.mean((errors / sigma) ** 2)), float(np.sqrt(np.mean(errors**2)))
-    return {"readings": len(errors), "chi2": chi2, "rms": rms, "mean": float(errors.mean())}
+def _name(points: Rows, row: int) -> dict[str, str]:
+    return {"name": points["name"][row]} if "name" in points else {}

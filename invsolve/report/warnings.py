@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from invsolve.problem.checks import listed
 from invsolve.problem.options import Options
 from invsolve.problem.problem import Problem, is_plain, observed_field, points_of
 from invsolve.problem.warnings import about_the_problem
 from invsolve.status import Status
 
+_MOST_NAMED = 8
+_GIVE_IT = "give it as a number, or give its prior a median and a std"
 _POOR_CHI2, _SUSPICIOUS_CHI2 = 1.5, 0.4
 _FAR_CHI2 = 4  # times what is expected: sigma is then off by a factor of 2
 _NONE_SPARE = 0.1  # of a degree of freedom: a right sigma often leaves under one, but seldom so little
@@ -62,6 +65,16 @@ def after_fitting(problem: Problem, summary: Mapping[str, Any], options: Options
         yield from _about_the_weight(summary)
     else:
         yield from _about_the_evidence(problem, summary, options)
+
+
+def about_the_unfixed(names: list[str]) -> Iterator[str]:
+    if len(names) == 1:
+        yield f"the readings do not fix the {names[0]}: its interval is wide, and its value means little; {_GIVE_IT}"
+    elif names:
+        yield (
+            f"the readings do not fix these, or cannot tell them apart: {listed(names, _MOST_NAMED)}. "
+            f"Their intervals are very wide, and their values mean little; if you know one, {_GIVE_IT}"
+        )
 
 
 def _about_the_weight(summary: Mapping[str, Any]) -> Iterator[str]:

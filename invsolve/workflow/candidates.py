@@ -1,6 +1,7 @@
 """Where a design may put new sensors, and what each would read there."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -10,24 +11,27 @@ from invsolve.io.problem_file import read_rows
 from invsolve.problem.equation import table
 from invsolve.problem.grid import Grid
 from invsolve.problem.layout import FREE, interior
+from invsolve.problem.mesh import cropped, padding
 from invsolve.problem.mistakes import about_a_table
 from invsolve.problem.options import is_path
-from invsolve.problem.positions import cell_numbers, coordinates_of, holding_cells, locate
-from invsolve.problem.problem import Problem, setup
+from invsolve.problem.positions import cell_numbers, coordinates_of, holding_cells, locate, offsets
+from invsolve.problem.problem import Problem, elapsed, mesh_of, schedule, setup
 from invsolve.problem.readings import Readings, point_readings, readings_at
 from invsolve.problem.rows import PLACES, as_rows
 
 _LATTICE_POINTS, _FEWEST_ALONG = 600, 5
+_MOST_TIMES = 8
 
 
 def lattice(problem: Problem, count: int) -> np.ndarray:
     """Evenly spread grid points where u is unknown, and where there is no well or sensor yet."""
-    grid, (_, layout, readings) = problem.grid, setup(problem)
+    mesh, (_, layout, readings) = mesh_of(problem), setup(problem)
     assert readings is not None
     vacant = interior(layout.kind) == FREE
-    vacant[holding_cells(grid, readings.positions)] = False
+    vacant[holding_cells(mesh, readings.positions)] = False
     if wells := table(problem.equation, "wells"):
-        vacant[holding_cells(grid, locate(grid, wells))] = False
+        vacant[holding_cells(mesh, locate(mesh, wells))] = False
+    grid, vacant = problem.grid, cropped(mesh, vacant)
     wanted = max(_LATTICE_POINTS, 4 * count)
     thinning = min(wanted / max(vacant.sum(), 1), 1) ** (1 / vacant.ndim)
     counts, fewest = np.multiply(grid.shape, thinning), np.minimum(grid.shape, _FEWEST_ALONG)
@@ -37,7 +41,7 @@ def lattice(problem: Problem, count: int) -> np.ndarray:
     counts = np.maximum(counts.astype(int), fewest)
     lines = [np.unique(np.linspace(0, n - 1, k).round().astype(int)) for n, k in zip(grid.shape, counts, strict=True)]
     points = np.stack(np.meshgrid(*lines, indexing="ij"), -1).reshape(-1, vacant.ndim)
-    return points[vacant[*points.T]].astype(float)
+    return points[vacant[*points.T]] + np.array(padding(mesh), float)[:, 0]
 
 
 def sites_of(problem: Problem, candidates: object, count: int) -> Readings:
@@ -47,32 +51,57 @@ def sites_of(problem: Problem, candidates: object, count: int) -> Readings:
     else:
         places = read_rows(Path(candidates), PLACES, problem.grid)[0] if is_path(candidates) else candidates
         rows = as_rows("candidates", places, PLACES)
-        sites = point_readings(problem.grid, rows, ("",))
+        sites = point_readings(mesh_of(problem), rows, ("",))
         warn(*about_a_table(problem.grid, rows, PLACES))
         sites = sites.chosen(np.unique([sites.sensor, sites.reference], axis=1, return_index=True)[1])
     known = setup(problem).readings
     assert known is not None
-    return _with_references(problem.grid, sites, known.positions) if (known.reference >= 0).all() else sites
+    return _with_references(mesh_of(problem), sites, known.positions) if (known.reference >= 0).all() else sites
 
 
 def _with_references(grid: Grid, sites: Readings, sensors: np.ndarray) -> Readings:
     """Each site that names no reference is read against the nearest other of these sensors."""
-    gaps = cdist(sites.positions[sites.sensor] * grid.spacing, sensors * grid.spacing)
+    gaps = cdist(offsets(grid, sites.positions[sites.sensor]), offsets(grid, sensors))
     nearest = len(sites.positions) + np.where(gaps > 0, gaps, np.inf).argmin(axis=1)
     reference = np.where(sites.reference >= 0, sites.reference, nearest)
     return sites._replace(positions=np.concatenate([sites.positions, sensors]), reference=reference)
 
 
-def candidate_readings(problem: Problem, sites: Readings, sigma: float) -> tuple[Readings, np.ndarray]:
-    """Each site in each experiment, with 1/sigma."""
-    grid, experiments = problem.grid, setup(problem).experiments
-    scale = np.full((len(sites.sensor), len(experiments)), 1 / sigma)
+class Occasions(NamedTuple):
+    """When a new sensor would be read."""
+
+    experiment: np.ndarray
+    row: np.ndarray  # of a reading that was taken then
+    weight: np.ndarray  # how many of the times it stands for
+
+
+def occasions_of(problem: Problem) -> Occasions:
+    """Once in each experiment, or if that is transient at a few of its times, spread evenly in ln t."""
+    (experiments, _, readings), numbers = setup(problem), np.arange(len(setup(problem).experiments))
+    assert readings is not None
+    if not schedule(problem):
+        return Occasions(numbers, 0 * numbers, np.ones(len(experiments)))
+    times, found = elapsed(problem), []
+    for number in numbers:
+        rows = np.flatnonzero((readings.experiment == number) & (times > 0))
+        distinct, first = np.unique(times[rows], return_index=True)
+        stretch = np.digitize(np.log(distinct), np.histogram_bin_edges(np.log(distinct), _MOST_TIMES)[1:-1])
+        _, begins, counts = np.unique(stretch, return_index=True, return_counts=True)
+        found.append((np.full(len(counts), number), rows[first[begins + counts // 2]], counts))
+    return Occasions(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def candidate_readings(
+    problem: Problem, sites: Readings, occasions: Occasions, sigma: float
+) -> tuple[Readings, np.ndarray]:
+    """Each site on each occasion, with 1/sigma."""
+    mesh, scale = mesh_of(problem), np.tile(np.sqrt(occasions.weight) / sigma, (len(sites.sensor), 1))
     if wells := table(problem.equation, "wells"):  # a well's own cell gives no reading that the grid resolves
-        cells, pumped = cell_numbers(grid, sites.positions[sites.sensor]), cell_numbers(grid, locate(grid, wells))
-        for number, name in enumerate(experiments):
-            scale[np.isin(cells, pumped[wells.running_in(name)]), number] = 0
-    site, experiment = np.indices(scale.shape).reshape(2, -1)
-    return sites.chosen(site)._replace(experiment=experiment), scale
+        cells, pumped = cell_numbers(mesh, sites.positions[sites.sensor]), cell_numbers(mesh, locate(mesh, wells))
+        for number, name in enumerate(setup(problem).experiments):
+            scale[np.ix_(np.isin(cells, pumped[wells.running_in(name)]), occasions.experiment == number)] = 0
+    site, occasion = np.indices(scale.shape).reshape(2, -1)
+    return sites.chosen(site)._replace(experiment=occasions.experiment[occasion]), scale
 
 
 def site_columns(grid: Grid, sites: Readings) -> dict[str, np.ndarray]:

@@ -17,21 +17,25 @@ from invsolve.parallel.sharding import padded_count, shares
 from invsolve.physics.steady.from_problem import plain_equation
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.choices import GENERATORS, UNKNOWNS
-from invsolve.problem.data import Data
+from invsolve.problem.data import Data, quantity
 from invsolve.problem.equation import UNKNOWN, Equation
 from invsolve.problem.footprint import require_room
 from invsolve.problem.grid import unit_grid
+from invsolve.problem.mistakes import about_the_signs
 from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, Options, PathLike, is_path, refuse
 from invsolve.problem.problem import (
     InputFile,
     Problem,
     files,
+    is_at_rest,
+    mesh_of,
     observed_field,
     points_of,
-    refuse_unknown_sides,
+    priors_of,
     require_valid_field,
+    schedule,
     setup,
-    unknown_field,
+    unknowns_of,
 )
 from invsolve.synthetic.observations import synthesise
 
@@ -80,17 +84,22 @@ def make_input(problem: Problem | None, options: Options, backend: str) -> FitIn
 
 def check_for_fitting(problem: Problem, dtype: str) -> None:
     """Refuse a valid problem that a fit cannot take."""
-    refuse_unknown_sides(problem)
-    if unknown_field(problem) is None:
-        raise InputError('a fit needs coefficient or source to be "unknown"; with both known, use forward')
+    if not unknowns_of(problem):
+        raise InputError(
+            'a fit needs coefficient or source, or another term, to be "unknown"; with all known, use forward'
+        )
     if problem.data is None:
         raise InputError("a fit needs data: give points or a field under [data]")
     share = padded_count(len(setup(problem).experiments)) // shares()
-    require_room(problem.grid.shape, share, True, device_bytes(), "each device" if shares() > 1 else "the device")
-    points = points_of(problem)
-    if points and "value" not in points:
-        raise InputError(f"{points.origin} has no values to fit: add a column 'value', or name it in columns")
-    size, limit = np.nanmax(np.abs(points["value"] if points else np.asarray(observed_field(problem)))), _LARGEST[dtype]
+    require_room(mesh_of(problem).shape, share, True, device_bytes(), "each device" if shares() > 1 else "the device")
+    points, name = points_of(problem), quantity(points_of(problem))
+    if points and name not in points:
+        remedy = "add a column 'value' or 'drawdown', or name it in columns"
+        raise InputError(f"{points.origin} has no values to fit: {remedy}")
+    if (schedule(problem) or is_at_rest(problem)) and all(p.median is None for p in priors_of(problem).values()):
+        for complaint in about_the_signs(problem):
+            raise InputError(f"{complaint}. To fit all the same, give the prior a median")
+    size, limit = np.nanmax(np.abs(points[name] if points else np.asarray(observed_field(problem)))), _LARGEST[dtype]
     if not 1 / limit <= size <= limit:
         raise InputError(
             f"the data's largest value is {size:.3g} in size, and a fit in {dtype} needs {1 / limit:g} to {limit:g}: "

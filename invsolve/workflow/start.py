@@ -5,7 +5,7 @@ import numpy as np
 from invsolve.errors import InputError
 from invsolve.inference.estimate import Start
 from invsolve.io.result import Result, load_result
-from invsolve.io.stored_problem import stored_grid
+from invsolve.io.stored_problem import stored_grid, stored_names
 from invsolve.problem.equation import LOGARITHMIC
 from invsolve.problem.grid import Grid, describe_extent, is_chosen, lengths
 from invsolve.problem.options import PathLike, is_path
@@ -34,11 +34,6 @@ def poisson_start(start: Result, problem: Problem) -> Start:
     unknowns = {name: stored_unknown(start, name, mesh_of(problem)) for name in names}
     chosen = summary.get("weight_source") == "cross-validation" and summary["weight"] and summary["sigma"]
     return Start(unknowns, summary["weight"] * summary["sigma"] ** 2 if chosen else None)
-
-
-def stored_names(result: Result) -> list[str]:
-    """The unknowns that it estimates. Older files name only θ."""
-    return [name for name in result.settings.get("unknowns", [result.settings.get("unknown")]) if name]
 
 
 def stored_unknown(result: Result, name: str, mesh: Grid) -> np.ndarray:

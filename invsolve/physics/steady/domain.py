@@ -1,5 +1,7 @@
 """A layout's masks, sides, fixed cells and leaks, as numbers in the one stencil."""
 
+import math
+
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -41,6 +43,12 @@ def grounded(layout: Layout, stencil: Stencil, inflow: Array) -> tuple[Stencil, 
     middle = (counted == (counted.max() + 1) // 2) & (volume > 0)
     excess = inflow.sum(axis=range(1, inflow.ndim), keepdims=True) / volume.sum()
     return stencil._replace(leak=middle * lax.stop_gradient(stencil.diagonal())), inflow - excess * volume
+
+
+def unit_sources(cells: Array | np.ndarray, weights: Array | np.ndarray, shape: tuple[int, ...]) -> Array:
+    """A field for each probe."""
+    sources = jnp.zeros((len(cells), math.prod(shape)))
+    return sources.at[jnp.arange(len(cells))[:, None], cells].add(weights).reshape(-1, *shape)
 
 
 def _across(padded: np.ndarray, axis: int) -> tuple[Array, Array]:

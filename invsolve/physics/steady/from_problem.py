@@ -10,11 +10,14 @@ from invsolve.inference.estimate import Observations
 from invsolve.physics.steady.poisson import Discretisation, Poisson
 from invsolve.problem.anchoring import is_floating
 from invsolve.problem.checks import suggestion
-from invsolve.problem.equation import Equation
-from invsolve.problem.grid import Grid, active_cells, box
-from invsolve.problem.layout import side_patterns
+from invsolve.problem.data import quantity
+from invsolve.problem.equation import FIELDS, Equation, has_term
+from invsolve.problem.far_field import is_endless
+from invsolve.problem.grid import Grid, box
+from invsolve.problem.layout import Layout, side_patterns
+from invsolve.problem.mesh import padding
 from invsolve.problem.options import Options
-from invsolve.problem.problem import Problem, observed_field, points_of, setup
+from invsolve.problem.problem import Problem, known_field, mesh_of, observed_field, points_of, setup
 from invsolve.problem.readings import Readings, readings_at
 
 
@@ -25,18 +28,24 @@ def plain_equation(grid: Grid, equation: Equation, options: Options, backend: st
     return Poisson(known, Discretisation(box(grid), options.solver, options.sweeps, backend, options.dtype))
 
 
-def equation_of(problem: Problem, options: Options, backend: str) -> Poisson:
-    grid, layout = problem.grid, setup(problem).layout
-    plain = plain_equation(grid, problem.equation, options, backend)
-    method = replace(plain.method, vertical_ratio=float(problem.equation.vertical_ratio), floating=is_floating(layout))
-    known = {name: np.where(active_cells(grid), values, name == "coefficient") for name, values in plain.known.items()}
-    return Poisson(known, method, layout, side_patterns(grid, problem.boundary, layout))
+def equation_of(problem: Problem, options: Options, backend: str, layout: Layout | None = None) -> Poisson:
+    """On the mesh, and with the problem's own layout unless another is given."""
+    mesh, equation, layout = mesh_of(problem), problem.equation, layout or setup(problem).layout
+    plain = Discretisation(box(mesh), options.solver, options.sweeps, backend, options.dtype)
+    ratio, has_leakance = float(equation.vertical_ratio), layout.has_leakance
+    method = replace(plain, vertical_ratio=ratio, floating=is_floating(layout), has_leakance=has_leakance)
+    names = [name for name in (*FIELDS, "skin") if has_term(equation, name)]
+    known = {name: np.asarray(values, float) for name in names if (values := known_field(problem, name)) is not None}
+    supplied = None
+    if is_endless(mesh, problem.boundary, layout):
+        supplied = np.pad(np.ones(problem.grid.shape, bool), padding(mesh))
+    return Poisson(known, method, layout, side_patterns(mesh, problem.boundary, layout), supplied)
 
 
 def readings_of(problem: Problem) -> Readings:
     """A field counts as one reading for each point observed."""
-    field = observed_field(problem)
-    readings = setup(problem).readings if field is None else readings_at(np.argwhere(~np.isnan(field)))
+    field, first = observed_field(problem), [below for below, _ in padding(mesh_of(problem))]
+    readings = setup(problem).readings if field is None else readings_at(np.argwhere(~np.isnan(field)) + first)
     assert readings is not None
     return readings
 
@@ -45,7 +54,7 @@ def observations_of(problem: Problem, holdout: Collection[str] = ()) -> Observat
     assert problem.data is not None
     field, points, given = observed_field(problem), points_of(problem), problem.data.sigma
     columns = dict(points or {}) if field is None else {"value": field[~np.isnan(field)]}
-    value = columns.get("value", np.full(len(columns.get("x", ())), np.nan))
+    value = columns.get(quantity(points), np.full(len(columns.get("x", ())), np.nan))
     sigma = columns.get("sigma")
     if given is not None:  # it serves wherever a row has none
         sigma = np.full(len(value), float(given)) if sigma is None else np.where(np.isnan(sigma), given, sigma)

@@ -6,17 +6,19 @@ from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from invsolve.inference.forward import Unknowns
 from invsolve.parallel.sharding import by_share, scattered
 from invsolve.physics.steady.domain import assemble, grounded
+from invsolve.problem.equation import LOGARITHMIC
 from invsolve.problem.grid import Grid
-from invsolve.problem.layout import FREE, Layout, SidePattern, interior
+from invsolve.problem.layout import FREE, Layout, SidePattern, interior, volumes
 from invsolve.solvers.arrays import solve, sweep
 from invsolve.solvers.implicit import solve_stencil
 from invsolve.solvers.stencil import Stencil
-from invsolve.solvers.verdict import Outcome
+from invsolve.solvers.verdict import DEFAULT_TOLERANCE, Outcome
 
 Fields = Float[Array, "batch *grid"]
 
@@ -32,12 +34,18 @@ class Discretisation:
     dtype: str
     vertical_ratio: float = 1.0
     floating: bool = False
+    has_leakance: bool = False
+    tol: float | None = None  # if not the solver's own
+
+    @property
+    def relative_error(self) -> float:
+        return self.tol or DEFAULT_TOLERANCE[self.dtype]
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Poisson:
-    """The "coefficient" and the "source" are each `known` or among the unknowns, where the coefficient is ln κ.
+    """Each field is `known`, or zero, or among the unknowns, where κ, S and c are logarithms.
 
     So are the values or fluxes of the `sides`, by their names. A known that is one number lets sweeps use their
     fastest kernel. Without a `layout` the domain is the whole box, with u = 0 all round, and only `u` applies.
@@ -47,6 +55,7 @@ class Poisson:
     method: Discretisation = field(metadata={"static": True})
     layout: Layout | None = None
     sides: dict[str, SidePattern] = field(default_factory=dict)
+    supplied: np.ndarray | None = None  # the cells that an unknown source reaches, if not all
 
     @property
     def laid_out(self) -> Layout:
@@ -56,17 +65,23 @@ class Poisson:
 
     @property
     def linear(self) -> bool:
-        return "coefficient" in self.known
+        return "coefficient" in self.known and ("leakance" in self.known or not self.method.has_leakance)
 
     def shared_out(self) -> Self:
         """With its experiments split across the devices. The first are repeated at the end to even the shares."""
         layout = self.laid_out
         return replace(self, layout=layout._replace(inflow=scattered(layout.inflow)))
 
+    def value(self, name: str, unknowns: Unknowns) -> Array:
+        """Of a field, or the skin, in its own units. It may be one number."""
+        if name not in unknowns:
+            return jnp.asarray(self.known.get(name, 0.0))
+        return jnp.exp(unknowns[name]) if name in LOGARITHMIC else jnp.asarray(unknowns[name])
+
     def fields(self, unknowns: Unknowns) -> tuple[Array, Array]:
         """(f, κ)."""
-        source = jnp.broadcast_to((self.known | unknowns)["source"], self.method.grid.shape)
-        return source, jnp.asarray(self.known["coefficient"]) if self.linear else jnp.exp(unknowns["coefficient"])
+        source = jnp.broadcast_to(self.value("source", unknowns), self.method.grid.shape)
+        return source if self.supplied is None else source * self.supplied, self.value("coefficient", unknowns)
 
     def layout_at(self, unknowns: Unknowns) -> Layout:
         layout = self.laid_out
@@ -101,6 +116,9 @@ class Poisson:
     def system(self, unknowns: Unknowns) -> tuple[Stencil, Fields]:
         """The operator, and each experiment's right-hand side, of the equation for u − level."""
         method, layout, (f, kappa) = self.method, self.layout_at(unknowns), self.fields(unknowns)
+        if method.has_leakance:
+            c = self.value("leakance", unknowns)
+            layout, f = layout._replace(leak=layout.leak + c * volumes(layout)), f - c * layout.level
         system = assemble(method.grid, layout, f, jnp.broadcast_to(kappa, f.shape), method.vertical_ratio)
         return grounded(layout, *system) if method.floating else system
 
@@ -113,6 +131,7 @@ class Poisson:
             method.grid,
             order=method.solver,
             backend=method.backend,
+            tol=method.tol,
             vertical_ratio=method.vertical_ratio,
         )
         return by_share(jax.vmap(solve_one, (None, 0)), stencil, sources)

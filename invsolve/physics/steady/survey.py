@@ -9,6 +9,7 @@ import functools
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import jax
@@ -20,12 +21,11 @@ from jaxtyping import Array, Float
 
 from invsolve.inference.forward import Forward, Predicted, Response, Unknowns
 from invsolve.parallel.sharding import added_up, by_share, filled, root_mean_square, taken, whole
-from invsolve.physics.steady.domain import open_faces
+from invsolve.physics.steady.domain import open_faces, unit_sources
 from invsolve.physics.steady.poisson import Fields, Poisson
 from invsolve.problem.layout import FREE, Probes, interior, probe, volumes
 from invsolve.problem.readings import Readings
 from invsolve.solvers.stencil import lower, upper
-from invsolve.solvers.verdict import DEFAULT_TOLERANCE
 
 
 @jax.tree_util.register_dataclass
@@ -64,7 +64,7 @@ class Survey(Forward):
         return Response(self.readings(unknowns, fields), fields)
 
     def linearise(self, unknowns: Unknowns, state: Fields, rows: bool) -> "SurveyJacobian":
-        columns = {name: self._column(unknowns, name) for name in self.equation.sides}
+        columns = {name: self._column(unknowns, name) for name in unknowns if not np.ndim(unknowns[name])}
         return SurveyJacobian(self, unknowns, state, self._sensor_fields(unknowns) if rows else None, columns)
 
     def select(self, numbers: np.ndarray) -> Self:
@@ -76,7 +76,7 @@ class Survey(Forward):
         return type(self)(self.equation, probes, offsets, experiment, np.searchsorted(used, sensor), reference)
 
     def error(self, response: Response) -> float:
-        return DEFAULT_TOLERANCE[self.equation.method.dtype] * root_mean_square(response.state)
+        return self.equation.method.relative_error * root_mean_square(response.state)
 
     def shared_out(self) -> Self:
         return replace(self, equation=self.equation.shared_out())
@@ -96,6 +96,7 @@ class Survey(Forward):
         picked = table[self.experiment, self.sensor] - (self.reference >= 0) * table[self.experiment, self.reference]
         return whole(picked)
 
+    @partial(jax.jit, static_argnums=2)
     def _column(self, unknowns: Unknowns, name: str) -> Predicted:
         """The derivative of the readings in one number."""
         return jax.jacfwd(lambda number: self.predict(unknowns | {name: number}))(unknowns[name])
@@ -104,14 +105,10 @@ class Survey(Forward):
     def _sensor_fields(self, unknowns: Unknowns) -> Fields:
         """The field of a unit source at each sensor."""
         stencil, _ = self.equation.system(unknowns)
-
-        def unit_sources(_: object, probes: tuple[Array, Array]) -> Fields:
-            cells, weights = probes
-            sources = jnp.zeros((len(cells), stencil.diagonal().size))
-            return sources.at[jnp.arange(len(cells))[:, None], cells].add(weights).reshape(-1, *stencil.shape)
-
         probes = filled(self.probes.cells), filled(self.probes.weights)
-        return self.equation.solve(stencil, by_share(unit_sources, (), probes))
+        return self.equation.solve(
+            stencil, by_share(lambda _, share: unit_sources(share[0], share[1], stencil.shape), (), probes)
+        )
 
 
 class SurveyJacobian(NamedTuple):
@@ -121,14 +118,16 @@ class SurveyJacobian(NamedTuple):
     unknowns: Unknowns
     fields: Fields
     sensors: Fields | None
-    columns: dict[str, Predicted]  # of J itself, for the unknown sides
+    columns: dict[str, Predicted]  # of J itself, for the unknowns that are one number
 
     def apply(self, change: Unknowns) -> Predicted:
-        survey, of_sides = self.survey, sum(change[name] * column for name, column in self.columns.items())
+        survey, of_numbers = self.survey, sum(change[name] * column for name, column in self.columns.items())
+        if len(self.columns) == len(self.unknowns):
+            return jnp.asarray(of_numbers)
         sources = _forcing(survey.equation, self.unknowns, self.fields, change)
         if self.sensors is None:
-            return survey.read(self._solve(sources)) + of_sides
-        return survey.pick(by_share(_overlaps, sources, self.sensors).T) + of_sides
+            return survey.read(self._solve(sources)) + of_numbers
+        return survey.pick(by_share(_overlaps, sources, self.sensors).T) + of_numbers
 
     def transposed(self, weights: Predicted) -> Unknowns:
         if self.sensors is None:
@@ -168,11 +167,13 @@ def _combined(_: object, share: tuple[Float[Array, "sensors experiments"], Field
 def _forcing(equation: Poisson, unknowns: Unknowns, fields: Fields, change: Unknowns) -> Fields:
     """δf − δA u for each of the `fields`, which hold u − level."""
     layout, terms = equation.layout_at(unknowns), [jnp.zeros(fields.shape)]
-    if "source" in unknowns:
-        volume = jnp.asarray(volumes(layout))
+    if _is_field(unknowns, "leakance"):
+        terms.append(_leakage(equation, unknowns, fields) * change["leakance"])
+    if _is_field(unknowns, "source"):
+        volume = _supplied_volumes(equation)
         excess = jnp.vdot(volume, change["source"]) / volume.sum() if equation.method.floating else 0
         terms.append(volume * (change["source"] - excess))
-    if "coefficient" in unknowns:
+    if _is_field(unknowns, "coefficient"):
         faces, delta = [], change["coefficient"]
         for axis, (to_lower, to_upper) in enumerate(_face_rates(equation, unknowns["coefficient"])):
             before, after = ([pad if a == axis else (0, 0) for a in range(delta.ndim)] for pad in ((0, 1), (1, 0)))
@@ -186,15 +187,29 @@ def _forcing(equation: Poisson, unknowns: Unknowns, fields: Fields, change: Unkn
 def _sensitivities(equation: Poisson, unknowns: Unknowns, fields: Fields, adjoints: Fields) -> Unknowns:
     """For each pair, the gradient of adjoint · (f − A field) in each unknown field. Both are zero where u is held."""
     layout, gradients = equation.layout_at(unknowns), {}
-    if "source" in unknowns:
-        volume = jnp.asarray(volumes(layout))
+    if _is_field(unknowns, "leakance"):
+        gradients["leakance"] = _leakage(equation, unknowns, fields) * adjoints
+    if _is_field(unknowns, "source"):
+        volume = _supplied_volumes(equation)
         mean = jnp.sum(volume * adjoints, range(1, adjoints.ndim), keepdims=True) / volume.sum()
         gradients["source"] = volume * (adjoints - mean if equation.method.floating else adjoints)
-    if "coefficient" in unknowns:
+    if _is_field(unknowns, "coefficient"):
         rates = [rate for pair in _face_rates(equation, unknowns["coefficient"]) for rate in pair]
         terms = zip(lax.optimization_barrier(rates), _drops(fields, layout.held), _drops(adjoints, 0), strict=True)
         gradients["coefficient"] = -_total(rate * drop * adjoint_drop for rate, drop, adjoint_drop in terms)
     return gradients
+
+
+def _is_field(unknowns: Unknowns, name: str) -> bool:
+    return np.ndim(unknowns.get(name, 0)) > 0
+
+
+def _leakage(equation: Poisson, unknowns: Unknowns, fields: Fields) -> Fields:
+    return -equation.value("leakance", unknowns) * volumes(equation.laid_out) * (fields + equation.laid_out.level)
+
+
+def _supplied_volumes(equation: Poisson) -> Array:
+    return jnp.asarray(volumes(equation.laid_out)) * (1 if equation.supplied is None else equation.supplied)
 
 
 def _total(terms: Iterable[Array]) -> Array:

@@ -1,0 +1,50 @@
+"""The uniform ground with no edge whose curves, Theis's or Hantush's, best match the readings. A fit starts there."""
+
+import itertools
+import math
+
+import numpy as np
+from scipy.special import k0
+
+from invsolve.physics.pumping.model import Pumping
+
+_MOST_READINGS = 300
+_SLOWEST, _FASTEST = 1e-2, 1e5  # diffusivities, in distance² × shift
+_PER_DECADE, _LEAKAGES = 2, 6
+_WITHIN_A_CELL = 0.2  # Peaceman's radius, in widths
+
+
+def matched(model: Pumping, value: np.ndarray, weight: np.ndarray, kappa: float | None) -> dict[str, float]:
+    """ln κ, ln S and ln c. The curves' shape gives S/κ and c/κ, and their size κ, unless that is known."""
+    rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weight))[:_MOST_READINGS])
+    model, value, weight = model.select(rows), value[rows], weight[rows]
+    terms, shifts, distance = model.terms, np.asarray(model.aquifer.shifts), model.wellbores.singularity.distance
+    distance = np.where(distance > 0, distance, _WITHIN_A_CELL * min(model.equation.method.grid.spacing))
+    series = np.unique([terms.sensor, terms.reference], axis=1, return_inverse=True)[1]
+    has_levels = model.background is not None and series.max() + 1 < len(series)
+
+    def weighted(readings: np.ndarray) -> np.ndarray:
+        """Less each sensor's own level, where there is a steady state to allow for."""
+        levels = np.bincount(series, weight**2 * readings) / np.bincount(series, weight**2)
+        return weight * (readings - has_levels * levels[series])
+
+    def size_and_misfit(diffusivity: float, leakage: float) -> tuple[float, float]:
+        x = distance * np.sqrt((shifts + leakage) / diffusivity)[:, None, None]
+        table = k0(x) / (2 * np.pi) if model.wellbores.dimensions == 2 else np.exp(-x) / (4 * np.pi * distance)
+        curve = weighted(np.asarray(terms.readings(table)))
+        size = abs(curve @ target) / (curve @ curve or 1)
+        return size, float(np.sum((target - size * curve) ** 2))
+
+    target = weighted(value)
+    low, high = (shifts.min(), shifts.max()) if shifts.any() else (1.0, 1.0)
+    ends = _SLOWEST * low * distance.min() ** 2, _FASTEST * high * distance.max() ** 2
+    diffusivities = np.geomspace(*ends, math.ceil(_PER_DECADE * math.log10(ends[1] / ends[0])))
+    leakages = np.geomspace(low / 10, high / 20, _LEAKAGES) if shifts.any() else np.ones(1)  # c/S
+    trials = {shape: size_and_misfit(*shape) for shape in itertools.product(diffusivities, leakages)}
+    diffusivity, leakage = min(trials, key=lambda shape: trials[shape][1])
+    kappa = kappa or 1 / (trials[diffusivity, leakage][0] or 1)
+    return {
+        "coefficient": math.log(kappa),
+        "storage": math.log(kappa / diffusivity),
+        "leakance": math.log(kappa * leakage / diffusivity),
+    }

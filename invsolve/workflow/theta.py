@@ -1,0 +1,91 @@
+"""The values that `forward` takes for a problem's unknowns: those of a fit, or one array for θ."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.inference.forward import Unknowns
+from invsolve.io.result import Result
+from invsolve.io.stored_problem import stored_grid, stored_names
+from invsolve.problem.anchoring import is_floating, refuse_imbalance
+from invsolve.problem.checks import frozen_array, require_shape
+from invsolve.problem.contrasts import about_contrasts
+from invsolve.problem.equation import FIELDS
+from invsolve.problem.grid import active_cells, describe_cell, describe_extent, is_chosen
+from invsolve.problem.labelled import Label
+from invsolve.problem.mesh import continued, cropped
+from invsolve.problem.mistakes import about_labels, about_values
+from invsolve.problem.problem import Problem, is_at_rest, mesh_of, setup, unknown_field, unknowns_of
+from invsolve.workflow.start import stored_unknown
+
+
+def on_the_fitted_grid(problem: Problem, theta: Any) -> Problem:
+    """A problem that states no grid takes that of the fit, if its wells and sensors lie within it."""
+    if isinstance(theta, Result) and is_chosen(problem.grid) and stored_names(theta):
+        with contextlib.suppress(InputError):
+            return replace(problem, grid=stored_grid(theta))
+    return problem
+
+
+def given_unknowns(problem: Problem, theta: Any) -> Unknowns:
+    """On the mesh, and in the variables that are fitted."""
+    names, field = unknowns_of(problem), unknown_field(problem)
+    if not names and theta is not None:
+        raise InputError('theta gives the unknown field, but this problem has none: make one of them "unknown"')
+    if isinstance(theta, Result):
+        unknowns = {name: _fitted(problem, theta, name) for name in names}
+    elif lacking := [name for name in names if theta is None or name != field]:
+        remedy = "a value or a file" if lacking[0] in FIELDS else "a number"
+        raise InputError(f"the {lacking[0]} is unknown: give it {remedy}, or take it from a fit with --theta")
+    else:
+        unknowns = {name: continued(mesh_of(problem), _field(problem, "theta", theta)) for name in names}
+    experiments, layout, _ = setup(problem)
+    if "source" in unknowns and is_floating(layout) and not is_at_rest(problem):
+        experiments = experiments[: len(layout.inflow)]
+        refuse_imbalance(mesh_of(problem), layout, unknowns["source"], experiments, "with theta as the source, ")
+    return unknowns
+
+
+def about_theta(problem: Problem, theta: Any, labels: tuple[Label, ...], unknowns: Unknowns) -> Iterator[str]:
+    fields = {name: cropped(mesh_of(problem), values) for name, values in unknowns.items() if np.ndim(values)}
+    if isinstance(theta, Result) and fields and not _has_the_grid_of(problem, theta):
+        yield (
+            f"a well or sensor lies beyond the fit's grid, {describe_extent(stored_grid(theta))}, "
+            "so its fields are interpolated onto another"
+        )
+    elif theta is not None and not isinstance(theta, Result):
+        yield from about_labels(problem.grid, labels, "theta")
+        for key, values in fields.items():
+            yield from about_values(problem.grid, key, values, "theta")
+    if "coefficient" in fields:  # beyond these limits κ would overflow
+        yield from about_contrasts(problem, np.exp(np.clip(fields["coefficient"], -300, 300)))
+
+
+def _fitted(problem: Problem, result: Result, name: str) -> np.ndarray:
+    if name not in stored_names(result):
+        raise InputError(f"theta is not an estimate of the {name}, which is what this problem lacks")
+    grid, fitted = problem.grid, stored_grid(result)
+    if name not in result.summary.get("estimates", {}) and not is_chosen(grid):
+        require_shape("theta", fitted.shape, grid.shape)
+        if not _has_the_grid_of(problem, result):
+            theirs, ours = (f"{each.centering}s on {describe_extent(each)}" for each in (fitted, grid))
+            raise InputError(f"theta was fitted on {theirs}, but this problem has {ours}: give both the same [grid]")
+        _field(problem, "theta", result.arrays[name])
+    return stored_unknown(result, name, mesh_of(problem))
+
+
+def _has_the_grid_of(problem: Problem, result: Result) -> bool:
+    return replace(stored_grid(result), cell=None) == replace(problem.grid, cell=None)
+
+
+def _field(problem: Problem, name: str, values: Any) -> np.ndarray:
+    grid, field = problem.grid, frozen_array(name, values)
+    require_shape(name, field.shape, grid.shape)
+    if (missing := active_cells(grid) & ~np.isfinite(field)).any():
+        index = tuple(np.argwhere(missing)[0])
+        raise InputError(f"{name} has no value at {describe_cell(grid, index)}, which is active in this problem")
+    return np.where(active_cells(grid), field, 0.0)
