@@ -38,10 +38,9 @@ def with_radii(wells: Rows) -> Rows:
     return wells
 
 
-def about_names(wells: Rows, points: Rows, experiment: str | None = None) -> Iterator[str]:
-    """Of a name at two places, in one experiment or in any. It may be at several depths."""
-    tables = [rows if experiment is None else rows.chosen(rows.running_in(experiment)) for rows in (wells, points)]
-    tables = [rows for rows in tables if "name" in rows]
+def about_names(wells: Rows, points: Rows) -> Iterator[str]:
+    """Of a name at two places. It may be at several depths."""
+    tables = [rows for rows in (wells, points) if "name" in rows]
     if not tables:
         return
     names, x, y = (np.concatenate([rows[key] for rows in tables]) for key in ("name", "x", "y"))
