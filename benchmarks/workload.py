@@ -4,6 +4,7 @@ The grid is the cell-centred unit square or cube, with f = 1 and u = 0 on the ed
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,14 +14,14 @@ import numpy as np
 import scipy.fft
 
 from invsolve import Grid, solve
-from invsolve.problem.grid import resized
+from invsolve.problem.grid import unit_grid
 
 TOLERANCE = 1e-8
 OBSERVED = 0.01
 
 
 def unit_cells(shape: tuple[int, ...]) -> Grid:
-    return resized(Grid(nx=1, ny=1), shape)
+    return replace(unit_grid(shape), centering="cell")
 
 
 def smooth_theta(shape: tuple[int, ...]) -> np.ndarray:
