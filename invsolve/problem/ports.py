@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from invsolve.problem.grid import Grid
 from invsolve.problem.positions import locate, offsets
@@ -26,9 +25,11 @@ class Ports(NamedTuple):
 
 
 def ports_of(mesh: Grid, wells: Rows, sensors: np.ndarray) -> Ports:
+    from scipy.spatial import KDTree  # slow to import
+
     places, first, of_row = np.unique(locate(mesh, wells), axis=0, return_index=True, return_inverse=True)
     radius, casing = (np.nan_to_num(wells.get(key, 0 * wells["x"]))[first] for key in ("radius", "casing_radius"))
     distance, nearest = KDTree(offsets(mesh, places)).query(offsets(mesh, sensors))
-    is_apart = distance > radius[nearest]
+    is_apart = distance > radius[nearest] * (1 + 1e-6)  # one on the screen itself is inside, however it rounds
     of_sensor = np.where(is_apart, len(places) + np.cumsum(is_apart) - 1, nearest)
     return Ports(np.concatenate([places, sensors[is_apart]]), radius, np.pi * casing**2, of_row.ravel(), of_sensor)

@@ -22,6 +22,7 @@ from invsolve.problem.layout import Layout, lay_out, volumes
 from invsolve.problem.mesh import continued, padded
 from invsolve.problem.nodata import describe_cells, refuse_certain_codes
 from invsolve.problem.ports import ports_of
+from invsolve.problem.positions import locate
 from invsolve.problem.prior import Prior, further_priors, own_keys
 from invsolve.problem.readings import Readings, name_experiments, point_readings
 from invsolve.problem.rows import TABLES, Rows
@@ -91,6 +92,8 @@ class Problem:
         require_room(mesh.shape, len(experiments), False, host_bytes(), "this machine")
         object.__setattr__(self, "_mesh", mesh)
         object.__setattr__(self, "_schedule", schedule_of(wells, points) if is_transient else None)
+        if wells and is_transient:  # they are off in the layout, but must lie in the grid
+            locate(mesh, wells)
         layout = lay_out(mesh, self.equation, self.boundary, None if is_transient else experiments)
         readings = point_readings(mesh, points, experiments) if points else None
         object.__setattr__(self, "_setup", Setup(experiments, layout, readings))

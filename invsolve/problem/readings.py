@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from invsolve.problem.checks import suggestion
+from invsolve.problem.data import quantity
 from invsolve.problem.grid import Grid
 from invsolve.problem.positions import locate
 from invsolve.problem.rows import Rows
@@ -57,7 +58,7 @@ def point_readings(grid: Grid, points: Rows, experiments: tuple[str, ...]) -> Re
     positions, sensors = np.unique(places, axis=0, return_inverse=True)
     reference = np.full(count, -1)
     reference[paired] = sensors[count:]
-    if "value" in points:  # a prediction alone is simply 0
+    if quantity(points) in points:  # a prediction alone is simply 0
         points.refuse(reference == sensors[:count], "the point and its reference are the same, so it reads nothing")
     numbers = {name: number for number, name in enumerate(experiments)}
     experiment = np.array([numbers.get(label, 0) for label in points.labels().tolist()])

@@ -11,7 +11,8 @@ from invsolve.problem.rows import Rows
 from invsolve.problem.schedule import Schedule
 
 _OUTWEIGHS = 20  # the squares of one sign over those of the other
-_SURE, _FEWEST_SPARE = 4, 4  # Student's t of a trend, and its degrees of freedom
+_MANY, _SIZEABLE = 15, 0.2  # readings, and the share of the largest in any experiment
+_SURE, _FEWEST_SPARE = 5, 5  # Student's t of a trend, and its degrees of freedom
 _SIGNS = "a negative rate extracts, and a drawdown is positive where the level falls"
 _OFFSET = "the drawdowns are far from 0 before {}, so they look like depths; subtract the reading at rest from each"
 
@@ -30,7 +31,7 @@ def about_signs(
             continue
         extracts, own = bool(signs[0] < 0), (readings.experiment == number) & (readings.reference < 0)
         response = points[name] * (signs[0] if name == "value" else -signs[0])
-        if name == "drawdown" and _is_negative(response[own]):
+        if name == "drawdown" and _is_negative(response[own], np.abs(response).max()):
             complaint = (
                 f"the drawdowns are {'negative' if extracts else 'positive'}, but {{}}; check the sign of the rate, "
                 f"and that these are not heads: {_SIGNS}"
@@ -39,10 +40,10 @@ def about_signs(
             continue
         else:
             start, change, *_ = np.unique([times.start[pumping], times.stop[pumping]])
-            at_rest, own = own & (times.time <= start), own & (times.time <= change)
-            if _declines(response, times.time, readings.sensor, own & (times.time >= start)):
-                complaint = _against_the_pump(name, extracts)
-            elif name == "drawdown" and _is_offset(response[at_rest], response[own]):
+            at_rest, first = own & (times.time <= start), own & (times.time >= start) & (times.time <= change)
+            if _declines(response, times.time, readings.sensor, first):
+                own, complaint = first, _against_the_pump(name, extracts)
+            elif name == "drawdown" and _is_offset(response[at_rest], response[own], np.abs(response).max()):
                 own, complaint = at_rest, _OFFSET
             else:
                 continue
@@ -61,13 +62,17 @@ def _against_the_pump(name: str, extracts: bool) -> str:
     return f"the drawdowns {'fall' if extracts else 'rise'} while {{}}, so they look like heads; {remedy}"
 
 
-def _is_negative(values: np.ndarray) -> bool:
+def _is_negative(values: np.ndarray, largest: float) -> bool:
+    """A few small ones may be noise, in a test that no sensor felt."""
     below, above = values[values < 0], values[values > 0]
-    return len(below) > len(above) and bool(below @ below > _OUTWEIGHS * above @ above)
+    counts = len(below) >= _MANY or (below < -_SIZEABLE * largest).any()
+    return bool(counts and len(below) > len(above) and below @ below > _OUTWEIGHS * above @ above)
 
 
-def _is_offset(at_rest: np.ndarray, values: np.ndarray) -> bool:
-    return 0 < len(at_rest) < len(values) and bool(np.median(np.abs(at_rest)) > np.ptp(values) / 2)
+def _is_offset(at_rest: np.ndarray, values: np.ndarray, largest: float) -> bool:
+    if not 0 < len(at_rest) < len(values):
+        return False
+    return bool(np.median(np.abs(at_rest)) > max(np.ptp(values) / 2, _SIZEABLE * largest))
 
 
 def _declines(values: np.ndarray, time: np.ndarray, sensor: np.ndarray, chosen: np.ndarray) -> bool:

@@ -16,7 +16,7 @@ from invsolve.problem.layout import probe
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.outliers import repeats
 from invsolve.problem.ports import ports_of
-from invsolve.problem.positions import cell_numbers, locate
+from invsolve.problem.positions import cell_numbers, locate, offsets
 from invsolve.problem.prior import further_priors
 from invsolve.problem.problem import (
     Problem,
@@ -32,6 +32,7 @@ from invsolve.problem.readings import Readings
 from invsolve.problem.rows import Rows
 
 _ODD_SHARE_OF_REPEATS = 0.1  # fewer may be true repeats that rounded alike
+_WIDEST = 1.0  # of a usual well's radius, in metres or feet
 
 
 def about_the_problem(problem: Problem) -> Iterator[str]:
@@ -100,6 +101,12 @@ def _about_the_wells(problem: Problem) -> Iterator[str]:
         return
     pumped, read = cell_numbers(grid, positions), cell_numbers(grid, readings.positions)
     ports, own = ports_of(grid, wells, readings.positions), np.zeros(len(points.lines), bool)
+    apart = np.linalg.norm(offsets(grid, readings.positions) - offsets(grid, ports.positions[ports.of_sensor]), axis=1)
+    if (swallowed := apart[readings.sensor] > _WIDEST).any():
+        yield (
+            f"{points.place(swallowed)}: the point is taken as the level in a well, whose radius reaches that far "
+            f"({wells.place(wells['radius'] > _WIDEST)}); give the radius in the unit of x"
+        )
     is_resolved = ports.is_in_a_well | (is_chosen(grid) & (ports.of_sensor >= len(ports.radius)))
     for number, name in enumerate(experiments):
         in_a_well = np.isin(read, pumped[wells.running_in(name) & (wells["rate"] != 0)]) & ~is_resolved

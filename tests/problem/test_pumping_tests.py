@@ -9,7 +9,7 @@ from scipy.special import exp1
 
 from invsolve import Boundary, Data, Equation, Grid, InputError, Prior, Problem, load_problem
 from invsolve.problem.data import quantity
-from invsolve.problem.mistakes import about_the_input
+from invsolve.problem.mistakes import about_the_input, about_the_signs
 from invsolve.problem.problem import mesh_of, points_of, priors_of, schedule, setup
 from invsolve.problem.warnings import about_the_problem
 from invsolve.report.description import describe_problem
@@ -128,6 +128,11 @@ REFUSALS = {
     "two radii": ([("wells.csv", "600,,", "600,,0.2")], "wells.csv, rows 2, 3: radius differs"),
     "negative casing": ([CASING, ("wells.csv", "0.1\n", "-0.1\n")], "row 2: casing_radius must be positive"),
     "casing alone": ([CASING], "wells.csv, rows 2, 3: casing_radius needs a radius"),
+    "well outside": ([GRADED, ("wells.csv", "PW,0,0,-0.02", "Q,99,0,-0.02")], "wells.csv, row 3: .* outside"),
+    "heights in one table": (
+        [("levels.csv", FILES["levels.csv"], "x,y,z,time,drawdown\n30,0,12,60,0.1\n")],
+        "wells.csv has no column z",
+    ),
     "edges out of order": ([GRADED, ("p.toml", "-5, 5", "5, -5")], r"\[grid\]: x_edges must increase, but edge 3"),
     "edges along one axis": ([ahead("[grid]\nx_edges = [-40, 60]")], "needs ny, .* or y_edges"),
     "edges and a count": ([GRADED, under("grid", "nx = 5")], "x_edges stands in place of nx"),
@@ -161,6 +166,7 @@ WARNINGS = {
     ),
     "times cut to minutes": ([("levels.csv", ",600,", ",60,")], "levels.csv, row 3: each has the place and the time"),
     "one name at two places": ([("levels.csv", "30,0,600", "31,0,600")], "levels.csv, row 3: 'P1' is at (31, 0)"),
+    "radius in mm": ([("wells.csv", "0.1\n", "25\n")], "levels.csv, row 5: the point is taken as the level in a well"),
     "copies": ([("levels.csv", "600,0.4", "60,0.1")], "levels.csv, row 3: each repeats an earlier reading"),
     "rate per day": ([("wells.csv", "rate", "rate (m3/d)"), ("levels.csv", "time", "time (min)")], "of time differ"),
     "radius in cm": ([("wells.csv", "radius", "radius (cm)"), ("levels.csv", "x,y", "x (m),y (m)")], "length differ"),
@@ -185,10 +191,11 @@ def test_what_is_probably_a_mistake_gets_one_warning(load, edits, message):
     "edits",
     [
         [("levels.csv", "P2,0,20", "PW,0,0"), under("equation", 'skin = "unknown"')],
+        [("levels.csv", "P2,0,20", "PW,0.06,0.08"), under("equation", 'skin = "unknown"')],
         [("levels.csv", "0.7", "0.4")],
         [GRADED, FAR],
     ],
-    ids=["read in the well", "a level that stays", "a stated grid with far sides"],
+    ids=["read in the well", "read on its screen", "a level that stays", "a stated grid with far sides"],
 )
 def test_sound_input_gets_no_warning(load, edits):
     assert not list(about_the_problem(load(*edits)))
@@ -236,6 +243,18 @@ def test_heads_for_drawdowns_and_a_wrong_sign_are_named(rng, rate, stated, colum
         assert len(found) == bool(message) and all(
             each.startswith("points, rows") and message in each for each in found
         )
+
+
+def test_noise_in_a_test_that_no_sensor_felt_is_no_wrong_sign(rng):
+    grid = Grid(nx=4, ny=4, x=(-40, 40), y=(-40, 40))
+    for count in rng.integers(1, 12, 60):
+        wells, felt, drawdown = theis(rng)
+        unfelt = {"x": np.full(count, 10), "time": 60 * np.arange(count)}
+        points = {name: np.append(felt[name], unfelt[name]) for name in unfelt}
+        points |= {"y": 0, "experiment": np.repeat(["A", "B"], [len(drawdown), count])}
+        points["drawdown"] = np.append(drawdown, 0.02 * drawdown.max() * rng.normal(size=count))
+        problem = Problem(grid=grid, equation=Equation(storage=1e-4, wells=wells), data=Data(points=points))
+        assert not list(about_the_signs(problem))
 
 
 def test_periods_are_refused_just_when_two_of_one_well_share_a_moment(rng):
