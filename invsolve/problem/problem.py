@@ -12,6 +12,7 @@ from invsolve.problem.anchoring import balancing_source, imbalance, is_floating,
 from invsolve.problem.boundary import FAR, ZERO, Boundary, far_ends, stated_sides, unknown_fluxes, unknown_sides
 from invsolve.problem.checks import require_shape
 from invsolve.problem.chosen_grid import choose_grid
+from invsolve.problem.columns import NEAR_MISS, nearest
 from invsolve.problem.data import FEWEST_FIELD_VALUES, Data, quantity
 from invsolve.problem.equation import FIELDS, Equation, has_term, table
 from invsolve.problem.far_field import has_no_outlet, refuse_endless_inflow
@@ -317,6 +318,11 @@ def _check_flows(problem: Problem) -> None:
             cause: str | None = "the source or flux that is unknown may be one"
         else:
             cause = imbalance(mesh, layout, source, experiments)
+        if cause and wells and points and (header := nearest("time", points.unused, NEAR_MISS)):
+            raise InputError(
+                f"{points.origin} has a column {header!r}, but with no storage the problem is steady, and with far "
+                'sides u is then not finite: give storage, as a number or "unknown", or else leakance'
+            )
         if cause:
             raise InputError(
                 f"with far sides, a steady u in two dimensions is not finite under a net source, and {cause}: "

@@ -105,6 +105,7 @@ REFUSALS = {
     "word for a stop": ([("wells.csv", "600,,", "600,never,")], "wells.csv, row 3: stop 'never' is no number"),
     "blank time": ([("levels.csv", ",600,", ",,")], "levels.csv, row 3: time is blank"),
     "no time": ([("levels.csv", "time", "t")], "levels.csv: storage makes .* 'time'; if it is 't', rename it"),
+    "no storage": ([STEADY], "levels.csv has a column 'time', but with no storage the problem is steady"),
     "no wells": ([("p.toml", 'wells = "wells.csv"', "")], "only wells change with time"),
     "no points": ([GRADED, ("p.toml", '[data]\npoints = "levels.csv"', "")], "needs points with a column 'time'"),
     "pump starts too late": (
