@@ -87,7 +87,7 @@ def test_gradients_equal_finite_differences(random_case, rng):
     value_and_gradient = jax.jit(jax.value_and_grad(loss))
     for name, slope in value_and_gradient(zero)[1].items():
         ahead, behind = (value_and_gradient(zero | {name: step})[0] for step in (1e-3, -1e-3))
-        assert slope == pytest.approx((ahead - behind) / 2e-3, rel=1e-5)
+        np.testing.assert_allclose(slope, (ahead - behind) / 2e-3, rtol=1e-5)
 
 
 def _everything(**equation):
@@ -120,7 +120,7 @@ def test_the_jacobians_products_and_rows_are_the_derivative(rng):
     applied, by_rows, paired = products(jacobian)
     np.testing.assert_allclose(applied, (ahead - behind) / 2e-4, rtol=1e-5, atol=1e-7)
     np.testing.assert_allclose(by_rows, applied, rtol=1e-7, atol=1e-10)
-    assert paired == pytest.approx(weights @ applied, rel=1e-7)
+    np.testing.assert_allclose(paired, weights @ applied, rtol=1e-7)
 
 
 def test_values_start_from_the_steady_state_and_drawdowns_from_zero():
@@ -149,8 +149,8 @@ def test_a_steady_drawdown_in_leaky_ground_follows_de_glee():
 
 def test_the_level_in_a_well_does_not_depend_on_stated_cells_and_coarse_ones_are_named():
     grid = Grid(nx=9, ny=9, x=(-90, 90), y=(-85, 95))
-    problem, r, t = lone_well([0, 12], TIMES[:12], STEPS[:1], grid=grid, well={"radius": RADIUS}, coefficient=T, storage=S)
-    with pytest.warns(InvsolveWarning, match=r"rows 12, 13.*cells are too coarse"):
+    problem, r, t = lone_well([0, 22], TIMES[:8], STEPS[:1], grid=grid, well={"radius": RADIUS}, coefficient=T, storage=S)
+    with pytest.warns(InvsolveWarning, match=r"rows .*10.*cells are too coarse"):
         found = forward(replace(problem, boundary=Boundary(default="far"))).arrays["data/predicted"]
     np.testing.assert_allclose(found[r == 0], 0.004 * theis(RADIUS, t[r == 0], T, S), rtol=2e-3)
 

@@ -23,9 +23,10 @@ from invsolve.inference.forward import Forward, Predicted, Response, Unknowns
 from invsolve.parallel.sharding import added_up, by_share, filled, root_mean_square, taken, whole
 from invsolve.physics.steady.domain import open_faces, unit_sources
 from invsolve.physics.steady.poisson import Fields, Poisson
+from invsolve.problem.grid import reaches
 from invsolve.problem.layout import FREE, Probes, interior, probe, volumes
 from invsolve.problem.readings import Readings
-from invsolve.solvers.stencil import lower, upper
+from invsolve.solvers.stencil import along, lower, upper
 
 
 @jax.tree_util.register_dataclass
@@ -176,8 +177,7 @@ def _forcing(equation: Poisson, unknowns: Unknowns, fields: Fields, change: Unkn
     if _is_field(unknowns, "coefficient"):
         faces, delta = [], change["coefficient"]
         for axis, (to_lower, to_upper) in enumerate(_face_rates(equation, unknowns["coefficient"])):
-            before, after = ([pad if a == axis else (0, 0) for a in range(delta.ndim)] for pad in ((0, 1), (1, 0)))
-            face = jnp.pad(to_lower * delta, before) + jnp.pad(to_upper * delta, after)
+            face = _on_faces(to_lower * delta, to_upper * delta, axis)
             faces += [lower(face, axis), upper(face, axis)]
         faces = lax.optimization_barrier([face * (interior(layout.kind) == FREE) for face in faces])
         terms.append(-_total(face * drop for face, drop in zip(faces, _drops(fields, layout.held), strict=True)))
@@ -219,10 +219,17 @@ def _total(terms: Iterable[Array]) -> Array:
 def _face_rates(equation: Poisson, theta: Array) -> Iterator[tuple[Array, Array]]:
     """For each axis, the derivatives of a cell's lower and upper face in that cell's own ln κ."""
     method, resistivity = equation.method, jnp.exp(-theta)
-    for axis, face in enumerate(open_faces(method.grid, equation.laid_out, jnp.exp(theta), method.vertical_ratio)):
-        padded = jnp.pad(resistivity, [(int(a == axis),) * 2 for a in range(theta.ndim)])
-        share = face / (lower(padded, axis) + upper(padded, axis))  # a face is a harmonic mean
-        yield lower(share, axis) * resistivity, upper(share, axis) * resistivity
+    faces = open_faces(method.grid, equation.laid_out, jnp.exp(theta), method.vertical_ratio)
+    for axis, (face, pair) in enumerate(zip(faces, reaches(method.grid), strict=True)):
+        below, above = (along(reach, axis, theta.ndim) * resistivity for reach in pair)
+        share = face / _on_faces(below, above, axis)  # resistances in series
+        yield lower(share, axis) * below, upper(share, axis) * above
+
+
+def _on_faces(to_lower: Array, to_upper: Array, axis: int) -> Array:
+    """For each face, the sum of what the cells on its two sides give it."""
+    before, after = ([pad if a == axis else (0, 0) for a in range(to_lower.ndim)] for pad in ((0, 1), (1, 0)))
+    return jnp.pad(to_lower, before) + jnp.pad(to_upper, after)
 
 
 def _drops(fields: Fields, held: ArrayLike) -> list[Fields]:
