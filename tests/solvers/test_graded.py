@@ -108,13 +108,14 @@ def test_a_rough_edge_continued_to_far_sides_costs_few_iterations(device, rng):
 
 def test_float32_is_not_trusted_along_an_endless_strip(device, rng):
     strip = padded(STATED, [(False, False), (True, True)], 1e5)
-    across, along = discretise(strip, continued(strip, rough(STATED.shape, rng))).faces
-    stencil = Stencil((across.at[0].set(0).at[-1].set(0), along), 1e-13 * relative_volumes(strip))
     well = np.zeros(strip.shape)
     well[5, strip.shape[1] // 2] = 1
-    single = jax.tree.map(lambda array: array.astype(np.float32), (stencil, well))
-    found = solve_stencil(strip, *single, order="red-black", backend="fused")
-    assert found.converged and relative_error(found.u, refined_solve(stencil, well)) < 3e-4
+    for std in (0.1, 0.3, 0.5, 0.7):  # too little contrast to raise a doubt
+        across, along = discretise(strip, continued(strip, rough(STATED.shape, rng, std))).faces
+        stencil = Stencil((across.at[0].set(0).at[-1].set(0), along), 1e-13 * relative_volumes(strip))
+        single = jax.tree.map(lambda array: array.astype(np.float32), (stencil, well))
+        found = solve_stencil(strip, *single, order="red-black", backend="fused")
+        assert found.converged and relative_error(found.u, refined_solve(stencil, well)) < 3e-4
 
 
 @pytest.mark.slow
