@@ -25,6 +25,7 @@ _LONGEST_SHIFT = 3.0  # of a logarithm's mean: no linearisation holds further
 _WORTH_A_TRIAL = 0.1  # the gain in log likelihood that a parabola must promise
 _NOTHING = 1e-15  # the scale of an unknown that is held at its mean
 _RIDGE = 1e-12
+_ROUNDING = 1e-14  # of a Gram matrix's trace
 _SMALL_GRAM = 1000  # readings
 
 
@@ -55,12 +56,14 @@ class _Spectrum(NamedTuple):
 class Likelihood:
     """The noise stays at or above `least_noise`. A number whose std is not given gets a flat prior.
 
-    The unknowns that are `held` get no variance.
+    The unknowns that are `held` get no variance, and the chosen std of a logarithm is at most `widest`.
     """
 
-    def __init__(self, prior: JointPrior, linear: Linear, least_noise: float, held: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, prior: JointPrior, linear: Linear, least_noise: float, held: tuple[str, ...], widest: float
+    ) -> None:
         self._prior, self._families, self._linear, self._least_noise = prior, prior.families, linear, least_noise
-        names, self._held = prior.space.names, held
+        names, self._held, self._widest = prior.space.names, held, widest
         self._flat = [name for name in names if is_flat(self._families[name])]
         self.fields = [name for name in names if name not in (*self._flat, *held)]
         self._owners = owners = levels(prior)[1]
@@ -87,7 +90,14 @@ class Likelihood:
                 count = len(family.first.length)  # the axes of a group are stretched together
                 for axes in [[0, 1, 1], [1, 0, 0]] if count == 3 and family.kind == "matern" else [[1] * count]:
                     verdict = self._best_length(verdict, name, np.array(axes), stride)
-        return verdict
+        return verdict._replace(choice=self._within_reach(verdict.choice, start))
+
+    def _within_reach(self, choice: Choice, start: Choice) -> Choice:
+        for name in self.fields:
+            if self._families[name].logarithmic:
+                low, high = start.priors[name].mean - _LONGEST_SHIFT, start.priors[name].mean + _LONGEST_SHIFT
+                choice = _changed(choice, name, mean=min(max(choice.priors[name].mean, low), high))
+        return choice
 
     def _is_free(self, name: str, part: str) -> bool:
         return part in self._families[name].free
@@ -124,9 +134,11 @@ class Likelihood:
         # From a round number every grid is the same, and so is the choice, when the last digits of the data are not.
         centre = np.round(np.log([size / math.sqrt(spectrum.values.mean() or 1), size]))
         varies, reach, count = name in self.fields and self._is_free(name, "scale"), _SCALE_RANGE, 21
+        most = math.log(self._widest / spectrum.std) if self._families[name].logarithmic else math.inf
         while True:
             line = np.linspace(-reach, reach, count)
             trials = centre + np.stack(np.meshgrid(line if varies else [0.0], line), -1).reshape(-1, 2)
+            trials[:, 0] = np.minimum(trials[:, 0], most)
             scales = np.exp(trials[:, 0]) if varies else np.full(len(trials), choice.priors[name].scale)
             noises = np.maximum(np.exp(trials[:, 1]), self._least_noise)
             reach, count = 3 * reach / (count - 1), 7
@@ -145,7 +157,6 @@ class Likelihood:
                 new = flat_member(family, old, shift, stds[owners == other])
                 choice = _changed(choice, other, mean=new.mean, scale=new.scale)
             else:
-                shift = np.clip(shift, -_LONGEST_SHIFT, _LONGEST_SHIFT) if family.logarithmic else shift
                 choice = _changed(choice, other, mean=float(old.mean + shift[0]))
         return Verdict(choice, float(scores[best]))
 
@@ -180,7 +191,8 @@ class Likelihood:
             _, data, uniform, kept, *_ = self._linear
             (gram, std), background, volume = self._gram(choice, name), None, 0.0
             if others:
-                background = np.eye(len(gram)) + sum(r**2 * self._gram(choice, o)[0] for o, r in others.items())
+                background = np.sum([r**2 * self._gram(choice, o)[0] for o, r in others.items()], axis=0)
+                background[np.diag_indices_from(background)] += 1 + _ROUNDING * np.trace(background)
                 volume = np.linalg.slogdet(background)[1]
             values, vectors = scipy.linalg.eigh(gram, background) if others else np.linalg.eigh(gram)
             values = np.maximum(values, 0) * (name in self.fields)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from invsolve.inference.choice.flat import levels
+from invsolve.inference.choice.flat import is_flat, levels
 from invsolve.inference.choice.likelihood import Likelihood, Linear
 from invsolve.inference.choice.rounds import Round
 from invsolve.inference.curvature import RowBlocks, curvature_of
@@ -22,6 +22,7 @@ _FIRST_STRIDE, _LATER_STRIDE = math.log(2), math.log(1.4)  # in the logarithm of
 _FASTEST_FALL = 10  # of the noise in a round: Gauss–Newton must keep up
 _LONGEST_WAIT = 4  # rounds
 _GROSS = 4.0  # robust standard deviations
+_WIDENING = 1.5  # of the largest std of a logarithm, in each round; it begins at 1
 
 
 class MarginalLikelihood:
@@ -53,11 +54,13 @@ class MarginalLikelihood:
         nominal, choice, is_first = self._nominal, this.choice, this.number == 1
         linear = nominal.forward.linear and not nominal.robust
         least = max(self._floor, 0 if linear or is_first else choice.noise / _FASTEST_FALL)
-        # Far from the answer, a free error would take up the very signal that the model has yet to fit.
+        # Far from the answer, a free error would take up the very signal that flat numbers have yet to fit.
         waits = is_first or (this.waits and this.status != Status.CONVERGED and this.number <= _LONGEST_WAIT)
-        this = this._replace(waits=waits and bool(self._errors))
+        this = this._replace(waits=waits and bool(self._errors) and any(map(is_flat, self._prior.families.values())))
+        # Several unknowns can between them explain the linearisation's own error, by wild swings that cancel.
+        widest = _WIDENING ** (this.number - 1) if len(self._prior.families) > 1 else math.inf
         readings = self._linear(this.point, math.inf if is_first else choice.noise)
-        likelihood = Likelihood(self._prior, readings, least, self._errors if waits else ())
+        likelihood = Likelihood(self._prior, readings, least, self._errors if this.waits else (), widest)
         best, score = likelihood.best(choice, _FIRST_STRIDE if is_first else _LATER_STRIDE * (not this.rests), is_first)
         if self._data.sigma is None:
             this = this._replace(sigma_source="floor" if best.noise < 1.01 * self._floor else "likelihood")
