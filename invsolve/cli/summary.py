@@ -66,7 +66,7 @@ def _multigrid(summary: Summary) -> str:
 
 def _grid(summary: Summary) -> Lines:
     if summary.get("grid"):
-        yield "grid", summary["grid"]
+        yield "grid", summary["grid"].removeprefix("chosen: ")
 
 
 def _estimates(summary: Summary) -> Lines:
@@ -97,7 +97,7 @@ def _unused(summary: Summary) -> Lines:
 
 
 def _size(summary: Summary) -> str:
-    return f"{describe_shape(summary['shape'])} points"
+    return "the chosen grid" if summary.get("grid") else f"{describe_shape(summary['shape'])} points"
 
 
 def _experiments(summary: Summary) -> str:
@@ -159,7 +159,8 @@ def _fit(summary: Summary) -> Lines:
         kind = summary["prior"]["kind"] + "".join(further)
         yield "prior", kind if summary["freedom"] is None else f"{kind}; the data decides {freedom}"
         stored = [] if summary["unknown"] in summary.get("estimates", {}) else ["theta"]
-        where = "".join(f", in /{name}_std" for name in [*stored, *summary.get("priors", {})])
+        stds = ", ".join(f"/{name}_std" for name in [*stored, *summary.get("priors", {})])
+        where = stds and f", in {stds}"
         yield "uncertainty", summary["uncertainty"].replace("laplace", f"Laplace approximation{where}")
         if summary.get("on_bounds"):
             note = "; the error bars take no account of that" if summary["uncertainty"] == "laplace" else ""

@@ -22,7 +22,7 @@ from invsolve.problem.checks import describe_number
 
 _COLUMNS, _MOST_GROUPS = 4, 12
 _FEW_SERIES, _FEW_GROUPS = 6, 8  # a panel takes more series only if there would be more panels
-_INKS = [to_rgb(ink) for ink in (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#5D3A9B", "#444444")]
+_INKS = [to_rgb(ink) for ink in (BLUE, ORANGE, GREEN, "#CC79A7", "#444444", "#56B4E9", "#E69F00", "#5D3A9B")]
 
 
 def plot(result: Result, path: Path) -> None:
