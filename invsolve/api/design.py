@@ -78,14 +78,15 @@ def design(
     with running_on(device) as hardware:
         plan = _plan(problem, result, sites, count, options, choose_backend(backend, hardware))
     sensors = site_columns(mesh_of(problem), sites.chosen(np.array(plan.chosen)))
-    std = np.where(active_cells(problem.grid), on_the_grid(problem, plan.std[unknowns_of(problem)[0]]), np.nan)
+    active = active_cells(problem.grid)
+    stds = {name: np.where(active, on_the_grid(problem, plan.std[name]), np.nan) for name in unknowns_of(problem)}
     if files is not None:
         from invsolve.plots.design import plot_design  # Matplotlib is slow to import
 
         rounded = {name: np.char.mod("%.12g", values).astype(float) for name, values in sensors.items()}
         write_atomically(files[0], table_as_csv(rounded))
-        plot_design(result, sensors, plan.reduction[-1], std, files[1])
-    return Design(sensors=sensors, reduction=plan.reduction, theta_std=std)
+        plot_design(result, sensors, plan.reduction[-1], stds, files[1])
+    return Design(sensors=sensors, reduction=plan.reduction, theta_std=next(iter(stds.values())))
 
 
 def _plan(problem: Problem, result: Result, sites: Readings, count: int, options: Options, backend: str) -> Plan:

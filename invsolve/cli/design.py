@@ -28,6 +28,6 @@ def command(result: Path, out: Path | None, quiet: bool, **given: Any) -> None:
     if not quiet:
         click.echo("sensor" + "".join(f"{name:>14}" for name in plan.sensors) + "   variance removed so far")
         for number, reduction in enumerate(plan.reduction):
-            place = "".join(f"{values[number]:>14.9g}" for values in plan.sensors.values())
+            place = "".join(f" {round(values[number], 12):>z13.9g}" for values in plan.sensors.values())
             click.echo(f"{number + 1:>6}{place}   {reduction:.1%}")
         click.echo(f"wrote {out} and {design_files(result, out)[1]}")

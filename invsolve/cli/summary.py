@@ -152,13 +152,14 @@ def _fit(summary: Summary) -> Lines:
     if summary.get("series_sigma") is not None:
         yield "shared error", f"{describe_number(summary['series_sigma'])}, among the readings of one well in one test"
     freedom = f"{describe_number(summary['freedom'], '.0f')} degrees of freedom"
+    freedom += ", with those of the shared error" if summary.get("series_sigma") else ""
     if "weight_source" in summary:
         yield "weight", f"{describe_number(summary['weight'])} ({summary['weight_source']}; {freedom})"
     else:
         further = (f", {prior['kind']} for {name}" for name, prior in summary.get("priors", {}).items())
         kind = summary["prior"]["kind"] + "".join(further)
         yield "prior", kind if summary["freedom"] is None else f"{kind}; the data decides {freedom}"
-        stored = [] if summary["unknown"] in summary.get("estimates", {}) else ["theta"]
+        stored = [] if summary["unknown"] in (None, *summary.get("estimates", {})) else ["theta"]
         stds = ", ".join(f"/{name}_std" for name in [*stored, *summary.get("priors", {})])
         where = stds and f", in {stds}"
         yield "uncertainty", summary["uncertainty"].replace("laplace", f"Laplace approximation{where}")

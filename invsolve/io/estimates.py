@@ -33,7 +33,7 @@ def describe_interval(interval: Interval) -> str:
     if value is None:
         return "not available"
     if low is None and high is None:
-        return f"{value:.4g} (no interval)"
+        return f"{value:.4g}"
     low, high = -math.inf if low is None else low, math.inf if high is None else high
     digits = 4
     if 0 < high - low < abs(value):

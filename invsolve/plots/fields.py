@@ -9,7 +9,7 @@ from invsolve.io.estimates import describe_interval, intervals, term
 from invsolve.io.result import Result
 from invsolve.plots.figure import Map, logarithmic, sequential, suited
 from invsolve.plots.marks import stored_marks
-from invsolve.problem.equation import FIELDS
+from invsolve.problem.equation import FIELDS, LOGARITHMIC
 
 _MOST_ESTIMATES = 12
 
@@ -20,14 +20,23 @@ def unknown_fields(result: Result) -> list[str]:
     return [name for name in FIELDS if name in names and name not in result.summary.get("estimates", {})]
 
 
+def fitted_symbol(result: Result, name: str) -> str:
+    _, symbol = term(result.summary, name)
+    return f"ln {symbol}" if name in LOGARITHMIC else symbol
+
+
+def std_of(result: Result, name: str) -> Any:
+    """None without error bars."""
+    return result.arrays.get("theta_std" if name == result.summary["unknown"] else f"{name}_std")
+
+
 def unknown_maps(result: Result, without: Collection[str] = ()) -> list[Map]:
     """Each unknown field, and after it its uncertainty."""
     maps = []
     for name in (name for name in unknown_fields(result) if name not in without):
         maps.append(estimate := _field_map(result, name))
-        std = result.arrays.get("theta_std" if name == result.summary["unknown"] else f"{name}_std")
-        if std is not None:
-            label = f"std of {estimate.label}" if name == "source" else f"std of ln {estimate.label}"
+        if (std := std_of(result, name)) is not None:
+            label = f"std of {fitted_symbol(result, name)}"
             maps.append(Map(f"Uncertainty of {estimate.label}", label, std, sequential(std, "magma"), estimate.marks))
     return maps
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
+from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
@@ -21,6 +21,7 @@ from invsolve.plots.ticks import label_logarithms
 from invsolve.problem.grid import Grid, edges, is_graded, lengths, widths
 
 OUTSIDE, BLUE, ORANGE, GREEN = "0.75", "#0072B2", "#D55E00", "#009E73"
+DOMAIN = {"cmap": ListedColormap([OUTSIDE, "linen"]), "vmin": 0, "vmax": 1}  # the colours of a mask
 SMALL_PRINT: dict[str, Any] = {"fontsize": 7.5, "color": "0.35"}
 _PANEL, _LEFT, _BAR, _ABOVE, _BELOW, _HEADLINE, _LEGEND = 3.4, 0.95, 1.15, 0.5, 0.62, 0.55, 0.35  # inches
 _THINNEST = 0.5  # the short side over the long one, for a section or a sliver that is stretched

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
 
-from invsolve.plots.figure import OUTSIDE, Map, Marks, draw_figure, sequential, suited
+from invsolve.plots.figure import DOMAIN, Map, Marks, draw_figure, sequential, suited
 from invsolve.plots.marks import marks_of
 from invsolve.problem.boundary import Side, describe_side, stated_sides
 from invsolve.problem.equation import table
@@ -37,8 +36,7 @@ def plot_layout(problem: Problem, path: Path) -> None:
     marks = marks_of(fixed, leaks, wells, points_of(problem))
     nowhere, line = dict.fromkeys(grid.axes, np.empty(0)), {"marker": "_", "markersize": 14, "markeredgewidth": 3.5}
     marks += [Marks(text, nowhere, line | {"color": inks[text]}) for text in conditions]
-    colours = {"cmap": ListedColormap([OUTSIDE, "linen"]), "vmin": 0, "vmax": 1}
-    maps = [Map("Domain" if active.all() else "Domain (grey: inactive)", None, active, colours, marks, draw_sides)]
+    maps = [Map("Domain" if active.all() else "Domain (grey: inactive)", None, active, DOMAIN, marks, draw_sides)]
     kappa, source, observed = problem.equation.coefficient, problem.equation.source, observed_field(problem)
     if np.ndim(kappa):
         logarithm = np.log(np.where(active, kappa, np.nan))

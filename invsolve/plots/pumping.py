@@ -40,8 +40,8 @@ def plot(result: Result, path: Path) -> None:
     if len(rows) == 1 and len(rows[0]) + len(others) <= 3:
         rows, others = [rows[0] + others], []
     rows += wrapped(others, 3 if len(grid.shape) == 3 else max(len(rows[0]), 2))
-    title = result.settings["title"] or ("Forward solve" if is_forward else "Pumping test")
-    outcome = [str(result.status) if is_forward else describe_effort(result)]
+    title = result.settings["title"] or "Pumping test"
+    outcome = [f"forward solve: {result.status}" if is_forward else describe_effort(result)]
     outcome += [f"RMS {describe_number(summary.get('rms'), '.3g')}", "points are readings, lines the model"] * has_data
     draw_page(grid, f"{title}\n{'; '.join(outcome)}", rows, path, notes)
 

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from invsolve.io.estimates import term
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
 from invsolve.plots.charts import draw_agreement, draw_history, draw_residuals
-from invsolve.plots.fields import describe_estimates, unknown_fields, unknown_maps
+from invsolve.plots.fields import describe_estimates, fitted_symbol, unknown_fields, unknown_maps
 from invsolve.plots.figure import Map, Marks, about_zero, draw_figure, sequential, suited
 from invsolve.plots.marks import stored_marks
 from invsolve.problem.checks import describe_shape
@@ -37,7 +36,7 @@ def plot(result: Result, path: Path) -> None:
 def _theta_maps(result: Result) -> list[Map]:
     if result.summary["unknown"] not in unknown_fields(result):
         return []
-    arrays, name, marks = result.arrays, name_of_theta(result), stored_marks(result)
+    arrays, name, marks = result.arrays, fitted_symbol(result, result.summary["unknown"]), stored_marks(result)
     # Zero is no special value of ln κ.
     colours = suited if name == "f" else sequential
     maps = estimate_maps(result, name, result.theta, arrays.get("theta_true"), colours, marks)
@@ -62,11 +61,6 @@ def estimate_maps(
 
 def describe_effort(result: Result) -> str:
     return f"{result.summary['optimizer']}: {result.status} after {result.summary['steps']} steps"
-
-
-def name_of_theta(result: Result) -> str:
-    _, symbol = term(result.summary, result.summary["unknown"])
-    return symbol if symbol == "f" else f"ln {symbol}"
 
 
 def solution_map(result: Result, number: int = 0) -> Map:

@@ -17,7 +17,7 @@ FIT |= {"sigma": 0.05, "sigma_source": "given", "prior": {"kind": "uniform"}, "u
         ((0.0053541, 0.0051, 0.00562), "0.005354 (95%: 0.0051 to 0.00562)"),
         ((1203.4567, 1203.4412, 1203.4722), "1203.457 (95%: 1203.441 to 1203.472)"),
         ((2.0, 0.0, None), "2 (95%: 0 to inf)"),
-        ((2.0, None, None), "2 (no interval)"),
+        ((2.0, None, None), "2"),
     ],
 )
 def test_an_interval_has_the_digits_that_tell_its_ends_apart(numbers, text):

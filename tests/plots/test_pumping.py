@@ -7,6 +7,7 @@ import pytest
 from matplotlib.colors import LogNorm
 
 from invsolve.outputs import plot_result
+from invsolve.plots.design import plot_design
 from invsolve.plots.series import log_derivative, periods, series_of
 from tests.plots.test_problems import MARKUP, panels
 from tests.plots.theis import S, T, result_of, survey
@@ -77,6 +78,18 @@ def test_a_forecast_of_levels_needs_no_readings(drawn):
     plot_result(replace(result, arrays=result.arrays | levels, summary=summary, settings=settings), None)
     assert panels(drawn[0]) == ["Level", "Logarithmic derivative", "u, at the end"]
     assert np.nanmax(drawn[0].axes[1].lines[1].get_ydata()) == pytest.approx(0.01 / (4 * np.pi * T), rel=0.02)
+
+
+@pytest.mark.parametrize("fields", [[], ["storage"]])
+def test_a_design_maps_the_fields_and_states_the_numbers(drawn, fields):
+    result = result_of(*survey(1, 2, TIMES), fields=fields)
+    result.arrays["theta_std"][:] = 0.5
+    stds = {"coefficient": result.arrays["theta_std"] / 2, "storage": result.arrays["storage_std"] / 3}
+    plot_design(result, {"x": np.array([9.0]), "y": np.array([60.0])}, 0.8, stds, None)
+    assert panels(drawn[0]) == (["Uncertainty now", "With the new sensors"] if fields else ["The new sensors"])
+    assert "std of ln T: from 0.5 to 0.25" in texts(drawn[0])[0]
+    if fields:
+        np.testing.assert_array_equal(drawn[0].axes[1].images[0].get_array(), stds["storage"])
 
 
 @pytest.mark.slow
