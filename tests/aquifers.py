@@ -51,7 +51,9 @@ def superposed(response, r, t, periods):
 
 def worst(found, expected, series):
     """The largest error, as a share of its series' largest value."""
-    return max(np.abs(found - expected)[series == one].max() / np.abs(expected[series == one]).max() for one in set(series))
+    return max(
+        np.abs(found - expected)[series == one].max() / np.abs(expected[series == one]).max() for one in set(series)
+    )
 
 
 def lone_well(distances, times, periods, drawdown=None, sigma=None, grid=None, prior=None, well=None, **equation):
@@ -86,7 +88,10 @@ def stepped(edges, kappa, storage, leakance, wells, times, steps=40):
                     matrix[number[cell], number[other]] -= conductance
     mass, matrix = (storage * volume).ravel(), matrix.tocsc()
     switches = sorted({when for _, *period, _ in wells for when in period if when < times.max()})
-    ramps = [switch + np.geomspace(1e-3 * np.min(times[times > switch] - switch), times.max(), steps * 8) for switch in switches]
+    ramps = [
+        switch + np.geomspace(1e-3 * np.min(times[times > switch] - switch), times.max(), steps * 8)
+        for switch in switches
+    ]
     marks = np.unique(np.concatenate([[0], switches, times, *ramps]))
     u, found, gamma = np.zeros(kappa.size), {}, 1 - np.sqrt(0.5)
     for begin, end in zip(marks[:-1], marks[1:][marks[1:] <= times.max()], strict=False):
@@ -114,6 +119,8 @@ def random_ground(grid, seed, times, periods):
     points = {axis: np.repeat(values, len(times)) for axis, values in places.items()} | {"time": np.tile(times, 6)}
     equation = Equation(**dict.fromkeys(fields, "unknown"), wells=wells)
     edges = [np.array(getattr(grid, f"{axis}_edges")) for axis in grid.axes]
-    u = stepped(edges, *fields.values(), [(tuple(cells[w]), *period) for w, period in zip(pumped, periods, strict=True)], times)
+    u = stepped(
+        edges, *fields.values(), [(tuple(cells[w]), *period) for w, period in zip(pumped, periods, strict=True)], times
+    )
     series = np.repeat(np.arange(6), len(times))
     return Problem(grid=grid, equation=equation, data=Data(points=points)), fields, u[:, *cells.T].T.ravel(), series

@@ -68,7 +68,9 @@ def test_a_point_source_in_layered_space_follows_its_closed_form():
 
 @pytest.fixture(scope="module")
 def random_case():
-    return random_ground(GRADED, 1, np.array([3.0, 20, 150, 400, 401, 900, 5e3]), [(0, 400, -1e-3), (100, np.inf, 2e-3)])
+    return random_ground(
+        GRADED, 1, np.array([3.0, 20, 150, 400, 401, 900, 5e3]), [(0, 400, -1e-3), (100, np.inf, 2e-3)]
+    )
 
 
 def test_random_fields_agree_with_fine_time_steps(random_case, backend):
@@ -149,7 +151,9 @@ def test_a_steady_drawdown_in_leaky_ground_follows_de_glee():
 
 def test_the_level_in_a_well_does_not_depend_on_stated_cells_and_coarse_ones_are_named():
     grid = Grid(nx=9, ny=9, x=(-90, 90), y=(-85, 95))
-    problem, r, t = lone_well([0, 22], TIMES[:8], STEPS[:1], grid=grid, well={"radius": RADIUS}, coefficient=T, storage=S)
+    problem, r, t = lone_well(
+        [0, 22], TIMES[:8], STEPS[:1], grid=grid, well={"radius": RADIUS}, coefficient=T, storage=S
+    )
     with pytest.warns(InvsolveWarning, match=r"rows .*10.*cells are too coarse"):
         found = forward(replace(problem, boundary=Boundary(default="far"))).arrays["data/predicted"]
     np.testing.assert_allclose(found[r == 0], 0.004 * theis(RADIUS, t[r == 0], T, S), rtol=2e-3)
@@ -158,7 +162,9 @@ def test_the_level_in_a_well_does_not_depend_on_stated_cells_and_coarse_ones_are
 def test_a_reading_at_a_stop_belongs_to_the_period_that_ends():
     times = np.array([0.1, 0.1 + 0.2, 0.3001])  # the second is a rounding error after the stop
     problem, *_ = lone_well([0], times, [(0, 0.3, -1.0)], well={"radius": 0.1}, coefficient=1, storage=1e-4, skin=20)
-    skin = np.asarray(predict(problem)) - superposed(partial(theis, T=1, S=1e-4), 0.1 + 0 * times, times.round(9), [(0, 0.3, -1)])
+    skin = np.asarray(predict(problem)) - superposed(
+        partial(theis, T=1, S=1e-4), 0.1 + 0 * times, times.round(9), [(0, 0.3, -1)]
+    )
     np.testing.assert_allclose(skin, np.array([20, 20, 0]) / (2 * np.pi), atol=3e-3)
 
 

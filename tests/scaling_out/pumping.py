@@ -47,3 +47,14 @@ def write(folder):
     exact = invsolve.forward(path, theta=0.5 * np.sin(x / 3) * np.cos(y / 4)).arrays["data/predicted"]
     table("heads.csv", "x,y,experiment,value", np.column_stack([rows, exact + random.normal(0, 0.01, len(rows))]))
     return path
+
+
+def write_transient(folder):
+    """The same ground with a storage to find, one well with a casing, and 10 shifts."""
+    (folder / "wells.csv").write_text("x,y,rate,radius,casing_radius\n0.55,0.45,1,0.01,0.02\n")
+    rows = [(x, y, time) for x, y in ((0.55, 0.45), (0.2, 0.7), (0.9, 0.2)) for time in (0.1, 0.2, 0.3)]
+    np.savetxt(folder / "heads.csv", rows, "%g", ",", header="x,y,time", comments="")
+    (path := folder / "problem.toml").write_text(FILE.replace("wells =", 'storage = "unknown"\nwells ='))
+    values = np.asarray(invsolve.predict(path, coefficient=1.3, storage=0.4)) + np.resize([0.01, -0.01], len(rows))
+    np.savetxt(folder / "heads.csv", np.column_stack([rows, values]), "%g", ",", header="x,y,time,value", comments="")
+    return path

@@ -104,3 +104,11 @@ def test_processes_with_different_work_both_stop(problem, tmp_path):
     statuses, outputs = launch(tmp_path, ["fit", problem], ["fit", problem, "--loss", "huber"])
     assert statuses == [2, 2], outputs
     assert all("different problems or options" in output for output in outputs)
+
+
+@pytest.mark.slow
+def test_the_shifts_of_a_pumping_test_are_shared_out(tmp_path):
+    path = pumping.write_transient(tmp_path)
+    statuses, outputs = launch(tmp_path, *[["fit", path, "--devices", "4", "--out", "fit.h5"]] * 2)
+    assert statuses == [0, 0], outputs
+    assert_same_fit(invsolve.load_result(tmp_path / "0/fit.h5"), invsolve.fit(path, device="cpu", quiet=True))

@@ -10,7 +10,7 @@ from invsolve.physics.pumping.model import Pumping
 
 _MOST_READINGS = 300
 _SLOWEST, _FASTEST = 1e-2, 1e5  # diffusivities, in distance² × shift
-_PER_DECADE, _LEAKAGES = 2, 6
+_PER_DECADE, _LEAKAGES, _TURNS = 2, 6, 4
 _WITHIN_A_CELL = 0.2  # Peaceman's radius, in widths
 
 
@@ -31,11 +31,13 @@ def matched(model: Pumping, value: np.ndarray, weight: np.ndarray, kappa: float 
     def size_and_misfit(diffusivity: float, leakage: float) -> tuple[float, float]:
         x = distance * np.sqrt((shifts + leakage) / diffusivity)[:, None, None]
         table = k0(x) / (2 * np.pi) if model.wellbores.dimensions == 2 else np.exp(-x) / (4 * np.pi * distance)
-        curve = weighted(np.asarray(terms.readings(table)))
-        size = abs(curve @ target) / (curve @ curve or 1)
+        stored, size = shifts[:, None] * (0 if casing is None else casing) * np.diagonal(table, 0, 1, 2), 0.0
+        for _ in range(1 if casing is None else _TURNS):  # what a casing holds back depends on the size
+            curve = weighted(np.asarray(terms.readings(table / (1 + size * stored[:, None]))))
+            size = abs(curve @ target) / (curve @ curve or 1)
         return size, float(np.sum((target - size * curve) ** 2))
 
-    target = weighted(value)
+    target, casing = weighted(value), model.wellbores.casing
     low, high = (shifts.min(), shifts.max()) if shifts.any() else (1.0, 1.0)
     ends = _SLOWEST * low * distance.min() ** 2, _FASTEST * high * distance.max() ** 2
     diffusivities = np.geomspace(*ends, math.ceil(_PER_DECADE * math.log10(ends[1] / ends[0])))
