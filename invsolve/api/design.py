@@ -72,7 +72,9 @@ def design(
     if result.status != Status.CONVERGED:
         warn(f"the fit did not converge (its status is {result.status}), so the design rests on a poor estimate")
     warn(*(f"the fit warned: {message}" for message in result.settings.get("input_warnings", ())))
-    sites = sites_of(problem, candidates, count)
+    grid, rows = problem.grid, None if candidates is None else candidate_rows(problem, candidates)
+    problem = problem if rows is None else reaching(problem, rows)
+    sites = sites_of(problem, rows, count)
     if count > len(sites.sensor):
         raise InputError(f"count is {count}, but there are only {len(sites.sensor)} candidates")
     with running_on(device) as hardware:

@@ -1,23 +1,25 @@
 """Where a design may put new sensors, and what each would read there."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from invsolve.errors import warn
 from invsolve.io.problem_file import read_rows
-from invsolve.problem.equation import table
-from invsolve.problem.grid import Grid
+from invsolve.problem.equation import FIELDS, table
+from invsolve.problem.grid import Grid, is_chosen
+from invsolve.problem.chosen_grid import choose_grid
 from invsolve.problem.layout import FREE, interior
 from invsolve.problem.mesh import cropped, padding
 from invsolve.problem.mistakes import about_a_table
 from invsolve.problem.options import is_path
 from invsolve.problem.positions import cell_numbers, coordinates_of, holding_cells, locate, offsets
-from invsolve.problem.problem import Problem, elapsed, mesh_of, schedule, setup
+from invsolve.problem.problem import Problem, elapsed, mesh_of, schedule, setup, tables_of
 from invsolve.problem.readings import Readings, point_readings, readings_at
-from invsolve.problem.rows import PLACES, as_rows
+from invsolve.problem.rows import PLACES, Rows, as_rows
 
 _LATTICE_POINTS, _FEWEST_ALONG = 600, 5
 _MOST_TIMES = 8
@@ -44,13 +46,31 @@ def lattice(problem: Problem, count: int) -> np.ndarray:
     return points[vacant[*points.T]] + np.array(padding(mesh), float)[:, 0]
 
 
-def sites_of(problem: Problem, candidates: object, count: int) -> Readings:
-    """One reading for each candidate: those of a table's file, of columns by name, or else of the lattice."""
-    if candidates is None:
+def candidate_rows(problem: Problem, candidates: object) -> Rows:
+    """From a table's file, or columns by name."""
+    places = read_rows(Path(candidates), PLACES, problem.grid)[0] if is_path(candidates) else candidates
+    return as_rows("candidates", places, PLACES)
+
+
+def reaching(problem: Problem, rows: Rows) -> Problem:
+    """A grid that was chosen is chosen again if candidates lie beyond it."""
+    grid = problem.grid
+    if not is_chosen(grid) or {axis for axis in "xyz" if axis in rows} != set(grid.axes):
+        return problem
+    ends = {axis: np.array([rows[axis].min(), rows[axis].max()]) for axis in grid.axes}
+    if all(getattr(grid, axis)[0] <= low and high <= getattr(grid, axis)[1] for axis, (low, high) in ends.items()):
+        return problem
+    larger = choose_grid([*tables_of(problem).values(), as_rows("candidates", ends, PLACES)], None, grid.cell)
+    known = {name: values for name in FIELDS if np.ndim(values := getattr(problem.equation, name))}
+    numbers: dict[str, Any] = {name: values.flat[0] for name, values in known.items()}  # as such a problem has no other
+    return replace(problem, grid=larger, equation=replace(problem.equation, **numbers))
+
+
+def sites_of(problem: Problem, rows: Rows | None, count: int) -> Readings:
+    """One reading for each candidate, or else for each point of the lattice."""
+    if rows is None:
         sites = readings_at(lattice(problem, count))
     else:
-        places = read_rows(Path(candidates), PLACES, problem.grid)[0] if is_path(candidates) else candidates
-        rows = as_rows("candidates", places, PLACES)
         sites = point_readings(mesh_of(problem), rows, ("",))
         warn(*about_a_table(problem.grid, rows, PLACES))
         sites = sites.chosen(np.unique([sites.sensor, sites.reference], axis=1, return_index=True)[1])

@@ -57,9 +57,16 @@ def stored_unknown(result: Result, name: str, mesh: Grid) -> np.ndarray:
         raise InputError(f"the earlier {name} is {field.ndim}D, but this problem is {len(mesh.axes)}D: give another")
     if missing.any():
         field = field[tuple(ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True))]
-    if all(map(np.array_equal, lines, mesh.coordinates)):
+    return resampled(field, lines, mesh)
+
+
+def resampled(field: np.ndarray, lines: tuple[np.ndarray, ...], grid: Grid) -> np.ndarray:
+    """From the points that lie on these `lines`."""
+    from scipy import ndimage  # slow to import
+
+    if all(map(np.array_equal, lines, grid.coordinates)):
         return np.asarray(field, float)
-    places = (np.interp(new, old, np.arange(len(old))) for new, old in zip(mesh.coordinates, lines, strict=True))
+    places = (np.interp(new, old, np.arange(len(old))) for new, old in zip(grid.coordinates, lines, strict=True))
     return ndimage.map_coordinates(field, np.meshgrid(*places, indexing="ij"), float, order=1, mode="nearest")
 
 
