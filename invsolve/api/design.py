@@ -27,8 +27,15 @@ from invsolve.problem.readings import Readings, series_of
 from invsolve.report.estimates import on_the_grid
 from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.status import Status
-from invsolve.workflow.candidates import candidate_readings, occasions_of, site_columns, sites_of
-from invsolve.workflow.start import stored_unknown
+from invsolve.workflow.candidates import (
+    candidate_readings,
+    candidate_rows,
+    occasions_of,
+    reaching,
+    site_columns,
+    sites_of,
+)
+from invsolve.workflow.start import resampled, stored_unknown
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,8 +87,9 @@ def design(
     with running_on(device) as hardware:
         plan = _plan(problem, result, sites, count, options, choose_backend(backend, hardware))
     sensors = site_columns(mesh_of(problem), sites.chosen(np.array(plan.chosen)))
-    active = active_cells(problem.grid)
-    stds = {name: np.where(active, on_the_grid(problem, plan.std[name]), np.nan) for name in unknowns_of(problem)}
+    stds = {name: on_the_grid(problem, plan.std[name]) for name in unknowns_of(problem)}
+    for name, std in stds.items():
+        stds[name] = np.where(active_cells(grid), resampled(std, problem.grid.coordinates, grid), np.nan)
     if files is not None:
         from invsolve.plots.design import plot_design  # Matplotlib is slow to import
 

@@ -1,17 +1,17 @@
 """Where a design may put new sensors, and what each would read there."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
-from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from invsolve.errors import warn
 from invsolve.io.problem_file import read_rows
+from invsolve.problem.chosen_grid import choose_grid
 from invsolve.problem.equation import FIELDS, table
 from invsolve.problem.grid import Grid, is_chosen
-from invsolve.problem.chosen_grid import choose_grid
 from invsolve.problem.layout import FREE, interior
 from invsolve.problem.mesh import cropped, padding
 from invsolve.problem.mistakes import about_a_table
