@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from invsolve.inference.choice.flat import guess_std
+from invsolve.inference.choice.flat import guess_std, is_flat
 from invsolve.inference.estimate import Estimate
 from invsolve.priors.family import Family
 
 _WIDEST_LOGARITHM = 3.0  # either way: a factor of 20
 _WIDEST_SHARE = 0.1  # of the std of the guess
+_AS_GOOD_AS_NONE = 1e-12  # of the estimate
 
 
 class Interval(NamedTuple):
@@ -29,4 +30,8 @@ def interval(estimate: Estimate, name: str, family: Family) -> Interval | None:
     theta, std = np.asarray(estimate.unknowns[name]), np.asarray(estimate.uncertainty.std[name])
     reach = stdtrit(estimate.degrees.get(name, math.inf), 0.975) * std
     widest = _WIDEST_LOGARITHM if family.logarithmic else _WIDEST_SHARE * guess_std(family)
-    return Interval(np.clip(theta - reach, *family.bounds), np.clip(theta + reach, *family.bounds), reach < widest)
+    below = reach
+    if family.may_vanish and is_flat(family):
+        # Near zero the readings are linear in the unknown itself, so a reach of 1 in its logarithm takes in zero.
+        below, widest = np.maximum(reach, -np.log(np.maximum(1 - reach, _AS_GOOD_AS_NONE))), 1.0
+    return Interval(np.clip(theta - below, *family.bounds), np.clip(theta + reach, *family.bounds), reach < widest)

@@ -116,7 +116,8 @@ def family_of(problem: Problem, name: str, prior: Prior, guess: Guess | None = N
     """Where nothing fixes the level of u, a source must keep its sum."""
     layout, (theta, std) = setup(problem).layout, guess or Guess(0.0)
     balance = volumes(layout) if is_floating(layout) and name == "source" else None
-    return Family(prior, mesh_of(problem), logarithmic=name in LOGARITHMIC, guess=theta, guess_std=std, balance=balance)
+    nature = {"logarithmic": name in LOGARITHMIC, "may_vanish": name == "leakance"}
+    return Family(prior, mesh_of(problem), **nature, guess=theta, guess_std=std, balance=balance)
 
 
 def _has_one_steady_field(problem: Problem) -> bool:

@@ -33,6 +33,7 @@ class Family:
 
     A fit starts from θ = `guess` unless the prior has a median, and `guess_std` is how far from it the chosen
     mean is believed to lie. `balance` gives weights with which the sum of θ is known: it stays that of the median.
+    A logarithm `may_vanish` if the model still holds where the unknown itself is zero, as it does with no leak.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class Family:
         mesh: Grid | None = None,
         *,
         logarithmic: bool = False,
+        may_vanish: bool = False,
         guess: float = 0.0,
         guess_std: float = math.inf,
         balance: np.ndarray | None = None,
@@ -65,7 +67,7 @@ class Family:
         self.shape = self.partition.shape
         self.cell_counts = self.summed(self._weights) if self.shape else np.ones(())
         self.active = self.summed(np.ones(()) if mesh is None else active_cells(mesh)) > 0
-        self.guess_std = guess_std
+        self.guess_std, self.may_vanish = guess_std, may_vanish
         self.balance = None if balance is None else self.summed(balance)
 
         scale = (prior.weight and prior.weight**-0.5) if self.kind == "smooth" else prior.std

@@ -77,6 +77,18 @@ def test_numbers_that_trade_off_are_not_fixed_and_spoil_no_other():
     assert [interval(estimate, *pair).fixed for pair in problem.priors.items()] == [True, False, False]
 
 
+@pytest.mark.slow
+def test_a_leak_that_noise_could_mimic_is_not_fixed_and_a_clear_one_is_in_its_interval():
+    def found(seed, leakance):
+        values = MODEL.predict(named(TRUTH) | {"leakance": leakance}) + observed(seed) - theis(TRUTH)
+        problem = posed(MODEL, values, named(TRUTH + 0.5) | {"leakance": -19.0}, NOISE)
+        return interval(fit(problem)[0], "leakance", problem.priors["leakance"])
+
+    none, clear = (np.transpose([found(seed, leakance) for seed in range(40)]) for leakance in (-60.0, -20.5))
+    assert none[2].sum() <= 3 and (none[0] < -40).sum() >= 37
+    assert clear[2].sum() >= 36 and ((clear[0] < -20.5) & (clear[1] > -20.5)).sum() >= 36
+
+
 def test_a_curve_has_the_matern_covariance_and_takes_any_times():
     series, time = np.array([5, 2, 5, 5, 9, 5, 5, 2]), np.array([1.0, 3, 20, -4, 7, 0, 900, 50])
     curves = Curves.of(series, time)

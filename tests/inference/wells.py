@@ -43,7 +43,9 @@ def posed(model, observed, guess, sigma=None, used=None):
     used = np.ones(len(observed), bool) if used is None else used
     data = Observations(np.asarray(observed), sigma and np.full(len(observed), sigma), used, 1e-6)
     priors = {
-        name: Family(Prior(), logarithmic=name in LOGARITHMS, guess=float(value), guess_std=30.0)
+        name: Family(
+            Prior(), logarithmic=name in LOGARITHMS, may_vanish=name == "leakance", guess=float(value), guess_std=30.0
+        )
         for name, value in guess.items()
     }
     return InverseProblem(model, data, priors)
