@@ -69,7 +69,8 @@ def gradient_error(problem: invsolve.Problem, fields: dict, name: str, way: np.n
     def loss(step: float) -> jax.Array:
         return jnp.sum(invsolve.predict(problem, **fields | {name: fields[name] * jnp.exp(step * way)}) ** 2)
 
-    return abs((loss(3e-4) - loss(-3e-4)) / 6e-4 / jax.grad(loss)(0.0) - 1)
+    near, far = (loss(step) - loss(-step) for step in (3e-3, 6e-3))
+    return abs((8 * near - far) / (12 * 3e-3) / jax.grad(loss)(0.0) - 1)
 
 
 def steps() -> None:

@@ -31,7 +31,7 @@ from invsolve.problem.schedule import Schedule
 from invsolve.problem.wells import well_numbers
 
 _MOST_LISTED = 8
-_SHIFTS = 16  # solves that a transient problem needs for each well and sensor, roughly
+_SHIFTS = 25  # solves that a transient problem needs for each well and sensor, roughly
 _STORAGE = {2: "a storativity, with no unit, as the grid is 2D", 3: "a specific storage, per length, as the grid is 3D"}
 
 

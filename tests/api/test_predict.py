@@ -118,13 +118,12 @@ def test_the_jacobian_in_two_fields_and_two_numbers_is_the_automatic_one(rows, o
         assert relative_error(found, dense[name]) < 1e-7
 
 
-def test_an_unknown_side_is_checked_and_drawn_but_neither_fitted_nor_solved(open_sides, tmp_path, capsys):
+def test_an_unknown_side_is_checked_and_drawn_and_forward_asks_for_it(open_sides, tmp_path, capsys):
     _, path, _ = open_sides
     assert main(["check", str(path), "--out", str(tmp_path / "layout.png")]) == 0
     assert "xmin value unknown, xmax flux unknown" in capsys.readouterr().out
-    for command in (fit, forward):
-        with pytest.raises(InputError, match=r'xmin is "unknown", which only invsolve\.predict takes'):
-            command(path)
+    with pytest.raises(InputError, match="the xmin is unknown: give it a number, or take it from a fit"):
+        forward(path, theta=np.zeros((10, 13)))
     with pytest.raises(InputError, match='default cannot be "unknown"'):
         Boundary(default={"value": "unknown"})
     with pytest.raises(InputError, match="flux through xmin must balance"):

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 _LEAST, _GREATEST = 1.0, 20.0  # shifts, over the longest and the shortest time
-_PER_DECADE, _FEWEST = 4, 8
+_PER_DECADE, _FEWEST = 5, 8
 _BEYOND = 1e4  # how far the fitted rates reach past the shifts
 _RATES_PER_DECADE, _TIMES_PER_DECADE = 8, 10
 _RIDGE = {"float64": 1e-8, "float32": 1e-5}  # large weights would magnify the solves' error
