@@ -165,7 +165,7 @@ def _fit(summary: Summary) -> Lines:
         yield "uncertainty", summary["uncertainty"].replace("laplace", f"Laplace approximation{where}")
         if summary.get("on_bounds"):
             note = "; the error bars take no account of that" if summary["uncertainty"] == "laplace" else ""
-            yield "bounds", f"{summary['on_bounds']:,} of θ's values lie on one{note}"
+            yield "bounds", f"{summary['on_bounds']:,} values lie on one{note}"
         yield from _evidence(summary)
     if "relative_error" in summary:
         yield "relative error", describe_number(summary["relative_error"], ".2%")

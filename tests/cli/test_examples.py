@@ -40,6 +40,27 @@ def test_an_example_draws_no_warning_and_its_truth_explains_its_data(path):
     assert NOISE[path.stem] / 2 < at_truth < at_uniform / 4
 
 
+def test_the_pumping_guide_shows_the_files_that_are_kept():
+    page = ROOT / "docs/guides/pumping-test.md"
+    for name, shown in zip(("wells", "drawdowns"), blocks(page, "text"), strict=False):
+        assert (ROOT / f"data/oude-korendijk/{name}.csv").read_text().startswith(shown.removesuffix("...\n"))
+    for name, shown in zip(("oude-korendijk", "lauswiesen"), blocks(page, "toml"), strict=True):
+        path = ROOT / f"problems/{name}.toml"
+        assert shown.strip() in path.read_text("utf-8") and not list(about_the_problem(load_problem(path)))
+
+
+@pytest.mark.slow
+def test_the_pumping_guide_runs_and_prints_what_it_shows(command):
+    page, printed = ROOT / "docs/guides/pumping-test.md", ""
+    for folder in ("problems", "data"):
+        shutil.copytree(ROOT / folder, folder)
+    for line in "".join(blocks(page, "sh")).splitlines():
+        status, out, _ = command(line.removeprefix("invsolve "))
+        assert status == 0, line
+        printed += out
+    assert set(blocks(page, "text")[-1].splitlines()) <= set(printed.splitlines())
+
+
 def test_the_script_makes_the_data_that_is_kept(tmp_path):
     script = runpy.run_path(str(ROOT / "problems/make_data.py"))
     script["tutorial"](tmp_path, np.random.default_rng(script["EXAMPLES"].index(script["tutorial"])))
