@@ -30,7 +30,7 @@ def plot_design(
         for order, place in enumerate(zip(sensors[names[1]], sensors[names[0]], strict=True), 1):
             orders.setdefault(place, []).append(str(order))
         for place, numbers in orders.items():
-            axes.annotate(", ".join(numbers), place, (0, -9), "data", "offset points", **style)
+            axes.annotate(", ".join(numbers), place, (0, -9), "data", "offset points", annotation_clip=False, **style)
 
     grid, marks, new = stored_grid(result), stored_marks(result), Marks("new sensors", sensors, _NEW)
     maps, notes = [], []

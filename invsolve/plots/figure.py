@@ -26,6 +26,7 @@ SMALL_PRINT: dict[str, Any] = {"fontsize": 7.5, "color": "0.35"}
 _PANEL, _LEFT, _BAR, _ABOVE, _BELOW, _HEADLINE, _LEGEND = 3.4, 0.95, 1.15, 0.5, 0.62, 0.55, 0.35  # inches
 _THINNEST = 0.5  # the short side over the long one, for a section or a sliver that is stretched
 _NEAR = 0.15  # of the grid's length: marks farther than this from a slice are faint
+_OVERHANG = 1.05  # marks that span up to so many times the grid, as on a rim, are drawn over its frame
 _LEGEND_ENTRY = 1.25  # inches
 _TICK_STEPS = 1, 2, 2.5, 5, 10
 _HEADLINE_POINTS, _LETTER = (9, 12), 0.0085  # a letter takes about that many inches for each point of its size
@@ -240,6 +241,15 @@ def _draw_cells(axes: Axes, grid: Grid, values: np.ndarray, cut: _Cut, colours: 
     return axes.imshow(values, origin="lower", extent=extent, aspect="auto", interpolation="nearest", **colours)
 
 
+def _view(grid: Grid, marks: Sequence[Marks], names: tuple[str, str]) -> np.ndarray:
+    """The limits along two axes: the grid's, or a larger box of the same shape if marks lie beyond a far side."""
+    box = np.array([getattr(grid, name) for name in names])
+    places = np.hstack([box, *([each.places[name] for name in names] for each in marks)])
+    low, high, sides = places.min(axis=1), places.max(axis=1), box[:, 1] - box[:, 0]
+    scale = np.max((high - low) / sides)
+    return box if scale < _OVERHANG else (low + high)[:, None] / 2 + 1.1 * scale * np.outer(sides, [-0.5, 0.5])
+
+
 def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -> None:
     upright, level = (grid.axes[axis] for axis in cut.shown)
     values, title = field.values, field.title
@@ -250,10 +260,11 @@ def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -
     named = [entry for marks in field.marks for entry in _draw_marks(axes, grid, marks, cut)]
     stretch = size[1] / size[0] * lengths(grid)[cut.shown[1]] / lengths(grid)[cut.shown[0]]
     note = "" if abs(stretch - 1) < 0.01 else f" (stretched {stretch:.3g}×)"
-    axes.set(xlim=getattr(grid, level), ylim=getattr(grid, upright), xlabel=level, ylabel=upright + note)
+    xlim, ylim = _view(grid, field.marks, (level, upright))
+    axes.set(xlim=xlim, ylim=ylim, xlabel=level, ylabel=upright + note)
     axes.set_title(title, y=1.0, pad=14, fontsize=11, parse_math=False)
     axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))
-    digits = len(f"{max(map(abs, getattr(grid, level))):.0f}")
+    digits = len(f"{max(abs(xlim)):.0f}")
     label_inches = 0.1 * max(digits, 4) + 0.2
     axes.xaxis.set_major_locator(MaxNLocator(max(int(size[0] / label_inches), 1), steps=_TICK_STEPS))
     axes.yaxis.set_major_locator(MaxNLocator(max(int(2 * size[1]), 2), steps=_TICK_STEPS))

@@ -27,8 +27,8 @@ def test_version_names_the_packages_and_the_devices(command):
 @pytest.mark.parametrize("encoding", ["cp1252", "latin-1", "cp437"])
 def test_what_a_stream_cannot_encode_is_escaped(encoding):
     with mock.patch("sys.stdout", io.TextIOWrapper(io.BytesIO(), encoding)) as stream:
-        assert main(["fit", "--help"]) == 0
-    assert b"Recover \\u03b8" in stream.buffer.getvalue()
+        assert main(["--help"]) == 0
+    assert b"Recover \\u03ba" in stream.buffer.getvalue()
 
 
 def test_version_says_why_a_device_has_no_kernels(command, monkeypatch):

@@ -85,9 +85,11 @@ def test_a_design_maps_the_fields_and_states_the_numbers(drawn, fields):
     result = result_of(*survey(1, 2, TIMES), fields=fields)
     result.arrays["theta_std"][:] = 0.5
     stds = {"coefficient": result.arrays["theta_std"] / 2, "storage": result.arrays["storage_std"] / 3}
-    plot_design(result, {"x": np.array([9.0]), "y": np.array([60.0])}, 0.8, stds, None)
+    plot_design(result, {"x": np.array([9.0]), "y": np.array([600.0])}, 0.8, stds, None)
     assert panels(drawn[0]) == (["Uncertainty now", "With the new sensors"] if fields else ["The new sensors"])
     assert "std of ln T: from 0.5 to 0.25" in texts(drawn[0])[0]
+    plan = drawn[0].axes[-1]
+    assert plan.viewLim.contains(9, 600) and plan.viewLim.width == pytest.approx(plan.viewLim.height)
     if fields:
         np.testing.assert_array_equal(drawn[0].axes[1].images[0].get_array(), stds["storage"])
 
