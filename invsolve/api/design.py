@@ -37,6 +37,8 @@ from invsolve.workflow.candidates import (
 )
 from invsolve.workflow.start import resampled, stored_unknown
 
+_NOTHING = 1e-6  # of the variance
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Design:
@@ -86,6 +88,8 @@ def design(
         raise InputError(f"count is {count}, but there are only {len(sites.sensor)} candidates")
     with running_on(device) as hardware:
         plan = _plan(problem, result, sites, count, options, choose_backend(backend, hardware))
+    if plan.reduction[-1] < _NOTHING:
+        warn("no candidate would tell anything of the unknowns, so those named are no better than any others")
     sensors = site_columns(mesh_of(problem), sites.chosen(np.array(plan.chosen)))
     stds = {name: on_the_grid(problem, plan.std[name]) for name in unknowns_of(problem)}
     for name, std in stds.items():

@@ -14,7 +14,8 @@ from invsolve.priors.family import as_theta, theta_bounds
 from invsolve.problem.equation import LOGARITHMIC
 from invsolve.problem.grid import lengths
 from invsolve.problem.prior import Prior
-from invsolve.problem.problem import Problem, is_at_rest, known_field, schedule
+from invsolve.problem.problem import Problem, known_field, schedule
+from invsolve.problem.steady_state import is_at_rest
 
 Uniform = Callable[[dict[str, float]], np.ndarray]  # the readings, for one number an unknown
 

@@ -27,9 +27,7 @@ from invsolve.problem.problem import (
     Problem,
     elapsed,
     has_field,
-    is_at_rest,
     is_plain,
-    is_scale_arbitrary,
     mesh_of,
     observed_field,
     priors_of,
@@ -39,6 +37,7 @@ from invsolve.problem.problem import (
     unknowns_of,
 )
 from invsolve.problem.readings import series_of
+from invsolve.problem.steady_state import is_at_rest, is_scale_arbitrary
 
 # Of the readings' size: cleaner data is beyond the solver.
 _NOISE_FLOOR = {"data-space": {"float64": 1e-5, "float32": 1e-3}, "spectral": {"float64": 1e-6, "float32": 1e-4}}

@@ -16,8 +16,9 @@ from invsolve.problem.equation import table
 from invsolve.problem.grid import is_chosen
 from invsolve.problem.mesh import cropped
 from invsolve.problem.options import Options
-from invsolve.problem.problem import Problem, is_at_rest, is_driven, is_read_in_a_well, mesh_of, schedule, setup
+from invsolve.problem.problem import Problem, is_read_in_a_well, mesh_of, schedule, setup
 from invsolve.problem.readings import Readings
+from invsolve.problem.steady_state import is_at_rest, is_driven
 
 Model = Survey | Pumping
 

@@ -15,6 +15,7 @@ _EVEN_CELLS, _GROWTH = 4, 0.2  # on each side of a point, and beyond them
 _MARGIN, _LEAST_MARGIN = 0.5, 6  # of the survey's extent, and in cells
 _CELL_OF_A_LONE_WELL = 20  # radii
 _MOST_CELLS = {2: 80**2, 3: 28**3}  # unless the user states the finest width
+_DIGITS = 3  # of an edge, beyond the first of the finest width
 _FINEST = 1e-6  # of the survey's extent
 
 
@@ -68,4 +69,5 @@ def _line(points: np.ndarray, cell: float, margin: float) -> np.ndarray:
             line.append(line[-1] + direction * min(width, width_at(line[-1] + direction * width)))
         return line
 
-    return np.array([*reversed(marched(-1, points[0] - margin)), *marched(1, points[-1] + margin)])
+    line = [*reversed(marched(-1, points[0] - margin)), *marched(1, points[-1] + margin)]
+    return np.round(line, _DIGITS - math.floor(math.log10(cell)))

@@ -19,6 +19,7 @@ from invsolve.problem.problem import Problem, labels_of, named, observed_field, 
 from invsolve.problem.rows import MAYBE_TEXT, TABLES, Columns, Rows, with_units
 from invsolve.problem.schedule import about_the_schedule
 from invsolve.problem.signs import about_signs
+from invsolve.problem.steady_state import is_driven
 from invsolve.problem.units import about_units
 
 _FIELD_KINDS: dict[str, Kind] = {name: "rate" if name == "source" else "material" for name in FIELDS}
@@ -56,9 +57,10 @@ def _look_over(problem: Problem) -> Iterator[str]:
 
 
 def about_the_signs(problem: Problem) -> Iterator[str]:
-    tables, (experiments, _, readings) = tables_of(problem), setup(problem)
+    tables, (experiments, layout, readings) = tables_of(problem), setup(problem)
     if "wells" in tables and readings:
-        yield from about_signs(tables["wells"], tables["points"], readings, experiments, schedule(problem))
+        level = None if is_driven(problem) else float(layout.level)
+        yield from about_signs(tables["wells"], tables["points"], readings, experiments, schedule(problem), level)
 
 
 def about_a_table(grid: Grid, rows: Rows, columns: Columns, is_transient: bool = False) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from invsolve.errors import InputError
-from invsolve.problem.grid import Grid, active_cells, describe_extent, edges, reaches, side_distance, widths
+from invsolve.problem.grid import Grid, active_cells, describe_extent, edges, lengths, reaches, side_distance, widths
 from invsolve.problem.mesh import padding, stated
 from invsolve.problem.rows import Rows
 
@@ -109,7 +109,8 @@ def _are_parted(active: np.ndarray, cells: np.ndarray) -> bool:
 
 def coordinates_of(grid: Grid, positions: np.ndarray) -> dict[str, np.ndarray]:
     along = zip(grid.axes, edges(stated(grid)), offsets(grid, positions).T, strict=True)
-    return dict(reversed([(axis, line[0] + offset) for axis, line, offset in along]))
+    digits = 12 - int(np.log10(max(lengths(stated(grid)))))  # so that 0 does not come back as 4e-15
+    return dict(reversed([(axis, np.round(line[0] + offset, digits) + 0.0) for axis, line, offset in along]))
 
 
 def offsets(grid: Grid, positions: np.ndarray) -> np.ndarray:

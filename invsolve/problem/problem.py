@@ -8,18 +8,15 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from invsolve.errors import InputError
-from invsolve.problem.anchoring import balancing_source, imbalance, is_floating, refuse_imbalance, refuse_islands
-from invsolve.problem.boundary import FAR, ZERO, Boundary, far_ends, stated_sides, unknown_fluxes, unknown_sides
+from invsolve.problem.boundary import FAR, ZERO, Boundary, far_ends, stated_sides
 from invsolve.problem.checks import require_shape
 from invsolve.problem.chosen_grid import choose_grid
-from invsolve.problem.columns import NEAR_MISS, nearest
-from invsolve.problem.data import FEWEST_FIELD_VALUES, Data, quantity
+from invsolve.problem.data import FEWEST_FIELD_VALUES, Data
 from invsolve.problem.equation import FIELDS, Equation, has_term, table
-from invsolve.problem.far_field import has_no_outlet, refuse_endless_inflow
 from invsolve.problem.footprint import host_bytes, require_room
 from invsolve.problem.grid import Grid, active_cells, describe_cell, is_graded, is_open
 from invsolve.problem.labelled import Label, with_heights
-from invsolve.problem.layout import Layout, lay_out, volumes
+from invsolve.problem.layout import Layout, lay_out
 from invsolve.problem.mesh import continued, padded
 from invsolve.problem.nodata import describe_cells, refuse_certain_codes
 from invsolve.problem.ports import ports_of
@@ -98,7 +95,9 @@ class Problem:
         layout = lay_out(mesh, self.equation, self.boundary, None if is_transient else experiments)
         readings = point_readings(mesh, points, experiments) if points else None
         object.__setattr__(self, "_setup", Setup(experiments, layout, readings))
-        _check_flows(self)
+        from invsolve.problem.steady_state import check_steady_state  # it needs this module
+
+        check_steady_state(self)
 
 
 def setup(problem: Problem) -> Setup:
@@ -118,10 +117,8 @@ def elapsed(problem: Problem) -> np.ndarray:
     """The time of each reading since the first well of its experiment started."""
     (experiments, _, readings), timing, wells = setup(problem), schedule(problem), table(problem.equation, "wells")
     assert readings and timing and wells
-    return (
-        timing.time
-        - np.array([timing.start[wells.running_in(name)].min() for name in experiments])[readings.experiment]
-    )
+    starts = np.array([timing.start[wells.running_in(name)].min() for name in experiments])
+    return timing.time - starts[readings.experiment]
 
 
 def is_read_in_a_well(problem: Problem) -> np.ndarray:
@@ -226,23 +223,6 @@ def require_valid_field(grid: Grid, key: str, values: np.ndarray, name: str) -> 
         )
 
 
-def is_at_rest(problem: Problem) -> bool:
-    """Whether the steady state with the wells off adds nothing to the readings of a transient problem or a drawdown."""
-    if quantity(points_of(problem)) == "drawdown":
-        return True
-    return schedule(problem) is not None and not (is_driven(problem) or setup(problem).layout.level)
-
-
-def is_scale_arbitrary(problem: Problem) -> bool:
-    """Whether κ is unknown and only fixed values drive the flow, so that u is the same for every multiple of it."""
-    layout, names = setup(problem).layout, unknowns_of(problem)
-    if "coefficient" not in names or "source" in names or schedule(problem) or layout.has_leakance:
-        return False
-    has_flux = any(side.flux for pair in stated_sides(problem.boundary, problem.grid.axes) for side in pair)
-    has_source = np.any(known_field(problem, "source") * volumes(layout))
-    return not (has_flux or has_source or layout.inflow.any() or layout.leak.any())
-
-
 def named(problem: Problem, key: str) -> str:
     return f"{key} ({files(problem)[key].path})" if key in files(problem) else key
 
@@ -293,61 +273,3 @@ def _check_observed(name: str, field: np.ndarray) -> None:
         where = describe_cells(infinite)
         raise InputError(f"{name} must be finite, or NaN for a gap, but is {field[infinite][0]:g} in {where}")
     refuse_certain_codes(name, field, "measured")
-
-
-def _check_flows(problem: Problem) -> None:
-    (experiments, layout, readings), mesh, points = setup(problem), mesh_of(problem), points_of(problem)
-    wells, source = table(problem.equation, "wells"), known_field(problem, "source")
-    if points and quantity(points) == "drawdown" and not wells:
-        raise InputError(f"{points.origin}: a drawdown is what wells cause, but there are none; give wells")
-    if schedule(problem):
-        if is_at_rest(problem):  # storage alone then holds u
-            return
-        experiments, wells = ("",), None
-    refuse_islands(mesh, layout, named(problem, "active"))
-    if has_field(problem) and len(experiments) > 1:
-        raise InputError(f"a field is the data of one experiment, but the wells name {len(experiments)}: use points")
-    if is_floating(layout):
-        _check_floating(problem, experiments, f"{wells.origin}: " if wells else "")
-    if is_at_rest(problem):
-        source = np.zeros(())
-    else:
-        refuse_endless_inflow(mesh, problem.boundary, layout, source)
-    if has_no_outlet(mesh, problem.boundary, layout) and (readings is None or (readings.reference < 0).any()):
-        if source is None or unknown_fluxes(problem.boundary):
-            cause: str | None = "the source or flux that is unknown may be one"
-        else:
-            cause = imbalance(mesh, layout, source, experiments)
-        if cause and wells and points and (header := nearest("time", points.unused, NEAR_MISS)):
-            raise InputError(
-                f"{points.origin} has a column {header!r}, but with no storage the problem is steady, and with far "
-                'sides u is then not finite: give storage, as a number or "unknown", or else leakance'
-            )
-        if cause:
-            raise InputError(
-                f"with far sides, a steady u in two dimensions is not finite under a net source, and {cause}: "
-                "give leakance, balanced sources or difference readings" + ", or storage and times" * bool(wells)
-            )
-    if "coefficient" in unknowns_of(problem) and not (schedule(problem) or is_driven(problem)):
-        raise InputError("nothing drives a flow, so u is the same whatever κ is: give the known source, or wells")
-
-
-def is_driven(problem: Problem) -> bool:
-    layout, drives = setup(problem).layout, has_term(problem.equation, "source") or unknown_sides(problem.boundary)
-    return bool(drives or layout.inflow.any() or layout.held.any() or (layout.has_leakance and layout.level))
-
-
-def _check_floating(problem: Problem, experiments: tuple[str, ...], wells_name: str) -> None:
-    (_, layout, readings), points = setup(problem), points_of(problem)
-    if open_sides := unknown_sides(problem.boundary):
-        raise InputError(f"nothing fixes the level of u, so the flux through {open_sides[0]} must balance: give it")
-    refuse_imbalance(mesh_of(problem), layout, known_field(problem, "source"), experiments, wells_name)
-    if "source" in unknowns_of(problem):
-        low, high = prior_of(problem, "source").bounds or (-np.inf, np.inf)
-        if not low <= (mean := balancing_source(layout)) <= high:
-            raise InputError(f"nothing fixes the level of u, so the source must average {mean:.6g}: widen the bounds")
-    if has_field(problem):
-        raise InputError("nothing fixes the level of u, but a field has one: give a side a value, or fix a cell")
-    if points and readings:
-        complaint = "nothing fixes the level of u, so readings must be differences"
-        points.refuse(readings.reference < 0, f"{complaint}: add x_ref and y_ref, or a fixed cell")

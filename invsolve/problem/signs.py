@@ -15,12 +15,21 @@ _MANY, _SIZEABLE = 15, 0.2  # readings, and the share of the largest in any expe
 _SURE, _FEWEST_SPARE = 5, 5  # Student's t of a trend, and its degrees of freedom
 _SIGNS = "a negative rate extracts, and a drawdown is positive where the level falls"
 _OFFSET = "the drawdowns are far from 0 before {}, so they look like depths; subtract the reading at rest from each"
+_DATUM = (
+    "the values lie on the wrong side of LEVEL, which is u at rest, as {}; "
+    "give the level at rest under [boundary], as in default = {{ far = 12.5 }}, or give drawdowns"
+)
 
 
 def about_signs(
-    wells: Rows, points: Rows, readings: Readings, experiments: tuple[str, ...], times: Schedule | None
+    wells: Rows,
+    points: Rows,
+    readings: Readings,
+    experiments: tuple[str, ...],
+    times: Schedule | None,
+    level: float | None,
 ) -> Iterator[str]:
-    """Of the experiments whose wells all extract, or all inject."""
+    """Of the experiments whose wells all extract, or all inject. `level` is u at rest, if that is uniform."""
     name = quantity(points)
     found: dict[tuple[str, bool], tuple[Any, Any]] = {}  # the rows of both tables, for each complaint
     if name not in points or "baseline" in points:
@@ -45,6 +54,8 @@ def about_signs(
                 own, complaint = first, _against_the_pump(name, extracts)
             elif name == "drawdown" and _is_offset(response[at_rest], response[own], np.abs(response).max()):
                 own, complaint = at_rest, _OFFSET
+            elif name == "value" and level is not None and _lies_beyond(response[own] - signs[0] * level):
+                complaint = _DATUM.replace("LEVEL", f"{level:.10g}")
             else:
                 continue
         rows, pumps = found.get((complaint, extracts), (False, False))
@@ -67,6 +78,11 @@ def _is_negative(values: np.ndarray, largest: float) -> bool:
     below, above = values[values < 0], values[values > 0]
     counts = len(below) >= _MANY or (below < -_SIZEABLE * largest).any()
     return bool(counts and len(below) > len(above) and below @ below > _OUTWEIGHS * above @ above)
+
+
+def _lies_beyond(response: np.ndarray) -> bool:
+    """Whether all of it has the wrong sign, by more than it varies."""
+    return len(response) > _FEWEST_SPARE and bool(response.max() < -np.ptp(response))
 
 
 def _is_offset(at_rest: np.ndarray, values: np.ndarray, largest: float) -> bool:

@@ -18,18 +18,10 @@ from invsolve.problem.outliers import repeats
 from invsolve.problem.ports import ports_of
 from invsolve.problem.positions import cell_numbers, locate, offsets
 from invsolve.problem.prior import further_priors
-from invsolve.problem.problem import (
-    Problem,
-    is_at_rest,
-    is_read_in_a_well,
-    is_scale_arbitrary,
-    mesh_of,
-    points_of,
-    priors_of,
-    setup,
-)
+from invsolve.problem.problem import Problem, is_read_in_a_well, mesh_of, points_of, priors_of, setup
 from invsolve.problem.readings import Readings
 from invsolve.problem.rows import Rows
+from invsolve.problem.steady_state import is_at_rest, is_scale_arbitrary
 
 _ODD_SHARE_OF_REPEATS = 0.1  # fewer may be true repeats that rounded alike
 _WIDEST = 1.0  # of a usual well's radius, in metres or feet

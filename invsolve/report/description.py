@@ -15,7 +15,6 @@ from invsolve.problem.prior import Prior, keys_of
 from invsolve.problem.problem import (
     Problem,
     files,
-    is_at_rest,
     is_read_in_a_well,
     mesh_of,
     observed_field,
@@ -28,6 +27,7 @@ from invsolve.problem.problem import (
 )
 from invsolve.problem.rows import Rows
 from invsolve.problem.schedule import Schedule
+from invsolve.problem.steady_state import is_at_rest
 from invsolve.problem.wells import well_numbers
 
 _MOST_LISTED = 8

@@ -27,7 +27,6 @@ from invsolve.problem.problem import (
     InputFile,
     Problem,
     files,
-    is_at_rest,
     mesh_of,
     observed_field,
     points_of,
@@ -37,6 +36,7 @@ from invsolve.problem.problem import (
     setup,
     unknowns_of,
 )
+from invsolve.problem.steady_state import is_at_rest
 from invsolve.synthetic.observations import synthesise
 
 _LARGEST = {"float64": 1e50, "float32": 1e15}  # and its inverse the smallest: sums of squares must stay in range

@@ -19,7 +19,8 @@ from invsolve.problem.grid import active_cells, describe_cell, describe_extent, 
 from invsolve.problem.labelled import Label
 from invsolve.problem.mesh import continued, cropped
 from invsolve.problem.mistakes import about_labels, about_values
-from invsolve.problem.problem import Problem, is_at_rest, mesh_of, setup, unknown_field, unknowns_of
+from invsolve.problem.problem import Problem, mesh_of, setup, unknown_field, unknowns_of
+from invsolve.problem.steady_state import is_at_rest
 from invsolve.workflow.start import stored_unknown
 
 

@@ -97,6 +97,13 @@ def test_a_wrong_sign_is_refused_by_row(test):
         fit(replace(test, equation=replace(test.equation, wells=wells)))
 
 
+def test_heads_without_their_level_at_rest_are_refused(test):
+    points = dict(test.data.points)
+    heads = Data(points=points | {"value": 31 - points.pop("drawdown"), "drawdown": np.nan})
+    with pytest.raises(InputError, match=r"wrong side of 0, which is u at rest.*far = "):
+        fit(replace(test, data=heads))
+
+
 @pytest.mark.slow
 def test_storage_and_skin_that_one_well_cannot_part_are_named():
     well = {"radius": 0.1}

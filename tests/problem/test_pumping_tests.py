@@ -240,7 +240,8 @@ def test_heads_for_drawdowns_and_a_wrong_sign_are_named(rng, rate, stated, colum
     for _ in range(8):
         wells, points, drawdown = theis(rng, rate)
         equation = Equation(storage=1e-4, wells=wells | {"rate": stated})
-        found = about_the_input(Problem(equation=equation, data=Data(points=points | {column: change(drawdown)})))
+        data, boundary = Data(points=points | {column: change(drawdown)}), Boundary(default={"far": 12.0})
+        found = about_the_input(Problem(equation=equation, boundary=boundary, data=data))
         assert len(found) == bool(message) and all(
             each.startswith("points, rows") and message in each for each in found
         )

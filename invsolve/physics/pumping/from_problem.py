@@ -22,8 +22,9 @@ from invsolve.problem.footprint import require_room_for_shifts
 from invsolve.problem.layout import lay_out, probe
 from invsolve.problem.options import Options
 from invsolve.problem.ports import Ports, ports_of
-from invsolve.problem.problem import Problem, is_at_rest, mesh_of, points_of, schedule, setup
+from invsolve.problem.problem import Problem, mesh_of, points_of, schedule, setup
 from invsolve.problem.readings import Readings
+from invsolve.problem.steady_state import is_at_rest
 
 _TOLERANCE = {"float64": 1e-11, "float32": 1e-6}  # of a transient solve, whose error the weights magnify
 _MOST_DECADES = 15

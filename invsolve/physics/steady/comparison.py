@@ -24,7 +24,8 @@ from invsolve.problem.grid import cell_volume, lengths
 from invsolve.problem.layout import FIXED, volumes
 from invsolve.problem.mesh import cropped
 from invsolve.problem.prior import Prior
-from invsolve.problem.problem import Problem, is_scale_arbitrary, known_field, mesh_of, setup, unknown_field
+from invsolve.problem.problem import Problem, known_field, mesh_of, setup, unknown_field
+from invsolve.problem.steady_state import is_scale_arbitrary
 
 _AS_GOOD = 5  # times the best uniform medium's misfit
 
