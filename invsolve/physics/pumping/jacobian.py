@@ -1,5 +1,6 @@
 """Products with J for a pumping test. By reciprocity they need only the ports' fields, and no solve."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -12,10 +13,11 @@ from invsolve.parallel.sharding import added_up, by_share, whole
 from invsolve.physics.pumping.aquifer import Aquifer, Medium, PortFields
 from invsolve.physics.pumping.superposition import Superposition
 from invsolve.physics.pumping.wellbore import Ground, Transfer
-from invsolve.physics.steady.poisson import Fields
 from invsolve.physics.steady.survey import SurveyJacobian
 from invsolve.problem.grid import cell_volume
-from invsolve.solvers.stencil import Stencil
+from invsolve.solvers.stencil import Stencil, along
+
+_CELLS_PER_BATCH = 2**17  # of rows that are made together
 
 
 class PumpingJacobian(NamedTuple):
@@ -49,7 +51,7 @@ class PumpingJacobian(NamedTuple):
         def forms(_: object, share: tuple[Array, Transfer, PortFields]) -> Any:
             shifts, amounts, fields = share
             pairs = fields[:, :wells], jnp.einsum("kpw,kp...->kw...", amounts, fields)
-            terms = _forms(jnp.repeat(shifts, wells), *(lax.collapse(each, 0, 2) for each in pairs))
+            terms = _forms(tuple, jnp.repeat(shifts, wells), [lax.collapse(each, 0, 2) for each in pairs])
             return jax.tree.map(lambda term: term[None], terms)
 
         terms = by_share(forms, (), (self.aquifer.shifts, amounts, self.fields))
@@ -65,10 +67,16 @@ class PumpingJacobian(NamedTuple):
 
             def row(reading: tuple[Array, ...]) -> tuple[Stencil, Array]:
                 weight, well, sensor, reference = reading
-                cone = jnp.sum(weight.reshape(*weight.shape, *[1] * (fields.ndim - 2)) * fields[:, well], axis=1)
-                return _forms(shifts, cone, fields[:, sensor] - (reference >= 0) * fields[:, reference])
 
-            return lax.map(row, (weights.swapaxes(0, 1), *ports))
+                def pair(member: tuple[Array, Array]) -> tuple[Array, Array]:
+                    weight, fields = member
+                    cone = jnp.sum(along(weight, 0, fields.ndim) * fields[well], axis=0)
+                    return cone, fields[sensor] - (reference >= 0) * fields[reference]
+
+                return _forms(pair, shifts, (weight, fields))
+
+            batch = max(_CELLS_PER_BATCH // fields[0, 0].size, 1)
+            return lax.map(row, (weights.swapaxes(0, 1), *ports), batch_size=batch)
 
         ports = tuple(values[numbers] for values in terms[1:])
         shares = by_share(forms, ports, (self.aquifer.shifts, self._sign * terms.weights[:, numbers], self.fields))
@@ -90,17 +98,22 @@ class PumpingJacobian(NamedTuple):
         return {name: change[name] for name in self.background.unknowns}
 
 
-def _forms(shifts: Array, first: Fields, second: Fields) -> tuple[Stencil, Array]:
-    """The gradient of Σ firstᵀ (A + sM) second in the entries of A and of M."""
-    first, second = (jnp.pad(fields, [(0, 0)] + [(1, 1)] * (fields.ndim - 1)) for fields in (first, second))
-    axes, inside = range(1, first.ndim), slice(1, -1)
+def _forms(pair: Callable[[Any], tuple[Array, Array]], shifts: Array, stacks: Any) -> tuple[Stencil, Array]:
+    """The gradient of Σ uᵀ (A + sM) v in the entries of A and of M. `pair` makes u and v of a member of the stacks.
 
-    def drops(fields: Fields, axis: int) -> Fields:
-        return jnp.diff(fields[:, *(slice(None) if a == axis else inside for a in axes)], axis=axis)
+    It is a loop, as XLA's CPU code for a sum fused with the stencil is several times slower.
+    """
 
-    products = (first * second)[:, *[inside] * len(axes)]
-    faces = tuple(jnp.sum(drops(first, axis) * drops(second, axis), axis=0) for axis in axes)
-    return Stencil(faces, products.sum(axis=0)), jnp.tensordot(shifts, products, 1)
+    def form(shift: Array, member: Any) -> tuple[Stencil, Array]:
+        u, v = pair(member)
+        drops = ([jnp.diff(each, axis=axis, prepend=0, append=0) for each in (u, v)] for axis in range(u.ndim))
+        return Stencil(tuple(du * dv for du, dv in drops), u * v), shift * u * v
+
+    def add(total: Any, term: tuple[Array, Any]) -> tuple[Any, None]:
+        return jax.tree.map(jnp.add, total, form(*term)), None
+
+    zeros = jax.tree.map(jnp.zeros_like, form(*jax.tree.map(lambda stack: stack[0], (shifts, stacks))))
+    return lax.scan(add, zeros, (shifts, stacks))[0]
 
 
 def _added(gradients: Unknowns, others: Unknowns) -> Unknowns:
