@@ -14,7 +14,7 @@ from invsolve.io.provenance import check_output_of
 from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_problem
 from invsolve.parallel.devices import running_on
-from invsolve.physics.inversion import family_of
+from invsolve.physics.inversion import alike_of, family_of
 from invsolve.physics.models import model_of
 from invsolve.physics.steady.from_problem import readings_of
 from invsolve.priors.joint import JointPrior
@@ -112,7 +112,7 @@ def _plan(problem: Problem, result: Result, sites: Readings, count: int, options
     fitted = Sensors(model_of(problem, options, backend), np.sqrt(counted) / arrays["data/sigma"])
     trials = Sensors(model_of(problem, options, backend, readings, times), scale)
     if timing:
-        fitted = fitted._replace(series=series_of(readings_of(problem)), time=elapsed(problem))
+        fitted = fitted._replace(series=series_of(readings_of(problem)), time=elapsed(problem), alike=alike_of(problem))
         trials = trials._replace(series=occasions.experiment, time=fitted.time[occasions.row])
     prior = JointPrior({name: family_of(problem, name, stated) for name, stated in priors.items()})
     estimate = {name: stored_unknown(result, name, mesh_of(problem)) for name in priors}

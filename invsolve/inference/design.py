@@ -12,6 +12,7 @@ import numpy as np
 import scipy.linalg
 from jax import Array
 
+from invsolve.inference.bins import Bins
 from invsolve.inference.curvature import AnyCurvature
 from invsolve.inference.forward import Forward, Unknowns
 from invsolve.inference.linearise import AnyJacobian, linearised, suits_parameter_space
@@ -38,6 +39,7 @@ class Sensors(NamedTuple):
     scale: np.ndarray
     series: np.ndarray = np.zeros(0)
     time: np.ndarray = np.zeros(0)
+    alike: np.ndarray | None = None  # as in `Observations`
 
 
 class Plan(NamedTuple):
@@ -75,7 +77,9 @@ def choose_sensors(
     parameters, readings = placed(prior.parameters(estimate)), np.arange(scale.size).reshape(scale.shape)
     point = Point(parameters, parameters, fitted.forward.solve(space.unknowns(parameters)))
     dense = suits_parameter_space(prior, len(fitted.scale))
-    known = linearised(fitted.forward, space, point, fitted.scale, dense=dense)
+    bins = Bins.of(None if dense else fitted.alike, fitted.scale > 0)
+    model = fitted.forward.select(bins.middle) if bins.merges else fitted.forward
+    known = linearised(model, space, point, bins.precision(fitted.scale), dense=dense)
     curvature, variance = laplace(known, prior.covariance(prior.first))
 
     def jacobian(numbers: np.ndarray) -> AnyJacobian:

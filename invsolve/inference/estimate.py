@@ -18,6 +18,7 @@ class Observations(NamedTuple):
     noise_floor: float = 0.0  # the least sigma that the solver resolves
     repeated: np.ndarray | bool = False  # copies of earlier readings
     sound: np.ndarray | bool = True  # False for a gross error, which must not set the scale of the noise
+    alike: np.ndarray | None = None  # one label for readings that the model can hardly tell apart
 
 
 class ModelError(Protocol):

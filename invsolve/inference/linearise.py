@@ -7,6 +7,8 @@ import jax
 import numpy as np
 from jax import Array
 
+from invsolve.inference.bins import Bins
+from invsolve.inference.estimate import Observations
 from invsolve.inference.forward import Forward, Jacobian
 from invsolve.inference.objective import Point
 from invsolve.inference.parameter_space import DenseJacobian
@@ -61,15 +63,17 @@ def suits_parameter_space(prior: JointPrior, readings: int) -> bool:
 
 
 class Lineariser:
-    """`exact` says whether dense algebra on all the readings fits. If not, a `sample` of them stands in.
+    """`exact` says whether dense algebra on all the `bins` of readings fits. If not, a `sample` of them stands in.
 
     `dense` says that J itself is held, for algebra in parameter space.
     """
 
-    def __init__(self, forward: Forward, prior: JointPrior, used: np.ndarray) -> None:
+    def __init__(self, forward: Forward, prior: JointPrior, data: Observations) -> None:
         space = prior.space
         room = shares() * (working_bytes() // (8 * space.cells))
-        self.dense = forward.adjoints <= room and suits_parameter_space(prior, len(used))
+        self.dense = forward.adjoints <= room and suits_parameter_space(prior, len(data.used))
+        self.bins = Bins.of(None if self.dense else data.alike, data.used)
+        used = data.used[self.bins.middle]
         self.exact = self.dense or (len(used) <= MOST_EXACT and forward.adjoints <= room)
         self._keeps_adjoints = self.exact or forward.adjoints <= min(_FEW_ADJOINTS, room)
         count = len(used) if self.dense else _SAMPLE_RANGE[1]
@@ -78,17 +82,19 @@ class Lineariser:
         self.sample = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(used))[: max(int(count), 1)])
         self._share = len(self.sample) / np.count_nonzero(used)
         self._forward, self._space = forward, space
-        self._sampled = None if self.exact else placed(forward.select(self.sample))
+        chosen = self.bins.middle if self.exact else self.bins.middle[self.sample]
+        self._selected = forward if self.exact and not self.bins.merges else placed(forward.select(chosen))
         self._latest: dict[int, tuple[Array, AnyJacobian]] = {}
 
     def whole(self, point: Point, scale: np.ndarray) -> AnyJacobian:
         return self._at(self._forward, point, scale, self._keeps_adjoints)
 
     def with_rows(self, point: Point, scale: np.ndarray) -> tuple[AnyJacobian, np.ndarray]:
-        """A Jacobian that can give the rows of the sample, and their numbers in it."""
-        if self._sampled is None:
-            return self.whole(point, scale), self.sample
-        return self._at(self._sampled, point, scale[self.sample], True), np.arange(len(self.sample))
+        """A Jacobian that can give the rows of the sample, and their numbers in it. If `exact`, it has every bin."""
+        scale = self.bins.precision(scale)
+        if self.exact:
+            return self._at(self._selected, point, scale, True), self.sample
+        return self._at(self._selected, point, scale[self.sample], True), np.arange(len(self.sample))
 
     def for_curvature(self, point: Point, scale: np.ndarray) -> AnyJacobian:
         """One whose JᵀJ is the whole one's, or else is so on average."""

@@ -48,16 +48,15 @@ class Posterior(NamedTuple):
     def held_out_variance(self, precision: np.ndarray) -> np.ndarray:
         """The variance of each prediction over its sigma², for readings left out of the fit.
 
-        `precision` is 1/sigma for those, and zero for the others.
+        `precision` is 1/sigma for those, and zero for the others, whose result is zero too.
         """
-        held = precision > 0
         if isinstance(self.curvature, DenseCurvature):
-            return self.curvature.variance_of_readings(precision)[held]
-        jacobian, covariance, factor = self.curvature
+            return self.curvature.variance_of_readings(precision)
+        (jacobian, covariance, factor), held = self.curvature, precision > 0
         rows = RowBlocks(replace(jacobian, scale=placed(np.asarray(jacobian.scale) + precision)))
-        gram = rows.gram(covariance)[:, held]
+        gram = rows.gram(covariance)
         explained = np.sum((np.asarray(factor)[:, ~held] @ gram[~held]) ** 2, axis=0)
-        return np.maximum(np.diag(gram[held]) - explained, 0)
+        return held * np.maximum(np.diag(gram) - explained, 0)
 
 
 def laplace(jacobian: AnyJacobian, covariance: JointCovariance) -> Posterior:

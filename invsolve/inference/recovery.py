@@ -94,7 +94,7 @@ class Recovery:
     @cached_property
     def newton(self) -> GaussNewton:
         logarithms = {name: family.logarithmic and not family.grid for name, family in self.prior.families.items()}
-        lineariser = Lineariser(self.nominal.forward, self.prior, self.data.used)
+        lineariser = Lineariser(self.nominal.forward, self.prior, self.data)
         return GaussNewton(lineariser, self.loop, self.prior.space.filled(logarithms), self._model_error)
 
     @property
@@ -185,13 +185,18 @@ class Recovery:
     def _laplace(self) -> Uncertainty:
         objective, point, space, held = self.objective, self.point, self.prior.space, ~self.data.used
         assert objective and point
-        posterior = laplace(self.newton.lineariser.whole(point, objective.weighted(point)), objective.covariance)
+        bins, precision = self.newton.lineariser.bins, objective.weighted(point)
+        posterior = laplace(self.newton.lineariser.with_rows(point, precision)[0], objective.covariance)
         samples = None
         if self.options.samples:
             draws = np.asarray(point.parameters) + posterior.deviations(self.options.samples, self.options.seed)
             samples = space.unknowns(self.prior.clipped(draws))
-        variance = posterior.held_out_variance(held / (self.sigma * self.choice.noise)) if held.any() else None
-        std, leverage = space.unknowns(np.sqrt(posterior.variance)), 1 - posterior.curvature.unexplained()
+        variance = None
+        if held.any():
+            unused = held / (self.sigma * self.choice.noise)
+            variance = bins.variances(posterior.held_out_variance(bins.precision(unused)), unused)[held]
+        std = space.unknowns(np.sqrt(posterior.variance))
+        leverage = bins.variances(1 - posterior.curvature.unexplained(), precision)
         levels = {}
         for name, family in self.prior.families.items():
             if family.grid and (math.isfinite(family.guess_std) or (family.logarithmic and "mean" in family.free)):

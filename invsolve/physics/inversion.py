@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from invsolve.inference.bins import alike_in_time
 from invsolve.inference.estimate import InverseProblem, Observations
 from invsolve.inference.forward import Forward, Unknowns
 from invsolve.inference.series_error import with_series_error
@@ -28,6 +29,7 @@ from invsolve.problem.problem import (
     elapsed,
     has_field,
     is_plain,
+    last_switch,
     mesh_of,
     observed_field,
     priors_of,
@@ -119,6 +121,11 @@ def family_of(problem: Problem, name: str, prior: Prior, guess: Guess | None = N
     return Family(prior, mesh_of(problem), **nature, guess=theta, guess_std=std, balance=balance)
 
 
+def alike_of(problem: Problem) -> np.ndarray | None:
+    timing = schedule(problem)
+    return timing and alike_in_time(series_of(readings_of(problem)), timing.time, last_switch(problem))
+
+
 def _has_one_steady_field(problem: Problem) -> bool:
     return unknowns_of(problem) in (["coefficient"], ["source"]) and not (schedule(problem) or is_at_rest(problem))
 
@@ -138,7 +145,7 @@ def _points(problem: Problem, options: Options, backend: str) -> tuple[Forward, 
     data = observations_of(problem, options.holdout)
     require_same((model, data[:3], baseline_of(problem), repr((problem.prior, model.equation.method))))
     copies = repeats(*readings[1:], data.value, *([timing.time] if timing else []))
-    return placed(model.shared_out()), data._replace(repeated=copies), readings.reference >= 0
+    return placed(model.shared_out()), data._replace(repeated=copies, alike=alike_of(problem)), readings.reference >= 0
 
 
 def _whole_field(problem: Problem, options: Options, backend: str) -> tuple[Forward, Observations, np.ndarray]:

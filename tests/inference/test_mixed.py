@@ -10,6 +10,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import least_squares
 
 from invsolve import Grid, Prior
+from invsolve.inference.bins import alike_in_time
 from invsolve.inference.design import Sensors, choose_sensors
 from invsolve.inference.estimate import InverseProblem, Observations, Start
 from invsolve.inference.forward import Forward
@@ -46,8 +47,8 @@ class Averaged(Forward):
         )
 
 
-def read_at(places):
-    well, series = survey(np.linalg.norm(places, axis=1), TIMES)
+def read_at(places, times=TIMES):
+    well, series = survey(np.linalg.norm(places, axis=1), times)
     weights = np.exp(-np.sum((places[series, None] - POINTS) ** 2, axis=-1) / (30 * well.time[:, None] ** 0.3))
     return Averaged(well, weights / weights.sum(axis=1, keepdims=True)), series
 
@@ -153,3 +154,36 @@ def test_a_design_counts_the_field_s_mean_variance_and_the_number_s_alike():
     after = [variance(*read_at(np.vstack([PLACES, place]))) for place in CANDIDATES]
     assert plan.chosen == [np.argmin(after)]
     assert plan.reduction[0] == pytest.approx(1 - min(after) / variance(MODEL, SERIES), rel=0.01)
+
+
+def test_readings_are_alike_only_in_one_series_and_at_much_the_same_time_since_one_switch():
+    time, switch = np.array([-5, 0, 100, 101, 101, 102, 110, 201.0]), np.array([-np.inf] * 2 + [0] * 3 + [101] * 3)
+    labels = alike_in_time(np.array([0, 0, 0, 0, 1, 0, 0, 0]), time, switch)
+    assert labels[0] == labels[1] and labels[2] == labels[3] and len(set(labels)) == 6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+def test_a_logger_s_readings_give_the_same_fit_and_design_in_bins(loss):
+    model, series = read_at(PLACES[:5], np.linspace(20, 4000, 200))
+    time, used, normals = model.well.time, series > 0, np.random.default_rng(0).normal(size=1000)
+    observed = np.asarray(drawdown(model, TRUTH)) + SHARED * np.sin(np.log(time) / 2 + 2 * series) + NOISE * normals
+    candidates = Sensors(read_at(CANDIDATES)[0], np.full((6, 8), 1 / NOISE), np.zeros(8), TIMES)
+    prior = JointPrior(families(FIELD, Prior(median=2e-4, std=30.0)))
+
+    def findings(alike):
+        data = Observations(observed, None, used, 1e-6, alike=alike)
+        problem = with_series_error(InverseProblem(model, data, families(FIELD, Prior())), series, time)
+        estimate, _, std = separated(problem, Recovery(problem, Options(loss=loss)).run())
+        fitted = Sensors(model, used / NOISE, series, time, alike)
+        return estimate, std, choose_sensors(prior, estimate.unknowns, fitted, candidates, 1, series_std=SHARED)
+
+    (whole, std, plan), (binned, binned_std, binned_plan) = map(findings, [None, alike_in_time(series, time, 0 * time)])
+    exact, merged = whole.uncertainty, binned.uncertainty
+    assert binned.status == "converged" and binned_std == pytest.approx(std, rel=0.1)
+    assert binned.sigma[0] == pytest.approx(whole.sigma[0], rel=0.01)
+    assert np.abs((flat(binned.unknowns) - flat(whole.unknowns)) / flat(exact.std)).max() < 0.1
+    np.testing.assert_allclose(flat(merged.std), flat(exact.std), rtol=0.05)
+    assert np.mean(merged.held_out_variance / exact.held_out_variance) == pytest.approx(1, abs=0.03)
+    assert binned.freedom == pytest.approx(whole.freedom, rel=0.05) and not merged.leverage[~used].any()
+    assert binned_plan.chosen == plan.chosen and binned_plan.reduction == pytest.approx(plan.reduction, rel=0.03)

@@ -47,8 +47,9 @@ class MarginalLikelihood:
         objective = self._nominal.under(choice, covariance=self._prior.covariance(choice.priors))
         if not (objective.robust and self._lineariser.exact):
             return objective
-        curvature = curvature_of(self._lineariser.whole(point, objective.precision), objective.covariance)
-        return replace(objective, threshold=objective.threshold * np.sqrt(curvature.unexplained()))
+        curvature = curvature_of(self._lineariser.with_rows(point, objective.precision)[0], objective.covariance)
+        leverage = self._lineariser.bins.variances(1 - curvature.unexplained(), objective.precision)
+        return replace(objective, threshold=objective.threshold * np.sqrt(1 - leverage))
 
     def revised(self, this: Round) -> Round:
         nominal, choice, is_first = self._nominal, this.choice, this.number == 1
@@ -79,21 +80,23 @@ class MarginalLikelihood:
         return newton.minimise(objective, newton.enter(objective, this.point), tolerance, steps)
 
     def _linear(self, point: Point, noise: float) -> Linear:
-        nominal, sample = self._nominal, self._lineariser.sample
-        jacobian, numbers = self._lineariser.with_rows(point, nominal.precision)
-        residuals = ((np.asarray(point.response.predicted) - nominal.observed) * nominal.precision)[sample]
+        nominal, bins, sample = self._nominal, self._lineariser.bins, self._lineariser.sample
+        residuals = (np.asarray(point.response.predicted) - nominal.observed) * nominal.precision
+        sampled = np.isin(bins.label, sample)
         # A copy that agrees exactly would say that there is no noise.
-        kept = ~np.broadcast_to(self._data.repeated, self._data.used.shape)[sample]
+        counted = sampled & np.logical_not(self._data.repeated)
         if nominal.robust:  # the likelihood is Gaussian, so what Huber discounts must stay out of it
-            spread = robust_std(residuals)
-            kept &= np.abs(residuals) <= _GROSS * max(spread, min(noise, 2 * spread))
-        spare = 0, 0.0
+            spread = robust_std(residuals[sampled])
+            counted &= np.abs(residuals) <= _GROSS * max(spread, min(noise, 2 * spread))
+        residuals, precision = np.where(counted, residuals, 0), counted * nominal.precision
+        jacobian, numbers = self._lineariser.with_rows(point, precision)
         if isinstance(jacobian, DenseJacobian):
-            scale, counted = np.zeros((2, len(jacobian.scale)))
-            scale[sample], counted[sample] = kept * nominal.precision[sample], kept * residuals
-            jacobian, residuals = replace(jacobian, scale=scale).compressed(counted)  # type: ignore[arg-type]
-            spare = int(kept.sum()) - len(residuals), max(counted @ counted - residuals @ residuals, 0.0)
-            numbers, kept = np.arange(len(residuals)), np.ones(len(residuals), bool)
+            jacobian, merged = jacobian.compressed(residuals)
+            numbers, kept = np.arange(len(merged)), np.ones(len(merged), bool)
+        else:
+            merged, kept = bins.mean(residuals, precision)[sample], bins.precision(precision)[sample] > 0
+        spare = int(counted.sum() - kept.sum())
+        squares = max(residuals @ residuals - merged @ merged, 0.0) if spare else 0.0
         ones = levels(self._prior)[0]
         own, *uniform = (np.asarray(jacobian.apply(change))[numbers] for change in (point.parameters, *ones))
-        return Linear(RowBlocks(jacobian, numbers), own - residuals, np.transpose(uniform), kept, *spare)
+        return Linear(RowBlocks(jacobian, numbers), own - merged, np.transpose(uniform), kept, spare, squares)
