@@ -29,6 +29,7 @@ from invsolve.problem.problem import Problem, has_field, is_plain, priors_of, un
 from invsolve.report.assembly import Findings, assemble
 from invsolve.report.disagreement import about_the_level, about_the_range, disagreements
 from invsolve.report.findings import findings_of
+from invsolve.report.pumping import about_the_medians
 from invsolve.report.warnings import before_fitting
 from invsolve.solvers import fallback
 from invsolve.solvers.backends import choose_backend, with_fallback
@@ -159,8 +160,10 @@ def _fit_poisson(
         told = warn(*before_fitting(given.problem, given.recipe, settings))
         show("compiling", 0)
         require_same((settings.optimizer, settings.steps, settings.loss, settings.samples, settings.seed, start))
-        posed, _, comparison = inversion = inverse_problem(given.problem, settings, backend)
-        at_odds = warn(*disagreements(given.problem, comparison) if comparison else ())
+        posed, _, comparison, guesses = inversion = inverse_problem(given.problem, settings, backend)
+        at_odds = warn(
+            *disagreements(given.problem, comparison) if comparison else about_the_medians(given.problem, guesses)
+        )
         estimate = Recovery(posed, settings, journal, start, show).run()
         is_suspect = bool(at_odds or about_the_input(given.problem))
         arrays, summary, chosen = findings_of(given.problem, settings, backend, inversion, estimate, is_suspect)

@@ -26,6 +26,7 @@ _DECADES = math.log(10) * np.arange(-3, 4)
 class Guess(NamedTuple):
     theta: float
     std: float = math.inf
+    matched: float | None = None  # by type curves, whatever the prior says
 
 
 def guesses(
@@ -36,9 +37,13 @@ def guesses(
     known = known_field(problem, "coefficient")
     kappa = priors["coefficient"].median if known is None else float(np.median(known))
     value, is_test = np.where(weight > 0, value, 0), bool(schedule(problem)) or is_at_rest(problem)
+    curves: dict[str, float] = {}
     if is_test:
         assert isinstance(model, Pumping)
-        plausible = matched(model, value, weight, kappa)
+        curves = matched(model, value, weight)
+        plausible = {
+            name: theta + (math.log(kappa) - curves["coefficient"] if kappa else 0) for name, theta in curves.items()
+        }
     else:
         theta = math.log(kappa or plausible_kappa(problem, value[weight > 0].std()) or 1)
         plausible = {"coefficient": theta, "leakance": theta - 2 * math.log(max(lengths(problem.grid)))}
@@ -70,4 +75,6 @@ def guesses(
         # Where the readings do not mind, the plausible value stays.
         start = trials[int(np.argmin([regressed(trial)[0] for trial in trials] * (1 + 1e-3 * _DECADES**2)))]
     _, start, sizes = regressed(start) if linear else (0, start, {})
-    return {name: Guess(theta, _VAGUE * sizes.get(name, 1.0)) for name, theta in allowed(start).items()}
+    return {
+        name: Guess(theta, _VAGUE * sizes.get(name, 1.0), curves.get(name)) for name, theta in allowed(start).items()
+    }

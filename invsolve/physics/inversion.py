@@ -51,6 +51,7 @@ class Inversion(NamedTuple):
     posed: InverseProblem
     model: Forward  # without the error that a series shares
     comparison: Comparison | None
+    start: dict[str, Guess]
 
 
 def preconditioner_for(problem: Problem, options: Options) -> str:
@@ -93,7 +94,7 @@ def inverse_problem(problem: Problem, options: Options, backend: str) -> Inversi
         weight = sound / (1 if data.sigma is None else data.sigma)
         start = guesses(problem, priors, model, predict, data.value if baseline is None else baseline, weight)
     if baseline is not None:
-        for name, (theta, _) in start.items():
+        for name, (theta, *_) in start.items():
             if priors[name].median is None:
                 priors[name] = with_median(priors[name], math.exp(theta) if name in LOGARITHMIC else theta)
         data = data._replace(value=data.value - baseline + solved(*(guess.theta for guess in start.values())))
@@ -104,7 +105,7 @@ def inverse_problem(problem: Problem, options: Options, backend: str) -> Inversi
     posed = InverseProblem(model, data, families, preconditioner)
     if schedule(problem) and data.sigma is None:
         posed = with_series_error(posed, series_of(readings_of(problem)), elapsed(problem))
-    return Inversion(posed, model, comparison)
+    return Inversion(posed, model, comparison, start)
 
 
 def uniform(problem: Problem, values: dict[str, float]) -> Unknowns:
@@ -115,7 +116,7 @@ def uniform(problem: Problem, values: dict[str, float]) -> Unknowns:
 
 def family_of(problem: Problem, name: str, prior: Prior, guess: Guess | None = None) -> Family:
     """Where nothing fixes the level of u, a source must keep its sum."""
-    layout, (theta, std) = setup(problem).layout, guess or Guess(0.0)
+    layout, (theta, std, _) = setup(problem).layout, guess or Guess(0.0)
     balance = volumes(layout) if is_floating(layout) and name == "source" else None
     nature = {"logarithmic": name in LOGARITHMIC, "may_vanish": name == "leakance"}
     return Family(prior, mesh_of(problem), **nature, guess=theta, guess_std=std, balance=balance)

@@ -51,7 +51,10 @@ def solution_of(problem: Problem, options: Options, model: Model, unknowns: Unkn
     steady, fields = wells_off(problem, options, backend), state.background
     if fields is None and is_driven(problem) and not steady.method.floating:  # a drawdown has no need of it
         fields = _steady_fields(placed(steady.shared_out()), placed(unknowns))
-    return as_stored(problem, steady.completed(unknowns, change + (0 if fields is None else gathered(fields)[:1])))
+    at_rest = 0 * change[:1] if fields is None else gathered(fields)[:1]
+    if schedule(problem):  # storage fixes the level of the change, even where nothing fixes that of u
+        return as_stored(problem, steady.completed(unknowns, at_rest) + change)
+    return as_stored(problem, steady.completed(unknowns, at_rest + change))
 
 
 def as_stored(problem: Problem, u: np.ndarray) -> np.ndarray:

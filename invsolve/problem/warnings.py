@@ -12,11 +12,11 @@ from invsolve.problem.data import quantity
 from invsolve.problem.equation import has_term, table
 from invsolve.problem.far_field import about_far_levels
 from invsolve.problem.grid import is_chosen
-from invsolve.problem.layout import probe
+from invsolve.problem.layout import FREE, probe
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.outliers import repeats
 from invsolve.problem.ports import ports_of
-from invsolve.problem.positions import cell_numbers, locate, offsets
+from invsolve.problem.positions import cell_numbers, holding_cells, locate, offsets
 from invsolve.problem.prior import further_priors
 from invsolve.problem.problem import Problem, is_read_in_a_well, mesh_of, points_of, priors_of, setup
 from invsolve.problem.readings import Readings
@@ -98,6 +98,15 @@ def _about_the_wells(problem: Problem) -> Iterator[str]:
         yield (
             f"{points.place(swallowed)}: the point is taken as the level in a well, whose radius reaches that far "
             f"({wells.place(wells['radius'] > _WIDEST)}); give the radius in the unit of x"
+        )
+    is_read = np.isin(ports.of_row, ports.of_sensor[ports.is_in_a_well])
+    around = (
+        layout.kind[*(slice(i, i + 3) for i in cell)] for cell in zip(*holding_cells(grid, positions), strict=True)
+    )
+    if (hemmed := is_read & np.array([(kinds != FREE).any() for kinds in around])).any():
+        yield (
+            f"{wells.place(hemmed)}: the well's cell touches a side, the mask or a fixed cell, so the level in the "
+            "well depends on the size of the cell; refine the grid until a whole cell lies between them"
         )
     is_resolved = ports.is_in_a_well | (is_chosen(grid) & (ports.of_sensor >= len(ports.radius)))
     for number, name in enumerate(experiments):

@@ -30,7 +30,7 @@ def findings_of(
     problem: Problem, options: Options, backend: str, inversion: Inversion, whole: Estimate, is_at_odds: bool
 ) -> Findings:
     """`is_at_odds` says that the data was already found to disagree with the problem."""
-    posed, model, _ = inversion
+    posed, model, *_ = inversion
     (estimate, shared, series_sigma), data = separated(posed, whole), posed.data
     unknowns, uncertainty, (predicted, state) = estimate.unknowns, estimate.uncertainty, estimate.response
     unknowns = {name: unknowns[name] for name in unknowns_of(problem)}

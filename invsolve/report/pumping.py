@@ -1,21 +1,39 @@
 """What there is to say of the model of a pumping test, once its ground is known."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
+import jax
 import numpy as np
 
 from invsolve.inference.forward import Forward, Unknowns
 from invsolve.parallel.sharding import placed
+from invsolve.physics.guesses import Guess
 from invsolve.physics.pumping.model import Pumping
+from invsolve.physics.pumping.wellbore import Ground
+from invsolve.physics.steady.from_problem import readings_of
 from invsolve.problem.boundary import far_ends
 from invsolve.problem.data import quantity
+from invsolve.problem.equation import has_term
 from invsolve.problem.grid import describe_extent, is_chosen, lengths
-from invsolve.problem.problem import Problem, elapsed, mesh_of, points_of, schedule, setup
+from invsolve.problem.problem import (
+    Problem,
+    elapsed,
+    is_read_in_a_well,
+    last_switch,
+    mesh_of,
+    points_of,
+    prior_of,
+    schedule,
+    setup,
+)
 from invsolve.problem.readings import series_of
 
 _COARSE = 0.05  # of a series' largest change
 _FAINT = 1e-3  # of the largest change in any series
+_FAR_FACTOR = 100
+_UNREACHED = 2  # times √(4κt/S): Theis's u is then over 4
 _FELT = 0.3  # of the distance to the end of the padding
 
 
@@ -27,6 +45,17 @@ def model_summary(problem: Problem, model: Forward) -> dict[str, Any]:
     if isinstance(model, Pumping) and schedule(problem):
         summary["shifts"] = len(np.unique(model.aquifer.shifts))
     return summary
+
+
+def about_the_medians(problem: Problem, guesses: dict[str, Guess]) -> Iterator[str]:
+    """A fit cannot leave a start at which no sensor feels the wells. Skin can make up for any storage."""
+    for name in ("coefficient", "storage")[: 1 if has_term(problem.equation, "skin") else 2]:
+        theta, _, matched = guesses.get(name, Guess(0.0))
+        if matched is not None and prior_of(problem, name).median and abs(theta - matched) > math.log(_FAR_FACTOR):
+            yield (
+                f"the median of the {name} is {math.exp(theta):.3g}, but the readings suggest about "
+                f"{math.exp(matched):.1g}, so the estimate may be far off: check its units, or leave it out"
+            )
 
 
 def about_the_cone(problem: Problem, model: Forward, unknowns: Unknowns, state: Any) -> Iterator[str]:
@@ -42,10 +71,30 @@ def about_the_cone(problem: Problem, model: Forward, unknowns: Unknowns, state: 
             f"{points.place(coarse)}: the cells are too coarse for readings so early or so near a well, and the model "
             f"is off by up to {shares.max():.0%} of that well's largest change; refine them, or leave [grid] out"
         )
-    if not schedule(problem):
-        return
-    kappa, storage, leakance, _ = (np.asarray(values) for values in ground)
-    reach = np.sqrt(4 * kappa / np.maximum(storage / elapsed(problem).max() + leakance, np.finfo(float).tiny)).max()
+    if schedule(problem):
+        yield from _about_the_ground(problem, model, jax.device_get(ground))
+
+
+def _about_the_ground(problem: Problem, model: Pumping, ground: Ground) -> Iterator[str]:
+    kappa, storage, leakance, skin = (np.asarray(values) for values in ground)
+    times, points, tiny = elapsed(problem), points_of(problem), np.finfo(float).tiny
+    spread = np.sqrt(4 * np.max(kappa / (storage + tiny**0.5)) * np.maximum(times, 0))
+    if (model.distances > _UNREACHED * spread).all():
+        yield (
+            "with this κ and storage the cone of depression reaches no sensor, so the model's values are little but "
+            "its own error, and neither they nor any interval can be trusted; read for longer, or nearer the well"
+        )
+    assert points is not None
+    wellbores, since = model.wellbores, points["time"] - last_switch(problem)
+    zone = np.max(wellbores.radius) * math.exp(min(-float(skin), 50))
+    is_in_a_well = is_read_in_a_well(problem)[readings_of(problem).sensor]
+    early = is_in_a_well & (np.min(kappa) * since < zone**2 * np.max(storage))
+    if skin < 0 and wellbores.casing is None and early.any():
+        yield (
+            f"{points.place(early)}: a negative skin does not hold so soon after a switch, and may turn the sign of "
+            "the change; leave these readings out, or give the well a casing_radius"
+        )
+    reach = np.sqrt(4 * kappa / np.maximum(storage / times.max() + leakance, tiny)).max()
     along = zip(lengths(mesh_of(problem)), far_ends(problem.boundary, problem.grid.axes), strict=True)
     padding = min((length / sum(ends) for length, ends in along if any(ends)), default=np.inf)
     if reach > _FELT * padding and len(problem.grid.axes) == 2:

@@ -97,6 +97,12 @@ def test_a_wrong_sign_is_refused_by_row(test):
         fit(replace(test, equation=replace(test.equation, wells=wells)))
 
 
+def test_a_median_that_is_far_off_is_named(test):
+    with pytest.warns(InvsolveWarning) as caught:
+        fit(replace(test, prior=Prior(kind="uniform", median=1e-7)), steps=1, quiet=True)
+    assert "coefficient is 1e-07, but the readings suggest about 0.004" in str(caught[0].message)
+
+
 def test_heads_without_their_level_at_rest_are_refused(test):
     points = dict(test.data.points)
     heads = Data(points=points | {"value": 31 - points.pop("drawdown"), "drawdown": np.nan})

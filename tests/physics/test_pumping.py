@@ -14,6 +14,7 @@ from invsolve.physics.models import model_of
 from invsolve.physics.pumping.shifts import choose_shifts, step_weights
 from invsolve.problem.options import Options
 from invsolve.problem.problem import mesh_of
+from invsolve.problem.warnings import about_the_problem
 from tests.aquifers import hantush, lone_well, random_ground, superposed, theis, wide_well, worst
 
 T, S, C, RADIUS = 2e-3, 3e-4, 2e-8, 0.15
@@ -185,3 +186,34 @@ def test_a_cone_that_reaches_the_end_of_the_padding_is_named():
 def test_too_many_decades_are_refused():
     with pytest.raises(InputError, match="over 15 decades"):
         predict(lone_well([1], [1e-12, 1e5], [(0, np.inf, -1.0)], coefficient=T, storage=S)[0])
+
+
+def test_a_closed_aquifer_loses_what_was_pumped():
+    grid, wells = Grid(nx=9, ny=9, x=(-90, 90), y=(-85, 95)), {"x": 0, "y": 0, "rate": -0.004}
+    problem = Problem(
+        grid=grid,
+        equation=Equation(coefficient=T, storage=S, wells=wells),
+        boundary=Boundary(default={"flux": 0.0}),
+        data=Data(points={"x": 60, "y": 0, "time": [1e4]}),
+    )
+    assert forward(problem).arrays["u"].mean() * S * 180**2 == pytest.approx(-0.004 * 1e4, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("distance", "ground", "message"),
+    [
+        (0, {"storage": 0.2, "skin": -3.0}, "rows 0, 1: a negative skin does not hold"),
+        (40, {"storage": 0.9}, "reaches no sensor"),
+        (0, {"storage": 4.0}, "storativity is 4, but"),
+    ],
+)
+def test_ground_that_the_model_does_not_suit_is_named(distance, ground, message):
+    times, well = [1, 50, 2e4], {"radius": 0.1}
+    with pytest.warns(InvsolveWarning, match=message):
+        forward(lone_well([distance], times, [(0, np.inf, -0.01)], well=well, coefficient=T, **ground)[0])
+
+
+def test_a_well_that_is_read_beside_a_side_is_named():
+    grid = Grid(nx=5, ny=5, x=(-1, 49), y=(-25, 25))
+    problem, *_ = lone_well([0], [9.0], STEPS[:1], grid=grid, well={"radius": RADIUS}, coefficient=T, storage=S)
+    assert any("cell touches a side" in message for message in about_the_problem(problem))

@@ -43,6 +43,12 @@ class Pumping(Forward):
     def adjoints(self) -> int:
         return len(self.aquifer.shifts) * len(self.wellbores.singularity.distance)
 
+    @property
+    def distances(self) -> np.ndarray:
+        """From each reading to the nearest well that has acted on it; infinite if none has."""
+        terms, table = jax.device_get((self.terms, self.wellbores.singularity.distance))
+        return np.min(table[terms.sensor[:, None], terms.well], axis=1, where=terms.weights.any(axis=0), initial=np.inf)
+
     def predict(self, unknowns: Unknowns) -> Predicted:
         return self.solve(unknowns).predicted
 

@@ -4,18 +4,19 @@ import itertools
 import math
 
 import numpy as np
-from scipy.special import k0
+import scipy
 
 from invsolve.physics.pumping.model import Pumping
 
 _MOST_READINGS = 300
-_SLOWEST, _FASTEST = 1e-2, 1e5  # diffusivities, in distance² × shift
+_SLOWEST, _FASTEST = 0.1, 1e5  # diffusivities, in distance² × shift: a slower cone reaches no sensor
+_TIE = 1e-7
 _PER_DECADE, _LEAKAGES, _TURNS = 2, 6, 4
 _WITHIN_A_CELL = 0.2  # Peaceman's radius, in widths
 
 
-def matched(model: Pumping, value: np.ndarray, weight: np.ndarray, kappa: float | None) -> dict[str, float]:
-    """ln κ, ln S and ln c. The curves' shape gives S/κ and c/κ, and their size κ, unless that is known."""
+def matched(model: Pumping, value: np.ndarray, weight: np.ndarray) -> dict[str, float]:
+    """ln κ, ln S and ln c. The curves' shape gives S/κ and c/κ, and their size κ."""
     rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weight))[:_MOST_READINGS])
     model, value, weight = model.select(rows), value[rows], weight[rows]
     terms, shifts, distance = model.terms, np.asarray(model.aquifer.shifts), model.wellbores.singularity.distance
@@ -30,7 +31,11 @@ def matched(model: Pumping, value: np.ndarray, weight: np.ndarray, kappa: float 
 
     def size_and_misfit(diffusivity: float, leakage: float) -> tuple[float, float]:
         x = distance * np.sqrt((shifts + leakage) / diffusivity)[:, None, None]
-        table = k0(x) / (2 * np.pi) if model.wellbores.dimensions == 2 else np.exp(-x) / (4 * np.pi * distance)
+        table = (
+            scipy.special.k0(x) / (2 * np.pi)
+            if model.wellbores.dimensions == 2
+            else np.exp(-x) / (4 * np.pi * distance)
+        )
         stored, size = shifts[:, None] * (0 if casing is None else casing) * np.diagonal(table, 0, 1, 2), 0.0
         for _ in range(1 if casing is None else _TURNS):  # what a casing holds back depends on the size
             curve = weighted(np.asarray(terms.readings(table / (1 + size * stored[:, None]))))
@@ -39,12 +44,15 @@ def matched(model: Pumping, value: np.ndarray, weight: np.ndarray, kappa: float 
 
     target, casing = weighted(value), model.wellbores.casing
     low, high = (shifts.min(), shifts.max()) if shifts.any() else (1.0, 1.0)
-    ends = _SLOWEST * low * distance.min() ** 2, _FASTEST * high * distance.max() ** 2
+    read = np.clip(model.distances, distance.min(), distance.max())
+    ends = _SLOWEST * low * read.min() ** 2, _FASTEST * high * read.max() ** 2
     diffusivities = np.geomspace(*ends, math.ceil(_PER_DECADE * math.log10(ends[1] / ends[0])))
     leakages = np.geomspace(low / 10, high / 20, _LEAKAGES) if shifts.any() else np.ones(1)  # c/S
     trials = {shape: size_and_misfit(*shape) for shape in itertools.product(diffusivities, leakages)}
-    diffusivity, leakage = min(trials, key=lambda shape: trials[shape][1])
-    kappa = kappa or 1 / (trials[diffusivity, leakage][0] or 1)
+    # Where a few readings match many curves, a cone that reaches the sensors midway is the likeliest.
+    usual, doubt = math.sqrt(low * high) * read.min() * read.max(), _TIE * float(target @ target)
+    diffusivity, leakage = min(trials, key=lambda shape: trials[shape][1] + doubt * math.log(shape[0] / usual) ** 2)
+    kappa = 1 / (trials[diffusivity, leakage][0] or 1)
     return {
         "coefficient": math.log(kappa),
         "storage": math.log(kappa / diffusivity),
