@@ -36,7 +36,10 @@ class Result:
     def theta(self) -> np.ndarray:
         """The estimate: f, or ln κ."""
         if "theta" not in self.arrays:
-            raise InputError("this result holds no estimated field θ: use the result of a fit of the poisson model")
+            remedy = (
+                'see its summary["estimates"]' if "estimates" in self.summary else "fit a field of the poisson model"
+            )
+            raise InputError(f"this result holds no estimated field θ: {remedy}")
         return self.arrays["theta"]
 
     @property

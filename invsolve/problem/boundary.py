@@ -11,7 +11,7 @@ from invsolve.problem.equation import UNKNOWN
 @dataclass(frozen=True, kw_only=True)
 class Side:
     """One of: the `value` of u; the `flux` that flows in per unit length (area in 3D); or the level that u tends to
-    `far` away, as the medium goes on without end. It may be "unknown".
+    `far` away, as the medium goes on without end. A value or a flux may be "unknown".
     """
 
     value: float | str | None = None
@@ -24,6 +24,8 @@ class Side:
                 'a side has either a value or a flux, such as { value = 0.0 } or { flux = 0.0 }, or is "far"'
             )
         name, amount = self._given
+        if name == "far" and self._is_unknown:
+            raise InputError('the level of a far side cannot be "unknown": give it, or give drawdowns or differences')
         if not self._is_unknown:
             object.__setattr__(self, name, require_finite(name, amount))
 

@@ -82,7 +82,7 @@ def _about_the_wells(problem: Problem) -> Iterator[str]:
     if len(experiments) > 1 and (wells is None or not (wells.labels() != "").any()):
         yield f"the readings name {len(experiments)} experiments but no well does, so they are all the same experiment"
     if has_term(problem.equation, "skin") and not is_read_in_a_well(problem).any():
-        yield "skin has no effect, as no reading lies within the radius of a well: give the wells a column 'radius'"
+        yield "skin has no effect, as no reading lies within a well's radius: give one, and read at the centre"
     if wells is None:
         return
     positions = locate(grid, wells)

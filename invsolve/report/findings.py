@@ -96,7 +96,9 @@ def findings_of(
     summary["warnings"] = [
         *after_fitting(problem, summary, options, is_at_odds),
         *about_the_unfixed(unfixed(problem, intervals)),
-        *about_the_cone(problem, model, unknowns, state),
+        *about_the_cone(
+            problem, model, unknowns, state, series_sigma if (series_sigma or 0) > estimate.sigma[0] else None
+        ),
     ]
     priors = {"priors": {name: keys_of(estimate.priors[name]) for name in further}} if further else {}
     return Findings(arrays, summary, {"prior": keys_of(estimate.priors[first])} | priors)

@@ -32,6 +32,8 @@ from invsolve.problem.readings import series_of
 
 _COARSE = 0.05  # of a series' largest change
 _FAINT = 1e-3  # of the largest change in any series
+_POOR = 0.3  # of the RMS change
+_LEAST_STORATIVITY = 1e-7
 _FAR_FACTOR = 100
 _UNREACHED = 2  # times √(4κt/S): Theis's u is then over 4
 _FELT = 0.3  # of the distance to the end of the padding
@@ -58,18 +60,26 @@ def about_the_medians(problem: Problem, guesses: dict[str, Guess]) -> Iterator[s
             )
 
 
-def about_the_cone(problem: Problem, model: Forward, unknowns: Unknowns, state: Any) -> Iterator[str]:
+def about_the_cone(
+    problem: Problem, model: Forward, unknowns: Unknowns, state: Any, shared: float | None = None
+) -> Iterator[str]:
+    """`shared` is the std of the error that a series shares, if that is well above the noise."""
     points, readings = points_of(problem), setup(problem).readings
     if not (isinstance(model, Pumping) and points and readings):
         return
     change, error, ground = model.resolution(placed(unknowns), state)
-    series, change, error = series_of(readings), np.abs(change), np.abs(error)
+    series, change, error = series_of(readings), np.abs(change), np.abs(error) * (change != 0)  # 0 on a fixed cell
     largest = np.full(series.max() + 1, _FAINT * change.max() or np.inf)
     np.fmax.at(largest, series, change)
     if (coarse := (shares := error / largest[series]) > _COARSE).any():
         yield (
             f"{points.place(coarse)}: the cells are too coarse for readings so early or so near a well, and the model "
             f"is off by up to {shares.max():.0%} of that well's largest change; refine them, or leave [grid] out"
+        )
+    if shared and shared > _POOR * np.sqrt(np.mean(change**2)):
+        yield (
+            f"the model misses whole curves by about {shared:.2g}, which is much beside what the wells do: "
+            "check the level at rest and the wells' places, or allow for leakance, a side or ground that varies"
         )
     if schedule(problem):
         yield from _about_the_ground(problem, model, jax.device_get(ground))
@@ -102,8 +112,9 @@ def _about_the_ground(problem: Problem, model: Pumping, ground: Ground) -> Itera
             f"the cone of depression spreads about {reach:.2g}, and the far sides end at {padding:.2g}, "
             "so late readings feel an edge; check the units of storage and time, or state a larger grid"
         )
-    if quantity(points) == "drawdown" and len(problem.grid.axes) == 2 and storage.min() > 1:
+    is_too_large = quantity(points) == "drawdown" and storage.min() > 1  # other media than aquifers may store more
+    if len(problem.grid.axes) == 2 and (is_too_large or 0 < storage.max() < _LEAST_STORATIVITY):
         yield (
-            f"the storativity is {storage.min():.3g}, but that of an aquifer is below 1; "
-            "check that the rates are per the same unit of time as the readings, and the distances' unit"
+            f"the storativity is {np.median(storage):.3g}, but that of an aquifer is from {_LEAST_STORATIVITY:g} to 1; "
+            "check the level at rest, and that the rates and the readings have one unit of time and one of length"
         )

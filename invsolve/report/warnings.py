@@ -140,7 +140,11 @@ def _about_the_misfit(summary: Mapping[str, Any], is_scale_chosen: bool) -> Iter
         )
     elif source == "given" and _is_sigma_too_large(summary):
         yield _about_a_large_sigma(summary)
-    elif source == "likelihood" and spare < max(_FEWEST_SPARE, _LEAST_SPARE_SHARE * readings):
+    elif (
+        source == "likelihood"
+        and "series_sigma" not in summary
+        and spare < max(_FEWEST_SPARE, _LEAST_SPARE_SHARE * readings)
+    ):
         yield f"possible over-fitting: {spent}, too many to tell noise from signal; give a sigma"
 
 

@@ -103,6 +103,19 @@ def test_a_median_that_is_far_off_is_named(test):
     assert "coefficient is 1e-07, but the readings suggest about 0.004" in str(caught[0].message)
 
 
+@pytest.mark.slow
+def test_curves_that_the_model_misses_as_a_whole_are_named():
+    problem, *_ = lone_well([15, 50], TIMES, PERIODS, lambda r, t: noisy(r, t) + 0.04 * (r - 35), **UNKNOWN)
+    with pytest.warns(InvsolveWarning, match="misses whole curves"):
+        summary = fit(problem, quiet=True).summary
+    assert holds(summary["estimates"]["coefficient"], T, 0.5) and not any("over-fit" in w for w in summary["warnings"])
+
+
+def test_the_level_of_a_far_side_cannot_be_sought():
+    with pytest.raises(InputError, match='xmin: the level of a far side cannot be "unknown"'):
+        Boundary(xmin={"far": "unknown"})
+
+
 def test_heads_without_their_level_at_rest_are_refused(test):
     points = dict(test.data.points)
     heads = Data(points=points | {"value": 31 - points.pop("drawdown"), "drawdown": np.nan})
