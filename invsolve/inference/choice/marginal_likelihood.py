@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from invsolve.inference.choice.flat import is_flat, levels
+from invsolve.inference.choice.flat import levels
 from invsolve.inference.choice.likelihood import Likelihood, Linear
 from invsolve.inference.choice.rounds import Round
 from invsolve.inference.curvature import RowBlocks, curvature_of
@@ -55,9 +55,11 @@ class MarginalLikelihood:
         nominal, choice, is_first = self._nominal, this.choice, this.number == 1
         linear = nominal.forward.linear and not nominal.robust
         least = max(self._floor, 0 if linear or is_first else choice.noise / _FASTEST_FALL)
-        # Far from the answer, a free error would take up the very signal that flat numbers have yet to fit.
+        # Far from the answer, a free error would take up the very signal that numbers have yet to fit.
+        # With a field it must not wait, or the field would take up the error.
+        has_field = any(family.grid for name, family in self._prior.families.items() if name not in self._errors)
         waits = is_first or (this.waits and this.status != Status.CONVERGED and this.number <= _LONGEST_WAIT)
-        this = this._replace(waits=waits and bool(self._errors) and any(map(is_flat, self._prior.families.values())))
+        this = this._replace(waits=waits and bool(self._errors) and not has_field)
         # Several unknowns can between them explain the linearisation's own error, by wild swings that cancel.
         widest = _WIDENING ** (this.number - 1) if len(self._prior.families) > 1 else math.inf
         readings = self._linear(this.point, math.inf if is_first else choice.noise)
