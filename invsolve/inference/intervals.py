@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from invsolve.inference.choice.flat import guess_std, is_flat
 from invsolve.inference.estimate import Estimate
@@ -28,7 +28,7 @@ def interval(estimate: Estimate, name: str, family: Family) -> Interval | None:
     if isinstance(estimate.uncertainty, str):
         return None
     theta, std = np.asarray(estimate.unknowns[name]), np.asarray(estimate.uncertainty.std[name])
-    reach = stdtrit(estimate.degrees.get(name, math.inf), 0.975) * std
+    reach = scipy.special.stdtrit(estimate.degrees.get(name, math.inf), 0.975) * std
     widest = _WIDEST_LOGARITHM if family.logarithmic else _WIDEST_SHARE * guess_std(family)
     below = reach
     if family.may_vanish and is_flat(family):

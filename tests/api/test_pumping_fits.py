@@ -76,6 +76,7 @@ def test_a_forecast_takes_every_unknown_and_the_grid_from_the_fit(fitted):
         forward(problem, theta=np.zeros(problem.grid.shape))
 
 
+@pytest.mark.slow
 def test_a_design_takes_the_sensor_that_most_narrows_theis_intervals(fitted):
     def variances(distance):
         r, t = np.repeat([15, 50, distance], len(TIMES)), np.tile(TIMES, 3)

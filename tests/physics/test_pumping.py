@@ -74,7 +74,8 @@ def random_case():
     )
 
 
-def test_random_fields_agree_with_fine_time_steps(random_case, backend):
+@pytest.mark.parametrize("backend", ["fused", pytest.param("jax", marks=pytest.mark.slow)])
+def test_random_fields_agree_with_fine_time_steps(random_case, backend, device):
     problem, fields, expected, series = random_case
     assert worst(np.asarray(predict(problem, backend=backend, **fields)), expected, series) < 1e-3
 
@@ -89,8 +90,8 @@ def test_gradients_equal_finite_differences(random_case, rng):
     zero = dict.fromkeys(fields, 0.0)
     value_and_gradient = jax.jit(jax.value_and_grad(loss))
     for name, slope in value_and_gradient(zero)[1].items():
-        ahead, behind = (value_and_gradient(zero | {name: step})[0] for step in (1e-3, -1e-3))
-        np.testing.assert_allclose(slope, (ahead - behind) / 2e-3, rtol=1e-5)
+        losses = [value_and_gradient(zero | {name: 0.01 * step})[0] for step in (-2, -1, 1, 2)]
+        np.testing.assert_allclose(slope, np.dot([1, -8, 8, -1], losses) / 0.12, rtol=1e-5)
 
 
 def _everything(**equation):
@@ -105,6 +106,7 @@ def _everything(**equation):
     return Problem(grid=GRADED, equation=equation, boundary=boundary, data=Data(points=points))
 
 
+@pytest.mark.slow
 def test_the_jacobians_products_and_rows_are_the_derivative(rng):
     model = model_of(_everything(storage="unknown", skin="unknown"), Options(), "fused")
     fields = {"coefficient": -7, "storage": -7, "leakance": -13}
