@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import jax
 import numpy as np
 import scipy
 
@@ -18,7 +19,7 @@ _WITHIN_A_CELL = 0.2  # Peaceman's radius, in widths
 def matched(model: Pumping, value: np.ndarray, weight: np.ndarray) -> dict[str, float]:
     """ln κ, ln S and ln c. The curves' shape gives S/κ and c/κ, and their size κ."""
     rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weight))[:_MOST_READINGS])
-    model, value, weight = model.select(rows), value[rows], weight[rows]
+    model, value, weight = jax.device_get(model.select(rows)), value[rows], weight[rows]
     terms, shifts, distance = model.terms, np.asarray(model.aquifer.shifts), model.wellbores.singularity.distance
     distance = np.where(distance > 0, distance, _WITHIN_A_CELL * min(model.equation.method.grid.spacing))
     series = np.unique([terms.sensor, terms.reference], axis=1, return_inverse=True)[1]
