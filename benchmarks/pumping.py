@@ -124,16 +124,18 @@ def maps() -> None:
 
 
 def refinement() -> None:
+    """The last cells grow by 2.5, so a reach only twice as long might add none."""
+
     def estimates(problem: invsolve.Problem) -> np.ndarray:
         return np.array([entry["value"] for entry in invsolve.fit(problem, quiet=True).summary["estimates"].values()])
 
     for path in uniform_sites():
         problem = invsolve.load_problem(path)
         usual, finer = estimates(problem), estimates(replace(problem, grid=Grid(cell=problem.grid.cell / 2)))
-        with mock.patch("invsolve.problem.problem._FARTHER_REACH", 2 * invsolve.problem.problem._FARTHER_REACH):
+        with mock.patch("invsolve.problem.problem._FARTHER_REACH", 2.5 * invsolve.problem.problem._FARTHER_REACH):
             farther = estimates(invsolve.load_problem(path))
         moves = (np.abs(other / usual - 1).max() for other in (finer, farther))
-        print("{}: {:.1e} with cells half as wide, {:.1e} with far twice as far".format(problem.title, *moves))
+        print("{}: {:.1e} with cells half as wide, {:.1e} with far 2.5 times as far".format(problem.title, *moves))
 
 
 def theis_test(times: np.ndarray, seed: int, is_sigma_given: bool) -> tuple[invsolve.Problem, np.ndarray]:

@@ -56,10 +56,14 @@ def linearised(
 
 
 def suits_parameter_space(prior: JointPrior, readings: int) -> bool:
-    """The priors must be independent. Each unknown may add one parameter to as many as there are readings."""
+    """It serves numbers, whose priors are very wide, if all the other priors are independent too.
+
+    Each unknown may add one parameter to as many as there are readings.
+    """
     families, size = prior.families.values(), prior.space.size
     is_small = size <= min(readings + len(families), _MOST_DENSE, working_bytes() // (8 * _COPIES_OF_DENSE * readings))
-    return is_small and all(family.kind == "independent" and family.balance is None for family in families)
+    is_diagonal = all(family.kind == "independent" and family.balance is None for family in families)
+    return is_small and is_diagonal and any(family.grid is None for family in families)
 
 
 class Lineariser:
