@@ -25,6 +25,8 @@ _STEP_ACCURACY = 3e-3  # the share of its gain that a step may leave
 _MOST_ITERATIONS = 3000
 _RADIUS = 2.0  # of a step in a number's logarithm: no linearisation holds further
 _MOST_DAMPINGS = 4
+_CRAWL = 0.1  # of the gain that a step promised
+_PROBE = 2.0  # a step that kept a share of its promise shows the model's curvature at this many times that length
 _FEWEST_BEFORE_REFRESH, _READINGS_PER_ITERATION = 3, 8  # a new preconditioner costs about that many iterations
 
 
@@ -100,8 +102,31 @@ class GaussNewton:
         step = self._trusted_step(objective, point, enough)
         gain = float(step.gain) + float(step.remaining)
         found = _line_search(objective, partial(self._trial, objective), point, step, noise, patient=gain > enough)
+        if found and gain > enough and 0 < (share := (point.cost - found.cost) / gain) < _CRAWL:
+            found = self._bent(objective, point, step, min(_PROBE * share, 1.0), found)
         self._point = found or point
         return Steps([(found.cost, float(step.gain))] if found else [], gain, enough, stalled=not found)
+
+    def _bent(self, objective: Objective, point: Point, step: Step, probe: float, best: Point) -> Point:
+        """Along the parabola that cancels the model's own curvature (geodesic acceleration), if that beats `best`.
+
+        Very precise readings make a narrow, curved valley, which a straight step soon leaves.
+        """
+        precision, here = np.asarray(objective.precision), np.asarray(point.response.predicted)
+        there = np.asarray(objective.at(*_advance(point, step.move, probe)).response.predicted)
+        linear = np.divide(np.asarray(step.move.residuals), precision, out=(there - here) / probe, where=precision > 0)
+        curved = here + (there - here - probe * linear) / probe**2
+        if not np.isfinite(curved).all():
+            return best
+        shifted = point._replace(response=point.response._replace(predicted=placed(curved)))
+        bend = self._newton_step(objective, shifted, float(step.gain), 0.0).move.along(step.move, -1.0)
+        length = 1.0
+        while length > probe / _PROBE:
+            trial = self._trial(objective, *_advance(point, step.move.along(bend, length), length))
+            if (cost := float(objective.cost(trial))) < best.cost:
+                return trial._replace(cost=cost)
+            length /= 2
+        return best
 
     def _trial(self, objective: Objective, parameters: Any, dual: Any = None) -> Point:
         return self._projected(objective, objective.at(parameters, dual))

@@ -27,7 +27,7 @@ class Move(NamedTuple):
     dual: Array
     residuals: Array
 
-    def along(self, direction: "Move", length: Array) -> "Move":
+    def along(self, direction: "Move", length: Array | float) -> "Move":
         return jax.tree.map(lambda here, change: here + length * change, self, direction)
 
 
