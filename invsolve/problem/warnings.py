@@ -15,7 +15,7 @@ from invsolve.problem.grid import is_chosen
 from invsolve.problem.layout import FREE, probe
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.outliers import repeats
-from invsolve.problem.ports import ports_of
+from invsolve.problem.ports import Ports, ports_of
 from invsolve.problem.positions import cell_numbers, holding_cells, locate, offsets
 from invsolve.problem.prior import further_priors
 from invsolve.problem.problem import Problem, is_read_in_a_well, mesh_of, points_of, priors_of, setup
@@ -92,23 +92,11 @@ def _about_the_wells(problem: Problem) -> Iterator[str]:
     if readings is None or points is None:
         return
     pumped, read = cell_numbers(grid, positions), cell_numbers(grid, readings.positions)
-    ports, own = ports_of(grid, wells, readings.positions), np.zeros(len(points.lines), bool)
-    apart = np.linalg.norm(offsets(grid, readings.positions) - offsets(grid, ports.positions[ports.of_sensor]), axis=1)
-    if (swallowed := apart[readings.sensor] > _WIDEST).any():
-        yield (
-            f"{points.place(swallowed)}: the point is taken as the level in a well, whose radius reaches that far "
-            f"({wells.place(wells['radius'] > _WIDEST)}); give the radius in the unit of x"
-        )
-    is_read = np.isin(ports.of_row, ports.of_sensor[ports.is_in_a_well])
-    around = (
-        layout.kind[*(slice(i, i + 3) for i in cell)] for cell in zip(*holding_cells(grid, positions), strict=True)
-    )
-    if (hemmed := is_read & np.array([(kinds != FREE).any() for kinds in around])).any():
-        yield (
-            f"{wells.place(hemmed)}: the well's cell touches a side, the mask or a fixed cell, so the level in the "
-            "well depends on the size of the cell; refine the grid until a whole cell lies between them"
-        )
-    is_resolved = ports.is_in_a_well | (is_chosen(grid) & (ports.of_sensor >= len(ports.radius)))
+    own, is_resolved = np.zeros(len(points.lines), bool), np.zeros(len(read), bool)
+    if "radius" in wells or is_chosen(grid):
+        ports = ports_of(grid, wells, readings.positions)
+        yield from _about_the_radii(problem, wells, points, ports)
+        is_resolved = ports.is_in_a_well | (is_chosen(grid) & (ports.of_sensor >= len(ports.radius)))
     for number, name in enumerate(experiments):
         in_a_well = np.isin(read, pumped[wells.running_in(name) & (wells["rate"] != 0)]) & ~is_resolved
         paired = (readings.reference >= 0) & in_a_well[readings.reference]
@@ -117,4 +105,25 @@ def _about_the_wells(problem: Problem) -> Iterator[str]:
         yield (
             f"{points.place(own)}: a pumped well is read in its own cell, where u depends on the size of the cell; "
             "for the level in the well, give it a radius and read at its centre; or else leave these readings out"
+        )
+
+
+def _about_the_radii(problem: Problem, wells: Rows, points: Rows, ports: Ports) -> Iterator[str]:
+    grid, (_, layout, readings) = mesh_of(problem), setup(problem)
+    assert readings is not None
+    apart = np.linalg.norm(offsets(grid, readings.positions) - offsets(grid, ports.positions[ports.of_sensor]), axis=1)
+    if (swallowed := apart[readings.sensor] > _WIDEST).any():
+        yield (
+            f"{points.place(swallowed)}: the point is taken as the level in a well, whose radius reaches that far "
+            f"({wells.place(wells['radius'] > _WIDEST)}); give the radius in the unit of x"
+        )
+    is_read = np.isin(ports.of_row, ports.of_sensor[ports.is_in_a_well])
+    around = (
+        layout.kind[*(slice(i, i + 3) for i in cell)]
+        for cell in zip(*holding_cells(grid, locate(grid, wells)), strict=True)
+    )
+    if (hemmed := is_read & np.array([(kinds != FREE).any() for kinds in around])).any():
+        yield (
+            f"{wells.place(hemmed)}: the well's cell touches a side, the mask or a fixed cell, so the level in the "
+            "well depends on the size of the cell; refine the grid until a whole cell lies between them"
         )
