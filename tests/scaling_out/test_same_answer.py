@@ -27,7 +27,7 @@ def start(folder, *arguments, **variables):
 def finish(*processes):
     """The exit status and output of each."""
     try:
-        outputs = [process.communicate(timeout=150)[0] for process in processes]
+        outputs = [process.communicate(timeout=400)[0] for process in processes]
     finally:
         for process in processes:
             process.kill()

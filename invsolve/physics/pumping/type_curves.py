@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -19,11 +20,12 @@ _WITHIN_A_CELL = 0.2  # Peaceman's radius, in widths
 def matched(model: Pumping, value: np.ndarray, weight: np.ndarray) -> dict[str, float]:
     """ln κ, ln S and ln c. The curves' shape gives S/κ and c/κ, and their size κ."""
     rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weight))[:_MOST_READINGS])
-    model, value, weight = jax.device_get(model.select(rows)), value[rows], weight[rows]
+    has_background, value, weight = model.background is not None, value[rows], weight[rows]
+    model = jax.device_get(replace(model, background=None).select(rows))  # that may be split among processes
     terms, shifts, distance = model.terms, np.asarray(model.aquifer.shifts), model.wellbores.singularity.distance
     distance = np.where(distance > 0, distance, _WITHIN_A_CELL * min(model.equation.method.grid.spacing))
     series = np.unique([terms.sensor, terms.reference], axis=1, return_inverse=True)[1]
-    has_levels = model.background is not None and series.max() + 1 < len(series)
+    has_levels = has_background and series.max() + 1 < len(series)
 
     def weighted(readings: np.ndarray) -> np.ndarray:
         """Less each sensor's own level, where there is a steady state to allow for."""
