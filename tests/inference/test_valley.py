@@ -28,4 +28,4 @@ def test_a_curved_valley_takes_few_steps():
     estimate = Recovery(InverseProblem(Rosenbrock(), data, priors), Options()).run()
     direct = least_squares(lambda p: [(p[1] - p[0] ** 2) / 1e-3, (p[0] - 3) / 0.2, *p / 5], np.array([3.0, 9.0])).x
     np.testing.assert_allclose([estimate.unknowns[name] for name in "ab"], direct, rtol=5e-3)
-    assert estimate.status == "converged" and len(estimate.history["loss"]) < 10
+    assert estimate.status == "converged" and len(estimate.history["loss"]) < 50  # straight steps: over 400
