@@ -78,13 +78,10 @@ def forward(
         summary: dict[str, Any] = {"status": status, "readings": 0} | numbers_summary(problem, unknowns, {})
         summary |= dict.fromkeys(("optimizer", "cost", "chi2", "sigma", "sweeps")) | {"steps": 0}
         if model is not None:
-            columns, agreement = _compared(
-                problem, model, np.asarray(predicted), _at_the_medians(problem, theta, unknowns)
-            )
-            arrays, summary = (
-                arrays | data_arrays(problem, columns),
-                summary | agreement | model_summary(problem, model),
-            )
+            uniform = _at_the_medians(problem, theta, unknowns)
+            columns, agreement = _compared(problem, model, np.asarray(predicted), uniform)
+            arrays |= data_arrays(problem, columns)
+            summary |= agreement | model_summary(problem, model)
             told += warn(*about_the_cone(problem, model, unknowns, state))
     if status == Status.SOLVER_FAILED:
         told += warn(status.message)

@@ -47,7 +47,8 @@ def solution_of(problem: Problem, options: Options, model: Model, unknowns: Unkn
     if isinstance(model, Survey):
         fields = gathered(state)[: len(setup(problem).experiments)]
         return as_stored(problem, equation_of(problem, options, backend).completed(unknowns, fields))
-    change = np.asarray(model.change(placed(unknowns), state, placed(final_weights(problem, options.dtype))))
+    weights = final_weights(problem, np.unique(model.aquifer.shifts), options.dtype)
+    change = np.asarray(model.change(placed(unknowns), state, placed(weights)))
     steady, fields = wells_off(problem, options, backend), state.background
     if fields is None and is_driven(problem) and not steady.method.floating:  # a drawdown has no need of it
         fields = _steady_fields(placed(steady.shared_out()), placed(unknowns))

@@ -13,7 +13,7 @@ from invsolve.priors.matern import Matern
 from invsolve.priors.partition import Partition, into_blocks, into_zones
 from invsolve.problem.grid import Grid, active_cells, box, cell_volume, is_graded, lengths, relative_volumes
 from invsolve.problem.mesh import continued, stated, window
-from invsolve.problem.prior import SMOOTHNESS, Prior, blocks_along, with_median
+from invsolve.problem.prior import SMOOTHNESS, Prior, blocks_along, is_a_number, with_median
 
 _USUAL_LENGTH, _LONGEST = 0.25, 4.0  # of the stated domain
 _BISECTIONS = 55  # to the last digit
@@ -54,7 +54,7 @@ class Family:
         self._mesh, self._weights = mesh, np.ones(()) if mesh is None else _stated_weights(mesh)
         self.grid: Grid | None = None
         self.zones: tuple[int, ...] | None = None
-        if mesh is None or (prior.kind == "uniform" and prior.zones is None):
+        if mesh is None or is_a_number(prior):
             self.kind, self.partition = "independent", Partition((), ())
         elif prior.zones is not None:
             self.kind, (self.partition, self.zones) = "independent", into_zones(mesh, np.asarray(prior.zones))

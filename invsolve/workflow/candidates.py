@@ -97,8 +97,9 @@ class Occasions(NamedTuple):
 
 def occasions_of(problem: Problem) -> Occasions:
     """Once in each experiment, or if that is transient at a few of its times, spread evenly in ln t."""
-    (experiments, _, readings), numbers = setup(problem), np.arange(len(setup(problem).experiments))
+    experiments, _, readings = setup(problem)
     assert readings is not None
+    numbers = np.arange(len(experiments))
     if not schedule(problem):
         return Occasions(numbers, 0 * numbers, np.ones(len(experiments)))
     times, found = elapsed(problem), []

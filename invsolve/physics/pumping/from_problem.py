@@ -57,18 +57,13 @@ def wells_off(problem: Problem, options: Options, backend: str) -> Poisson:
     return equation_of(problem, options, backend, layout)
 
 
-def final_weights(problem: Problem, dtype: str) -> np.ndarray:
-    """On the shifts and the wells, for u at the last reading of each experiment."""
+def final_weights(problem: Problem, shifts: np.ndarray, dtype: str) -> np.ndarray:
+    """On the model's distinct `shifts` and the wells, for u at the last reading of each experiment."""
     (experiments, _, readings), timing = setup(problem), schedule(problem)
     assert readings is not None
-    ports, numbers, times = _ports(problem, readings), np.arange(len(experiments)), None
-    switches, shifts = _switches(problem, ports), np.zeros(1)
-    if timing:
-        shifts, times = (
-            _shifts(problem, switches),
-            np.array([timing.time[readings.experiment == n].max() for n in numbers]),
-        )
-    weights, well = weights_of(switches, shifts, numbers, times, dtype)
+    ports, numbers = _ports(problem, readings), np.arange(len(experiments))
+    times = np.array([timing.time[readings.experiment == n].max() for n in numbers]) if timing else None
+    weights, well = weights_of(_switches(problem, ports), shifts, numbers, times, dtype)
     return np.einsum("kem,emw->kew", weights, np.eye(len(ports.radius))[well])
 
 
