@@ -55,6 +55,11 @@ def padding(grid: Grid) -> tuple[tuple[int, int], ...]:
     return grid.padding if isinstance(grid, Mesh) else ((0, 0),) * len(grid.axes)
 
 
+def first_stated(grid: Grid) -> np.ndarray:
+    """The index on the mesh of the stated grid's first cell."""
+    return np.array(padding(grid))[:, 0]
+
+
 def window(grid: Grid) -> tuple[slice, ...]:
     """The stated cells."""
     return tuple(slice(below, n - above) for (below, above), n in zip(padding(grid), grid.shape, strict=True))

@@ -7,7 +7,7 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.problem.grid import Grid, active_cells, describe_extent, edges, lengths, reaches, side_distance, widths
-from invsolve.problem.mesh import padding, stated
+from invsolve.problem.mesh import first_stated, stated
 from invsolve.problem.rows import Rows
 
 _SNAP = 1e-9  # spacings
@@ -20,7 +20,7 @@ def locate(grid: Grid, rows: Rows, suffix: str = "") -> np.ndarray:
 
     One just outside the mask is taken into the nearest active cell. Any other outside the stated domain is refused.
     """
-    first, grid = [below for below, _ in padding(grid)], stated(grid)
+    first, grid = first_stated(grid), stated(grid)
     positions = _as_given(grid, rows, suffix)
     if (stray := ~active_cells(grid)[holding_cells(grid, positions)]).any():
         positions[stray] = _taken_inside(grid, rows.chosen(stray), positions[stray], _what(suffix))
@@ -116,7 +116,7 @@ def coordinates_of(grid: Grid, positions: np.ndarray) -> dict[str, np.ndarray]:
 def offsets(grid: Grid, positions: np.ndarray) -> np.ndarray:
     """Distances along each axis from the first stated cell's lower edge, which keep the digits of map coordinates."""
     columns = []
-    for sizes, (first, _), position in zip(widths(stated(grid)), padding(grid), positions.T, strict=True):
+    for sizes, first, position in zip(widths(stated(grid)), first_stated(grid), positions.T, strict=True):
         cell = np.clip(np.floor(position - first + 0.5).astype(int), 0, len(sizes) - 1)
         columns.append(np.append(0, np.cumsum(sizes))[cell] + (position - first + 0.5 - cell) * sizes[cell])
     return np.column_stack(columns)

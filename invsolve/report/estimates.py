@@ -9,7 +9,7 @@ from invsolve.inference.forward import Unknowns
 from invsolve.inference.intervals import Interval
 from invsolve.problem.equation import FIELDS, LOGARITHMIC
 from invsolve.problem.grid import active_cells
-from invsolve.problem.mesh import cropped, padding
+from invsolve.problem.mesh import cropped, first_stated
 from invsolve.problem.problem import Problem, mesh_of, prior_of, unknown_field
 
 
@@ -74,7 +74,7 @@ def _places(problem: Problem, name: str, values: Any) -> Iterator[tuple[int | No
         return
     active = active_cells(problem.grid)
     zones, first = np.unique(np.asarray(prior_of(problem, name).zones)[active], return_index=True)
-    cells = np.argwhere(active)[first] + np.array(padding(mesh_of(problem)))[:, 0]
+    cells = np.argwhere(active)[first] + first_stated(mesh_of(problem))
     yield from zip(map(int, zones), map(tuple, cells), strict=True)
 
 

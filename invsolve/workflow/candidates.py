@@ -13,7 +13,7 @@ from invsolve.problem.chosen_grid import choose_grid
 from invsolve.problem.equation import FIELDS, table
 from invsolve.problem.grid import Grid, is_chosen
 from invsolve.problem.layout import FREE, interior
-from invsolve.problem.mesh import cropped, padding
+from invsolve.problem.mesh import cropped, first_stated
 from invsolve.problem.mistakes import about_a_table
 from invsolve.problem.options import is_path
 from invsolve.problem.positions import cell_numbers, coordinates_of, holding_cells, locate, offsets
@@ -43,7 +43,7 @@ def lattice(problem: Problem, count: int) -> np.ndarray:
     counts = np.maximum(counts.astype(int), fewest)
     lines = [np.unique(np.linspace(0, n - 1, k).round().astype(int)) for n, k in zip(grid.shape, counts, strict=True)]
     points = np.stack(np.meshgrid(*lines, indexing="ij"), -1).reshape(-1, vacant.ndim)
-    return points[vacant[*points.T]] + np.array(padding(mesh), float)[:, 0]
+    return points[vacant[*points.T]] + first_stated(mesh).astype(float)
 
 
 def candidate_rows(problem: Problem, candidates: object) -> Rows:

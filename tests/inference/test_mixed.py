@@ -1,6 +1,5 @@
 """A field on a padded mesh, a number and the error that a series shares, all in one fit."""
 
-import copy
 from dataclasses import dataclass
 
 import jax
@@ -14,13 +13,13 @@ from invsolve.inference.bins import alike_in_time
 from invsolve.inference.design import Sensors, choose_sensors
 from invsolve.inference.estimate import InverseProblem, Observations, Start
 from invsolve.inference.forward import Forward
-from invsolve.inference.journal import Journal
 from invsolve.inference.recovery import Recovery
 from invsolve.inference.series_error import separated, with_series_error
 from invsolve.priors.family import Family
 from invsolve.priors.joint import JointPrior
 from invsolve.problem.mesh import cropped, padded
 from invsolve.problem.options import Options
+from tests.inference.pauses import broken_at_every_other_step
 from tests.inference.test_graded_priors import centres
 from tests.inference.test_numbers import shared
 from tests.inference.wells import Hantush, survey
@@ -123,18 +122,7 @@ def test_huber_s_loss_discounts_a_gross_error_and_the_shared_error_does_not_take
 @pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"loss": "huber"}])
 def test_a_fit_that_is_broken_at_every_other_step_takes_the_same_path(options):
-    saved = {}
-
-    def on_pause(journal):
-        saved.clear()
-        saved.update(copy.deepcopy(journal.arrays()))
-        return next(pauses)
-
-    for _ in range(40):
-        pauses = iter([False, True])
-        estimate = fit(Prior(), journal=Journal(dict(saved), on_pause), **options).estimate
-        if estimate.status != "interrupted":
-            break
+    estimate = broken_at_every_other_step(lambda journal: fit(Prior(), journal=journal, **options).estimate)
     broken, unbroken = estimate.history["loss"], fit(Prior(), **options).estimate.history["loss"]
     np.testing.assert_allclose(broken, unbroken, rtol=0.03)  # rounding alone moves a rough step by 1%
     assert broken[-1] == pytest.approx(unbroken[-1], rel=1e-6)

@@ -1,7 +1,5 @@
 """Fits of a few numbers, and the error that a series shares. The answers come from SciPy and dense algebra."""
 
-import copy
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -10,13 +8,13 @@ from scipy.special import exp1
 
 from invsolve.inference.design import Sensors, choose_sensors
 from invsolve.inference.intervals import interval
-from invsolve.inference.journal import Journal
 from invsolve.inference.recovery import Recovery
 from invsolve.inference.series_error import Curves, separated, with_series_error
 from invsolve.priors.family import Family
 from invsolve.priors.joint import JointPrior
 from invsolve.problem.options import Options
 from invsolve.problem.prior import Prior
+from tests.inference.pauses import broken_at_every_other_step
 from tests.inference.wells import posed, survey
 
 NAMES, TRUTH, NOISE, TIMES = ("coefficient", "storage"), np.log([5e-3, 2e-4]), 0.01, np.geomspace(10, 5e4, 15)
@@ -137,18 +135,8 @@ def test_a_design_lowers_the_variance_of_its_target_and_allows_for_the_shared_er
 
 @pytest.mark.slow
 def test_a_fit_with_a_shared_error_takes_the_same_path_when_resumed():
-    problem, saved = with_series_error(posed(MODEL, observed(3, 0.04), named(TRUTH + 2)), SERIES, MODEL.time), {}
-
-    def on_pause(journal):
-        saved.clear()
-        saved.update(copy.deepcopy(journal.arrays()))
-        return next(pauses)
-
-    for _ in range(30):
-        pauses = iter([False, True])
-        estimate, _ = fit(problem, Journal(dict(saved), on_pause))
-        if estimate.status != "interrupted":
-            break
+    problem = with_series_error(posed(MODEL, observed(3, 0.04), named(TRUTH + 2)), SERIES, MODEL.time)
+    estimate = broken_at_every_other_step(lambda journal: fit(problem, journal)[0])
     np.testing.assert_allclose(estimate.history["loss"], fit(problem)[0].history["loss"], rtol=1e-6)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from invsolve.problem.grid import Grid, edges, is_chosen, lengths, stations, widths
-from invsolve.problem.mesh import padded, padding, stated
+from invsolve.problem.mesh import first_stated, padded, stated
 from invsolve.problem.ports import Ports
 from invsolve.problem.positions import brackets, offsets
 
@@ -51,7 +51,7 @@ def _grid_kernel(mesh: Grid, positions: np.ndarray, wells: int, times: np.ndarra
     grid = stated(mesh)
     lines = {f"{axis}_edges": line - line[0] for axis, line in zip(grid.axes, edges(grid), strict=True)}
     free = padded(Grid(**lines), [(True, True)] * len(lines), _REACH)
-    positions = positions + np.subtract(padding(free), padding(mesh))[:, 0]
+    positions = positions + (first_stated(free) - first_stated(mesh))
     kernel = np.ones(())
     along = zip(widths(free), stations(free), brackets(free, positions), times, strict=True)
     for sizes, points, (below, way), own_times in along:

@@ -15,7 +15,7 @@ from invsolve.problem.equation import FIELDS, Equation, has_term
 from invsolve.problem.far_field import is_endless
 from invsolve.problem.grid import Grid, box
 from invsolve.problem.layout import Layout, side_patterns
-from invsolve.problem.mesh import padding
+from invsolve.problem.mesh import first_stated, padding
 from invsolve.problem.options import Options
 from invsolve.problem.problem import Problem, known_field, mesh_of, observed_field, points_of, setup
 from invsolve.problem.readings import Readings, readings_at
@@ -44,7 +44,7 @@ def equation_of(problem: Problem, options: Options, backend: str, layout: Layout
 
 def readings_of(problem: Problem) -> Readings:
     """A field counts as one reading for each point observed."""
-    field, first = observed_field(problem), [below for below, _ in padding(mesh_of(problem))]
+    field, first = observed_field(problem), first_stated(mesh_of(problem))
     readings = setup(problem).readings if field is None else readings_at(np.argwhere(~np.isnan(field)) + first)
     assert readings is not None
     return readings
