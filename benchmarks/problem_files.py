@@ -13,7 +13,7 @@ from invsolve import forward, load_problem, load_result
 from invsolve.report.description import needed_bytes
 
 ROOT = Path(__file__).parents[1]
-SIZES = [  # the data (none is a forward solve), the grid, experiments
+SIZES = [  # the data (none and forecast are forward solves), the grid, experiments
     ("none", (2048, 2048), 1),
     ("none", (128, 128, 128), 1),
     ("none", (512, 512), 32),
@@ -21,6 +21,8 @@ SIZES = [  # the data (none is a forward solve), the grid, experiments
     ("field", (64, 64, 64), 1),
     ("points", (192, 192), 8),
     ("points", (32, 32, 32), 8),
+    ("forecast", (256, 256), 12),
+    ("drawdowns", (96, 96), 4),
 ]
 SENSORS = 40
 
@@ -56,14 +58,14 @@ def memory(numbers: tuple[int, ...]) -> None:
     for data, shape, experiments in [SIZES[number] for number in numbers] or SIZES:
         with tempfile.TemporaryDirectory() as folder:
             path = write_problem(Path(folder), data, shape, experiments)
-            command = ["forward"] if data == "none" else ["fit", "--steps", "4"]
+            command = ["forward"] if data in ("none", "forecast") else ["fit", "--steps", "4"]
             _, peak = run(*command, path, "--out", Path(folder, "result.h5"))
             estimate = needed_bytes(load_problem(path))
         print(f"| {data} | {shape} | {experiments} | {estimate / 1e9:.1f} | {peak / 1e9:.1f} |", flush=True)
 
 
 def run(*arguments: object) -> tuple[float, int]:
-    """Seconds, and the most bytes held."""
+    """Seconds, and the most bytes held. `wait4` would count this process's own memory in the child's."""
     began = time.perf_counter()
     command = [sys.executable, "-c", _MEASURED, *map(str, arguments), "--quiet"]
     finished = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=False)
@@ -73,23 +75,26 @@ def run(*arguments: object) -> tuple[float, int]:
 
 
 _MEASURED = """
-import sys
-from invsolve.cli import main
-status = main(sys.argv[1:])
-print(*(line for line in open("/proc/self/status") if line.startswith("VmHWM")))
-sys.exit(status)
+from invsolve.cli import run
+try:
+    run()
+finally:
+    print(*(line for line in open("/proc/self/status") if line.startswith("VmHWM")))
 """
 
 
 def write_problem(folder: Path, data: str, shape: tuple[int, ...], experiments: int) -> Path:
     rng, axes, path = np.random.default_rng(0), "xyz"[: len(shape)], folder / "problem.toml"
 
+    is_transient = data in ("forecast", "drawdowns")
+    storage, reading = ("\nstorage = 1.0", "time,drawdown") if is_transient else ("", "value")
+
     def table(name: str, last: str, rows: np.ndarray) -> None:
         np.savetxt(folder / name, rows, "%.8g", ",", header=f"experiment,{','.join(axes)},{last}", comments="")
 
     def write(coefficient: str, data: str = "") -> None:
         counts = "\n".join(f"n{axis} = {n}" for axis, n in zip(axes, shape, strict=True))
-        equation = f'coefficient = "{coefficient}"\nsource = 1.0\nwells = "wells.csv"'
+        equation = f'coefficient = "{coefficient}"\nsource = 1.0\nwells = "wells.csv"' + storage
         path.write_text(
             f"[grid]\n{counts}\n[equation]\n{equation}\n[boundary]\nxmin.flux = 0\ndefault.value = 1\n{data}"
         )
@@ -104,13 +109,14 @@ def write_problem(folder: Path, data: str, shape: tuple[int, ...], experiments: 
     if data == "field":
         np.save(folder / "u.npy", forward(path).arrays["u"] + rng.normal(0, 1e-4, shape))
         write("unknown", '[data]\nfield = "u.npy"')
-    elif data == "points":
+    elif data != "none":
         places = np.c_[numbers.repeat(SENSORS), np.tile(rng.random((SENSORS, len(shape))), (experiments, 1))]
-        table("points.csv", "value", np.c_[places, np.ones(len(places))])
+        places = np.c_[places, 10 ** rng.uniform(-2, 1, len(places))] if is_transient else places
+        table("points.csv", reading, np.c_[places, np.ones(len(places))])
         write("kappa.npy", '[data]\npoints = "points.csv"')
         values = forward(path).arrays["data/predicted"] + rng.normal(0, 1e-4, len(places))
-        table("points.csv", "value", np.c_[places, values])
-        write("unknown", '[data]\npoints = "points.csv"')
+        table("points.csv", reading, np.c_[places, values])
+        write("kappa.npy" if data == "forecast" else "unknown", '[data]\npoints = "points.csv"')
     return path
 
 

@@ -7,10 +7,8 @@
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from dataclasses import replace
 from functools import partial
@@ -22,6 +20,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import invsolve
+from benchmarks.problem_files import run
 from invsolve import Boundary, Grid
 from tests.aquifers import hantush, lone_well, random_ground, superposed, theis, wide_well, worst
 
@@ -90,17 +89,14 @@ def steps() -> None:
 def command(*arguments: object) -> tuple[dict, float, float]:
     """The summary, the seconds and the gigabytes of a whole `invsolve fit`."""
     with tempfile.TemporaryDirectory() as folder:
-        began, out = time.perf_counter(), Path(folder) / "fit.h5"
-        words = [sys.executable, "-m", "invsolve", "fit", *map(str, arguments), "--out", str(out)]
-        process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        usage = os.wait4(process.pid, 0)[2]
-        return dict(invsolve.load_result(out).summary), time.perf_counter() - began, usage.ru_maxrss / 1e6
+        seconds, peak = run("fit", *arguments, "--out", out := Path(folder) / "fit.h5")
+        return dict(invsolve.load_result(out).summary), seconds, peak / 1e9
 
 
 def timed(*arguments: object) -> dict:
     runs = [command(*arguments) for _ in range(4)]
-    seconds = sorted(run[1] for run in runs[1:])
-    later, memory = f"{seconds[1]:.1f} s ({seconds[0]:.1f} to {seconds[2]:.1f})", max(run[2] for run in runs)
+    seconds = sorted(each[1] for each in runs[1:])
+    later, memory = f"{seconds[1]:.1f} s ({seconds[0]:.1f} to {seconds[2]:.1f})", max(each[2] for each in runs)
     print(f"  first {runs[0][1]:.1f} s, then {later}; {memory:.2f} GB")
     return runs[0][0]
 

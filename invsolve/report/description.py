@@ -9,7 +9,7 @@ from invsolve.problem.boundary import describe_side, stated_sides
 from invsolve.problem.checks import listed
 from invsolve.problem.data import quantity
 from invsolve.problem.equation import FIELDS, has_term, table
-from invsolve.problem.footprint import host_bytes, jacobian_bytes, least_bytes
+from invsolve.problem.footprint import host_bytes, jacobian_bytes, least_bytes, shifted_bytes
 from invsolve.problem.grid import active_cells, describe_extent, is_chosen, is_graded, widths
 from invsolve.problem.prior import Prior, keys_of
 from invsolve.problem.problem import (
@@ -144,12 +144,14 @@ def _describe_data(problem: Problem) -> Iterator[tuple[str, str]]:
 
 def needed_bytes(problem: Problem) -> float:
     (experiments, _, readings), fitting = setup(problem), bool(unknowns_of(problem))
-    shape, solves = mesh_of(problem).shape, _SHIFTS if schedule(problem) else 1
-    total = least_bytes(shape, solves * len(experiments), fitting)
-    if readings is None or not fitting:
-        return total
+    shape, wells = mesh_of(problem).shape, table(problem.equation, "wells")
+    sensors, count = (len(readings.positions), len(readings.sensor)) if readings and fitting else (0, 0)
+    total, jacobian = least_bytes(shape, len(experiments), fitting), jacobian_bytes(shape, sensors, count)
+    if wells and schedule(problem):  # the experiments share each well's fields, and a fit holds a trial step's too
+        held = (well_numbers(wells).max() + 1) * (2 if fitting else 1)
+        total = least_bytes(shape, 1, fitting) + shifted_bytes(shape, _SHIFTS, held)
+        jacobian = jacobian_bytes(shape, 0, count) + shifted_bytes(shape, _SHIFTS, sensors)
     # A fit keeps J only if it fits, and otherwise works in what room there is.
-    jacobian = jacobian_bytes(shape, solves * len(readings.positions), len(readings.sensor))
     return total + min(jacobian, host_bytes() / 2)
 
 

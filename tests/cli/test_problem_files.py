@@ -9,6 +9,7 @@ from invsolve import InvsolveWarning, load_problem
 from invsolve.errors import warn
 from invsolve.plots import layout
 from invsolve.problem.warnings import about_the_problem
+from tests.edits import under, write_edited
 
 FILES = {
     "p.toml": """\
@@ -43,18 +44,8 @@ KNOWN = "p.toml", '"unknown"', '"kappa.csv"'
 FIELD = "p.toml", 'points = "heads.csv"', 'field = "u.csv"'
 
 
-def under(section, line):
-    return "p.toml", f"[{section}]\n", f"[{section}]\n{line}\n"
-
-
 def write(*edits):
-    """Each edit is (file, old text, new text)."""
-    files = dict(FILES)
-    for name, old, new in edits:
-        assert old in files[name]
-        files[name] = files[name].replace(old, new, 1)
-    for name, text in files.items():
-        Path(name).write_text(text, "utf-8")
+    write_edited(FILES, *edits)
 
 
 @pytest.fixture(autouse=True)

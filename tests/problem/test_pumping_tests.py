@@ -1,7 +1,6 @@
 """What a pumping test's files may say, and what is said of their mistakes."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +11,8 @@ from invsolve.problem.data import quantity
 from invsolve.problem.mistakes import about_the_input, about_the_signs
 from invsolve.problem.problem import mesh_of, points_of, priors_of, schedule, setup
 from invsolve.problem.warnings import about_the_problem
-from invsolve.report.description import describe_problem
+from invsolve.report.description import describe_problem, needed_bytes
+from tests.edits import under, write_edited
 
 FILES = {
     "p.toml": """\
@@ -36,26 +36,16 @@ STEADY = "p.toml", 'storage = "unknown"\n', ""
 CASING = "wells.csv", "radius", "casing_radius"
 
 
-def under(section, line):
-    return "p.toml", f"[{section}]\n", f"[{section}]\n{line}\n"
-
-
 def ahead(text):
     return "p.toml", "[equation]", f"{text}\n[equation]"
 
 
 @pytest.fixture
 def load(tmp_path, monkeypatch):
-    """Each edit is (file, old text, new text)."""
     monkeypatch.chdir(tmp_path)
 
     def loaded(*edits):
-        files = dict(FILES)
-        for name, old, new in edits:
-            assert old in files[name]
-            files[name] = files[name].replace(old, new, 1)
-        for name, text in files.items():
-            Path(name).write_text(text, "utf-8")
+        write_edited(FILES, *edits)
         return load_problem("p.toml")
 
     return loaded
@@ -309,6 +299,19 @@ def test_check_says_what_a_pumping_test_means(load):
     in_3d = Problem(equation=equation, data=Data(points={"x": 9, "y": 0, "z": -2, "time": 60, "value": 3}))
     said = dict(describe_problem(in_3d))
     assert "specific storage" in said["storage"] and "values 3" in said["data"]
+
+
+def test_the_memory_estimate_grows_with_the_wells_and_not_with_their_experiments():
+    def needed(x, experiment):
+        wells = {"x": x, "y": [50] * 4, "rate": [-1] * 4, "start": [0, 1, 2, 3], "stop": [1, 2, 3, 4]}
+        points = {"x": [5] * 4, "y": [5] * 4, "time": [5, 6, 7, 8], "drawdown": [1] * 4}
+        equation = Equation(storage=1e-3, wells=wells | {"experiment": experiment})
+        grid, data = Grid(nx=500, ny=500, x=(0, 100), y=(0, 100)), Data(points=points | {"experiment": experiment})
+        return needed_bytes(Problem(grid=grid, equation=equation, data=data))
+
+    apart, together = [20, 40, 60, 80], ["a"] * 4
+    assert needed(apart, together) == needed(apart, list("abcd"))
+    assert needed(apart, together) - needed([20] * 4, together) > 3 * 20 * 8 * 500**2  # 20 fields a well, at least
 
 
 @pytest.mark.parametrize("site", ["dalem", "hardinxveld", "lauswiesen", "oude_korendijk", "schroth"])
