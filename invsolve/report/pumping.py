@@ -67,10 +67,10 @@ def about_the_cone(
     points, readings = points_of(problem), setup(problem).readings
     if not (isinstance(model, Pumping) and points and readings):
         return
-    change, error, ground = model.resolution(placed(unknowns), state)
-    series, change, error = series_of(readings), np.abs(change), np.abs(error) * (change != 0)  # 0 on a fixed cell
-    largest = np.full(series.max() + 1, _FAINT * change.max() or np.inf)
-    np.fmax.at(largest, series, change)
+    change, unbounded, missed, ground = jax.device_get(model.resolution(placed(unknowns), state))
+    series, error = series_of(readings), np.abs(missed) * (change != 0)  # 0 on a fixed cell
+    largest = np.full(series.max() + 1, _FAINT * np.abs(change).max() or np.inf)
+    np.fmax.at(largest, series, np.maximum(abs(change), abs(unbounded)))  # a side that damps one damps its error too
     if (coarse := (shares := error / largest[series]) > _COARSE).any():
         yield (
             f"{points.place(coarse)}: the cells are too coarse for readings so early or so near a well, and the model "
@@ -82,7 +82,7 @@ def about_the_cone(
             "check the level at rest and the wells' places, or allow for leakance, a side or ground that varies"
         )
     if schedule(problem):
-        yield from _about_the_ground(problem, model, jax.device_get(ground))
+        yield from _about_the_ground(problem, model, ground)
 
 
 def _about_the_ground(problem: Problem, model: Pumping, ground: Ground) -> Iterator[str]:

@@ -162,6 +162,17 @@ def test_the_level_in_a_well_does_not_depend_on_stated_cells_and_coarse_ones_are
     np.testing.assert_allclose(found[r == 0], 0.004 * theis(RADIUS, t[r == 0], T, S), rtol=2e-3)
 
 
+def test_fine_cells_are_not_called_coarse_where_a_river_damps_the_readings():
+    grid, times = Grid(nx=60, ny=60, x=(-30, 30), y=(-30, 30)), np.array([3.0, 30, 300])
+    equation = Equation(coefficient=T, storage=S, wells={"x": 20.5, "y": 0.5, "rate": -0.01})
+    data = Data(points={"x": 29.5, "y": 27.5, "time": times, "drawdown": np.nan})
+    river = Boundary(default="far", xmax={"value": 0})
+    result = forward(Problem(grid=grid, equation=equation, boundary=river, data=data))
+    well, image = (0.01 * theis(np.hypot(dx, 27), times, T, S) for dx in (9, 10))
+    np.testing.assert_allclose(result.arrays["data/predicted"], well - image, atol=0.02 * (well - image).max())
+    assert not result.summary["warnings"]
+
+
 def test_a_reading_at_a_stop_belongs_to_the_period_that_ends():
     times = np.array([0.1, 0.1 + 0.2, 0.3001])  # the second is a rounding error after the stop
     problem, *_ = lone_well([0], times, [(0, 0.3, -1.0)], well={"radius": 0.1}, coefficient=1, storage=1e-4, skin=20)

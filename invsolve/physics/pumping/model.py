@@ -27,6 +27,13 @@ class State(NamedTuple):
     background: Any  # the state of that survey, if there is one
 
 
+class Resolution(NamedTuple):
+    change: Predicted  # what the wells do to each reading
+    unbounded: Predicted  # what they would do in uniform ground with no sides
+    missed: Predicted  # what finer cells would add to that
+    ground: Ground
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Pumping(Forward):
@@ -92,14 +99,13 @@ class Pumping(Forward):
         return replace(self, aquifer=replace(self.aquifer, shifts=shifts), terms=terms, background=background)
 
     @jax.jit
-    def resolution(self, unknowns: Unknowns, state: State) -> tuple[Predicted, Predicted, Ground]:
-        """What the wells do to each reading, about what finer cells would add to that, and the ground at the wells."""
+    def resolution(self, unknowns: Unknowns, state: State) -> Resolution:
         shifts, ground, wellbores = self.aquifer.shifts, self.aquifer.medium(unknowns).ground, self.wellbores
         mended = state.on_grid + ~wellbores.singularity.is_added * wellbores.missed(shifts, ground)
         fine, own = (
             self.terms.readings(wellbores.transfer(shifts, table, ground)) for table in (mended, state.on_grid)
         )
-        return whole((own, fine - own, ground))
+        return whole(Resolution(own, self.terms.readings(wellbores.unbounded(shifts, ground)), fine - own, ground))
 
     @jax.jit
     def change(self, unknowns: Unknowns, state: State, weights: Array) -> Fields:

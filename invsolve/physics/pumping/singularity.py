@@ -24,7 +24,8 @@ class Singularity(NamedTuple):
     """Its tables have a row for each port, and a column for each well."""
 
     times: np.ndarray  # τ
-    missed: np.ndarray  # the true kernel less the grid's, times the weight of each τ
+    true: np.ndarray  # the true kernel, times the weight of each τ
+    missed: np.ndarray  # that less the grid's
     distance: np.ndarray  # from a well's axis, and at least its radius
     is_added: np.ndarray
 
@@ -41,9 +42,10 @@ def singularity_of(mesh: Grid, ports: Ports, vertical_ratio: float) -> Singulari
     earliest = _EARLIEST * distance.min(where=distance > 0, initial=finest) ** 2
     times = np.exp(np.arange(math.log(earliest), math.log(latest), _STEP))
     true = np.exp(-(distance[..., None] ** 2) / (4 * times)) / np.sqrt(np.prod(4 * np.pi * np.outer(ratios, times), 0))
-    missed = (true - _grid_kernel(mesh, ports.positions, count, np.outer(ratios, times))) * _STEP * times
+    missed = true - _grid_kernel(mesh, ports.positions, count, np.outer(ratios, times))
+    weights = _STEP * times * (distance > 0)[..., None]
     is_added = (distance > 0) & ((np.eye(len(distance), count) > 0) | is_chosen(grid))
-    return Singularity(times, missed * (distance > 0)[..., None], distance, is_added)
+    return Singularity(times, true * weights, missed * weights, distance, is_added)
 
 
 def _grid_kernel(mesh: Grid, positions: np.ndarray, wells: int, times: np.ndarray) -> np.ndarray:

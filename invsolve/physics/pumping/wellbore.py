@@ -37,8 +37,11 @@ class Wellbores:
 
     def missed(self, shifts: Shifts, ground: Ground) -> Transfer:
         """By the grid, at every port."""
-        decay = jnp.exp(-_screening(shifts, ground)[..., None] * self.singularity.times)
-        return jnp.einsum("pwm,kwm->kpw", self.singularity.missed, decay, precision="highest") / ground.coefficient
+        return self._transformed(self.singularity.missed, shifts, ground)
+
+    def unbounded(self, shifts: Shifts, ground: Ground) -> Transfer:
+        """The response in uniform ground with no sides, of which `missed` is a part."""
+        return self._transformed(self.singularity.true, shifts, ground)
 
     def transfer(self, shifts: Shifts, on_grid: Transfer, ground: Ground) -> Transfer:
         """With the pumps' rates. Where a casing gives up water, the ground gives so much less."""
@@ -57,6 +60,10 @@ class Wellbores:
             return table
         system = jnp.eye(wells) + (shifts[:, None] * self.casing)[..., None] * table[:, :wells]
         return jnp.linalg.solve(system.mT, table.mT).mT
+
+    def _transformed(self, kernel: np.ndarray, shifts: Shifts, ground: Ground) -> Transfer:
+        decay = jnp.exp(-_screening(shifts, ground)[..., None] * self.singularity.times)
+        return jnp.einsum("pwm,kwm->kpw", kernel, decay, precision="highest") / ground.coefficient
 
     def _resistance(self, ground: Ground) -> Array:
         """Of a skin of 1, around a cylinder or in 3D a sphere."""
