@@ -173,6 +173,14 @@ def test_fine_cells_are_not_called_coarse_where_a_river_damps_the_readings():
     assert not result.summary["warnings"]
 
 
+def test_a_well_with_a_casing_has_the_right_slope_at_a_skin_of_zero():
+    well = {"radius": RADIUS, "casing_radius": 0.1}
+    problem, r, t = lone_well([0], TIMES[:10], STEPS[:1], well=well, coefficient=T, storage=S, skin="unknown")
+    low, high = (0.004 * wide_well(r, t, T=T, S=S, radius=RADIUS, casing=0.1, skin=skin) for skin in (0, 0.01))
+    slope = jax.grad(lambda skin: predict(problem, skin=skin).sum())(0.0)
+    assert slope == pytest.approx((high - low).sum() / 0.01, rel=0.01)
+
+
 def test_a_reading_at_a_stop_belongs_to_the_period_that_ends():
     times = np.array([0.1, 0.1 + 0.2, 0.3001])  # the second is a rounding error after the stop
     problem, *_ = lone_well([0], times, [(0, 0.3, -1.0)], well={"radius": 0.1}, coefficient=1, storage=1e-4, skin=20)

@@ -51,7 +51,7 @@ class Wellbores:
         skin = jnp.broadcast_to(ground.skin, wells)
         if self.casing is not None and self.dimensions == 2:
             # With water to give, a negative resistance would run away. A wider well has the same effect.
-            widening = (self.casing > 0) * jnp.maximum(-skin, 0)
+            widening = jnp.where((self.casing > 0) & (skin < 0), -skin, 0)  # a maximum would split the slope at 0
             screens = (self.casing > 0) * self._screens(shifts, ground, self.radius * jnp.exp(widening))
             table, own, skin = table + screens, screens[:, :wells], skin + widening
             among += own + own.mT * (1 - jnp.eye(wells))
