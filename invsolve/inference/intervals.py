@@ -13,6 +13,7 @@ from invsolve.priors.family import Family
 _WIDEST_LOGARITHM = 3.0  # either way: a factor of 20
 _WIDEST_SHARE = 0.1  # of the std of the guess
 _AS_GOOD_AS_NONE = 1e-12  # of the estimate
+_ON_THE_BOUND = 0.01  # of the std
 
 
 class Interval(NamedTuple):
@@ -21,6 +22,7 @@ class Interval(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     fixed: np.ndarray  # False where the interval is so wide that the estimate says next to nothing
+    on_bound: np.ndarray
 
 
 def interval(estimate: Estimate, name: str, family: Family) -> Interval | None:
@@ -34,4 +36,6 @@ def interval(estimate: Estimate, name: str, family: Family) -> Interval | None:
     if family.may_vanish and is_flat(family):
         # Near zero the readings are linear in the unknown itself, so a reach of 1 in its logarithm takes in zero.
         below, widest = np.maximum(reach, -np.log(np.maximum(1 - reach, _AS_GOOD_AS_NONE))), 1.0
-    return Interval(np.clip(theta - below, *family.bounds), np.clip(theta + reach, *family.bounds), reach < widest)
+    low, high = family.bounds
+    on_bound = np.minimum(theta - low, high - theta) < _ON_THE_BOUND * np.minimum(std, high - low)
+    return Interval(np.clip(theta - below, low, high), np.clip(theta + reach, low, high), reach < widest, on_bound)

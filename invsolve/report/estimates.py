@@ -45,7 +45,7 @@ def numbers_summary(problem: Problem, unknowns: Unknowns, intervals: Mapping[str
     """The unknowns that are one number, and the zones of those that have `intervals`."""
     summary: dict[str, Any] = {}
     for name, values in unknowns.items():
-        low, high, _ = intervals.get(name) or np.full((3, *np.shape(values)), np.nan)
+        low, high, *_ = intervals.get(name) or np.full((2, *np.shape(values)), np.nan)
         ends = {"value": np.asarray(values), "low": low, "high": high}
         for zone, index in _places(problem, name, values) if name in intervals or not np.ndim(values) else ():
             entry = {key: float(_in_own_units(name, each[index])) for key, each in ends.items()}
@@ -56,14 +56,13 @@ def numbers_summary(problem: Problem, unknowns: Unknowns, intervals: Mapping[str
     return summary
 
 
-def unfixed(problem: Problem, intervals: Mapping[str, Interval | None]) -> list[str]:
-    """The numbers that the data says next to nothing of."""
+def numbers_where(problem: Problem, marks: Mapping[str, np.ndarray]) -> list[str]:
+    """The names of the marked numbers, with their zones."""
     return [
         name if zone is None else f"{name} in zone {zone}"
-        for name, interval in intervals.items()
-        if interval
-        for zone, index in _places(problem, name, interval.fixed)
-        if not interval.fixed[index]
+        for name, marked in marks.items()
+        for zone, index in _places(problem, name, marked)
+        if marked[index]
     ]
 
 

@@ -20,10 +20,10 @@ from invsolve.problem.outliers import robust_std
 from invsolve.problem.prior import Prior, is_a_number, keys_of
 from invsolve.problem.problem import Problem, prior_of, priors_of, unknowns_of
 from invsolve.report.assembly import Findings, data_arrays
-from invsolve.report.estimates import field_arrays, numbers_summary, spread_arrays, unfixed
+from invsolve.report.estimates import field_arrays, numbers_summary, spread_arrays
 from invsolve.report.pumping import about_the_cone, model_summary
 from invsolve.report.residuals import outliers, residual_summary
-from invsolve.report.warnings import about_the_unfixed, after_fitting
+from invsolve.report.warnings import about_the_intervals, after_fitting
 
 
 def findings_of(
@@ -95,7 +95,7 @@ def findings_of(
             summary["distance_from_converged"] = _distance_from_converged(model, estimate, backend)
     summary["warnings"] = [
         *after_fitting(problem, summary, options, is_at_odds),
-        *about_the_unfixed(unfixed(problem, intervals)),
+        *about_the_intervals(problem, intervals),
         *about_the_cone(
             problem, model, unknowns, state, series_sigma if (series_sigma or 0) > estimate.sigma[0] else None
         ),

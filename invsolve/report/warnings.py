@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from invsolve.inference.intervals import Interval
 from invsolve.problem.checks import listed
 from invsolve.problem.options import Options
 from invsolve.problem.problem import Problem, is_plain, observed_field, points_of
 from invsolve.problem.warnings import about_the_problem
+from invsolve.report.estimates import numbers_where
 from invsolve.status import Status
 
 _MOST_NAMED = 8
@@ -67,7 +69,14 @@ def after_fitting(problem: Problem, summary: Mapping[str, Any], options: Options
         yield from _about_the_evidence(problem, summary, options)
 
 
-def about_the_unfixed(names: list[str]) -> Iterator[str]:
+def about_the_intervals(problem: Problem, intervals: Mapping[str, Interval | None]) -> Iterator[str]:
+    found = {name: interval for name, interval in intervals.items() if interval}
+    if names := numbers_where(problem, {name: interval.on_bound for name, interval in found.items()}):
+        yield (
+            f"the readings push the {listed(names, _MOST_NAMED)} onto a bound, for which neither the intervals nor "
+            "an estimated sigma allow; widen the bounds, or give that value as a number"
+        )
+    names = numbers_where(problem, {name: ~interval.fixed for name, interval in found.items()})
     if len(names) == 1:
         yield f"the readings do not fix the {names[0]}: its interval is wide, and its value means little; {_GIVE_IT}"
     elif names:
@@ -123,6 +132,8 @@ def _about_the_misfit(summary: Mapping[str, Any], is_scale_chosen: bool) -> Iter
     is_checkable = source == "given" and not summary["on_bounds"]  # bounds take away freedom that is still counted
     # A chosen prior widens to take up what chance adds to the noise.
     limit = _FAR_CHI2 if is_scale_chosen else max(_FAR_CHI2, chance)
+    # An error that a series shares rightly takes up many degrees of freedom.
+    fewest = 1 if "series_sigma" in summary else max(_FEWEST_SPARE, _LEAST_SPARE_SHARE * readings)
     spent = f"the fit spends {freedom:.3g} degrees of freedom on {readings} readings"
     if least > max(_POOR_CHI2, expected * chance):
         tight = "the prior or its bounds" if summary["on_bounds"] else "the prior"
@@ -140,11 +151,7 @@ def _about_the_misfit(summary: Mapping[str, Any], is_scale_chosen: bool) -> Iter
         )
     elif source == "given" and _is_sigma_too_large(summary):
         yield _about_a_large_sigma(summary)
-    elif (
-        source == "likelihood"
-        and "series_sigma" not in summary
-        and spare < max(_FEWEST_SPARE, _LEAST_SPARE_SHARE * readings)
-    ):
+    elif source == "likelihood" and spare < fewest:
         yield f"possible over-fitting: {spent}, too many to tell noise from signal; give a sigma"
 
 

@@ -104,6 +104,21 @@ def test_a_median_that_is_far_off_is_named(test):
     assert "coefficient is 1e-07, but the readings suggest about 0.004" in str(caught[0].message)
 
 
+def test_a_number_that_ends_on_its_bound_is_named(test):
+    with pytest.warns(InvsolveWarning) as told:
+        fit(
+            replace(test, prior=Prior(kind="uniform", bounds=(T / 9, 9 * T), storage=Prior(bounds=(S / 9, S / 2)))),
+            quiet=True,
+        )
+    assert any("the readings push the storage onto a bound" in str(each.message) for each in told)
+
+
+@pytest.mark.slow
+def test_two_readings_are_too_few_to_estimate_the_noise():
+    with pytest.warns(InvsolveWarning, match="too many to tell noise from signal"):
+        fit(lone_well([15], TIMES[[3, 9]], PERIODS, noisy, **UNKNOWN)[0], quiet=True)
+
+
 @pytest.mark.slow
 def test_curves_that_the_model_misses_as_a_whole_are_named():
     problem, *_ = lone_well([15, 50], TIMES, PERIODS, lambda r, t: noisy(r, t) + 0.04 * (r - 35), **UNKNOWN)
