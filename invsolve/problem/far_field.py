@@ -53,7 +53,7 @@ def about_far_levels(mesh: Grid, boundary: Boundary, layout: Layout, has_source:
     if any(levels) and layout.has_leakance and not has_source:
         yield (
             "leakance draws u towards 0, and not towards the far sides' level; "
-            "give drawdowns, or a source of leakance × that level"
+            'give drawdowns, or a source of leakance × that level, which may be "unknown"'
         )
 
 

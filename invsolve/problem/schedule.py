@@ -15,6 +15,7 @@ from invsolve.problem.rows import OF_TIME, Rows
 from invsolve.problem.times import counted
 from invsolve.problem.wells import about_names, well_numbers, with_radii
 
+SAME_TIME = 1e-12  # of a time: within it, a reading or a start is at a stop, however each was rounded
 _TRANSIENT = "storage makes the problem transient"
 _LONG_WAIT = 5  # times the span of the readings
 
@@ -82,7 +83,8 @@ def _refuse_overlap(wells: Rows, found: Schedule, running: np.ndarray) -> None:
     numbers = well_numbers(wells)
     order = running[np.lexsort((found.start[running], numbers[running]))]
     earlier, later = order[:-1], order[1:]
-    if (overlap := (numbers[earlier] == numbers[later]) & (found.stop[earlier] > found.start[later])).any():
+    is_late = found.stop[earlier] > found.start[later] * (1 + SAME_TIME)
+    if (overlap := (numbers[earlier] == numbers[later]) & is_late).any():
         first, second = earlier[overlap.argmax()], later[overlap.argmax()]
         end = "has no stop" if np.isinf(found.stop[first]) else f"stops at {found.stop[first]:.10g}"
         raise InputError(

@@ -18,7 +18,7 @@ from invsolve.problem.outliers import repeats
 from invsolve.problem.ports import Ports, ports_of
 from invsolve.problem.positions import cell_numbers, holding_cells, locate, offsets
 from invsolve.problem.prior import further_priors
-from invsolve.problem.problem import Problem, is_read_in_a_well, mesh_of, points_of, priors_of, setup
+from invsolve.problem.problem import Problem, is_read_in_a_well, mesh_of, points_of, priors_of, schedule, setup
 from invsolve.problem.readings import Readings
 from invsolve.problem.rows import Rows
 from invsolve.problem.steady_state import is_at_rest, is_scale_arbitrary
@@ -33,8 +33,12 @@ def about_the_problem(problem: Problem) -> Iterator[str]:
         yield from _about_the_readings(points, readings)
     boundary, names = problem.boundary, [f"{axis}{end}" for axis in problem.grid.axes[::-1] for end in ("min", "max")]
     unnamed = [name for name in names if getattr(boundary, name) is None]
-    if boundary != Boundary() and boundary.default is None and unnamed:
-        yield f"the boundary has no default, so u is held at 0 on {', '.join(unnamed)}; for no flow, give a flux of 0"
+    # Without a grid a pumping test has far sides, and its user may expect them to stay.
+    if (boundary != Boundary() or schedule(problem)) and boundary.default is None and unnamed:
+        yield (
+            f"the boundary has no default, so u is held at 0 on {', '.join(unnamed)}; "
+            'for no flow, give a flux of 0, and for ground that goes on, give default = "far"'
+        )
     yield from _about_the_wells(problem)
     layout, priors = setup(problem).layout, priors_of(problem)
     for name in further_priors(problem.prior):

@@ -13,8 +13,7 @@ _SAME_PLACE = 1e-6  # of the survey's extent
 
 def well_numbers(wells: Rows) -> np.ndarray:
     """Rows at one place are one well."""
-    places = np.column_stack([wells[axis] for axis in "xyz" if axis in wells])
-    return np.unique(places, axis=0, return_inverse=True)[1].ravel()
+    return np.unique(_places(wells), axis=0, return_inverse=True)[1].ravel()
 
 
 def with_radii(wells: Rows) -> Rows:
@@ -35,7 +34,27 @@ def with_radii(wells: Rows) -> Rows:
     if "casing_radius" in wells:
         lacking = (wells["casing_radius"] > 0) & np.isnan(wells.get("radius", np.nan))
         wells.refuse(lacking, "casing_radius needs a radius too: give that of the screen")
+    if "radius" in wells:
+        _refuse_nested(wells, numbers)
     return wells
+
+
+def _refuse_nested(wells: Rows, numbers: np.ndarray) -> None:
+    """Otherwise the steps of one well, with its place retyped, would pump at once."""
+    from scipy.spatial import KDTree  # slow to import
+
+    first = np.unique(numbers, return_index=True)[1]
+    places = _places(wells)[first]
+    apart, nearest = (found[:, 0] for found in KDTree(places).query(places, k=[2]))
+    if (holds := apart < wells["radius"][first]).any():
+        wells.refuse(
+            np.isin(numbers, [holds.argmax(), nearest[holds.argmax()]]),
+            "one well lies within another's radius; give the rows of one well one place, and a radius in the unit of x",
+        )
+
+
+def _places(wells: Rows) -> np.ndarray:
+    return np.column_stack([wells[axis] for axis in "xyz" if axis in wells])
 
 
 def about_names(wells: Rows, points: Rows) -> Iterator[str]:

@@ -79,7 +79,8 @@ def about_the_cone(
     if shared and shared > _POOR * np.sqrt(np.mean(change**2)):
         yield (
             f"the model misses whole curves by about {shared:.2g}, which is much beside what the wells do: "
-            "check the level at rest and the wells' places, or allow for leakance, a side or ground that varies"
+            "check the level at rest and the wells' places, starts and stops, "
+            "or allow for leakance, a side or ground that varies"
         )
     if schedule(problem):
         yield from _about_the_ground(problem, model, ground)

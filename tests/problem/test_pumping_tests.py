@@ -57,6 +57,10 @@ def test_blanks_take_their_defaults(load):
     assert problem.equation.wells["radius"].tolist() == [0.1, 0.1] and not list(about_the_problem(problem))
 
 
+def test_steps_that_meet_but_for_rounding_do_not_overlap(load):
+    assert schedule(load(("wells.csv", ",,600", ",,600.0000000000001"))).stop[0] > 600
+
+
 def test_a_blank_column_of_drawdowns_asks_for_them(load):
     points = points_of(load(*(("levels.csv", f",0.{digit}\n", ",\n") for digit in "1478")))
     assert quantity(points) == "drawdown" and "drawdown" not in points and len(points.lines) == 4
@@ -117,6 +121,10 @@ REFUSALS = {
     "negative radius": ([("wells.csv", "0.1\n", "-0.1\n")], "wells.csv, row 2: radius must be positive"),
     "radius with a unit": ([("wells.csv", "600,,", "600,,10 cm")], "wells.csv, row 3: radius is not a number"),
     "two radii": ([("wells.csv", "600,,", "600,,0.2")], "wells.csv, rows 2, 3: radius differs"),
+    "a step retyped beside its well": (
+        [("wells.csv", "PW,0,0,-0.02", "PW,0.01,0,-0.02")],
+        "wells.csv, rows 2, 3: one well lies within another's radius",
+    ),
     "negative casing": ([CASING, ("wells.csv", "0.1\n", "-0.1\n")], "row 2: casing_radius must be positive"),
     "casing alone": ([CASING], "wells.csv, rows 2, 3: casing_radius needs a radius"),
     "well outside": ([GRADED, ("wells.csv", "PW,0,0,-0.02", "Q,99,0,-0.02")], "wells.csv, row 3: .* outside"),
@@ -166,6 +174,7 @@ WARNINGS = {
         [("wells.csv", "0.1\n", "0\n"), ("levels.csv", "P2,0,20", "PW,0,0")],
         "levels.csv, row 5: a pumped well is read in its own cell",
     ),
+    "a grid with no sides": ([GRADED], 'for ground that goes on, give default = "far"'),
     "skin of no well": ([under("equation", 'skin = "unknown"')], "skin has no effect"),
     "prior of a known": ([under("prior", "leakance.std = 1")], "the prior of leakance is not used"),
     "code for no data": ([("levels.csv", "0.8", "-9999")], "levels.csv, row 5"),

@@ -8,9 +8,7 @@ from invsolve.inference.forward import Predicted
 from invsolve.physics.pumping.shifts import step_weights
 from invsolve.physics.pumping.wellbore import Transfer
 from invsolve.problem.rows import Rows
-from invsolve.problem.schedule import Schedule
-
-_SAME_TIME = 1e-12  # so that rounding cannot put a reading after a stop at which it was taken
+from invsolve.problem.schedule import SAME_TIME, Schedule
 
 
 class Superposition(NamedTuple):
@@ -70,4 +68,4 @@ def weights_of(
 
 
 def _lags(times: np.ndarray, switch: float) -> np.ndarray:
-    return np.where(times - switch > _SAME_TIME * switch, times - switch, 0)
+    return np.where(times - switch > SAME_TIME * switch, times - switch, 0)
