@@ -14,6 +14,7 @@ from invsolve.plots.series import Series, log_derivative, periods
 from invsolve.plots.ticks import label_logarithms
 
 _MOST_ENTRIES = 10  # of a legend
+_MOST_CHANGES = 12  # of rate: a meter's hundreds of small ones would black out a chart
 _DENSE = 150  # readings in a series: more are drawn small and pale, so that the line shows
 _DECADES = 3  # of the derivative, below its largest value
 _SINCE_CHANGE = "time since the rate last changed"
@@ -30,6 +31,12 @@ class Group(NamedTuple):
     @property
     def has_changes(self) -> bool:
         return any(number for series in self.series for number, _ in periods(series))
+
+    @property
+    def main_changes(self) -> list[int]:
+        """The numbers of the later periods with readings that begin with the largest changes."""
+        read = {number for series in self.series for number, _ in periods(series) if number}
+        return sorted(read, key=lambda number: -abs(self.series[0].schedule.changes[number]))[:_MOST_CHANGES]
 
 
 def draw_readings(group: Group, axes: Axes) -> None:
@@ -49,8 +56,10 @@ def draw_readings(group: Group, axes: Axes) -> None:
     times = np.concatenate([series.time for series in group.series])
     _time_axis(axes, times)
     changes = group.series[0].schedule.times[1:]
+    changes = changes if len(changes) <= _MOST_CHANGES else group.series[0].schedule.times[group.main_changes]
+    dotted = f"dotted: {'the largest ' * (len(changes) + 1 < len(group.series[0].schedule.times))}rate changes"
     axes.vlines(changes, 0, 1, "0.4", ":", linewidth=1, transform=axes.get_xaxis_transform())
-    notes = [f"◀ {earlier:,} from before the start"] * bool(earlier) + ["dotted: rate changes"] * group.has_changes
+    notes = [f"◀ {earlier:,} from before the start"] * bool(earlier) + [dotted] * group.has_changes
     notes += ["× suspected outlier"] * any(series.is_outlier.any() for series in group.series)
     _finish(axes, group.title, "time since pumping began", group.quantity, notes)
     _draw_legend(axes, group)
@@ -58,18 +67,19 @@ def draw_readings(group: Group, axes: Axes) -> None:
 
 def draw_later_periods(group: Group, axes: Axes) -> None:
     """Steps and recovery, which the logarithm of the whole time squeezes together."""
-    (starts, changes), times = group.series[0].schedule, []
+    (starts, changes), main, times = group.series[0].schedule, group.main_changes, []
     beginnings: dict[int, np.ndarray] = {}  # of each period's curve in the nearest well
     for series, colour in zip(group.series, group.colours, strict=True):
         curves = np.array([series.time, series.observed, series.predicted])
-        parts = {number: curves[:, rows] - [[starts[number]], [0], [0]] for number, rows in periods(series) if number}
+        parts = {n: curves[:, rows] - [[starts[n]], [0], [0]] for n, rows in periods(series) if n in main}
         _draw(axes, series, colour, list(parts.values()))
         times += [part[0] for part in parts.values()]
         beginnings = {number: part[[0, 2], 0] for number, part in parts.items()} | beginnings
     _time_axis(axes, np.concatenate(times))
     is_off = np.abs(changes.cumsum()) < 1e-9 * np.abs(changes).max()
     title = "Recovery" if is_off[list(beginnings)].all() else "After each change of rate"
-    _finish(axes, title, _SINCE_CHANGE, group.quantity)
+    notes = [f"the {len(main)} largest of {len(starts) - 1}"] * (len(main) == _MOST_CHANGES < len(starts) - 1)
+    _finish(axes, title, _SINCE_CHANGE, group.quantity, notes)
     if len(beginnings) > 1:
         named = [("off" if is_off[number] else f"step {number + 1}", t, s) for number, (t, s) in beginnings.items()]
         draw_names(axes, named)

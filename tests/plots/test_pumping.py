@@ -57,6 +57,19 @@ def test_uniform_unknowns_are_written_and_every_reading_is_drawn(drawn):
     assert "4 from before the start" in texts(whole)[0] and {"step 2", "off"} <= set(texts(later))
 
 
+def test_of_a_meters_many_steps_the_largest_are_drawn(drawn):
+    wells, points = survey(1, 1, np.arange(30, 9e3, 30.0))
+    steps = {
+        "rate": -0.01 - 1e-4 * (np.arange(99) % 3),
+        "start": 60.0 * np.arange(99),
+        "stop": 60.0 * np.arange(1, 100),
+    }
+    plot_result(result_of({name: np.repeat(values, 99) for name, values in wells.items()} | steps, points), None)
+    whole, later, _ = drawn[0].axes
+    dotted = [segment[0, 0] for segment in whole.collections[0].get_segments()]
+    assert len(dotted) == 12 and 5940 in dotted and "the 12 largest of 99" in texts(later)
+
+
 def test_fields_are_mapped_in_their_own_units_and_names_stay_text(drawn):
     wells, points = survey(2, 3, TIMES)
     wells["name"], points["name"] = np.array([MARKUP, "W1"]), np.char.replace(points["name"], "P0", MARKUP)
