@@ -1,6 +1,6 @@
 """The accuracy and the speed of pumping tests.
 
-    python -m benchmarks.pumping [curves] [steps] [sites] [maps] [refinement] [intervals] [loggers]
+    python -m benchmarks.pumping [curves] [steps] [sites] [maps] [refinement] [intervals] [loggers] [recovery]
 
 `sites` and `refinement` take the folder of measured tests from INVSOLVE_CASES, or else only the example.
 """
@@ -22,7 +22,7 @@ import numpy as np
 import invsolve
 from benchmarks.problem_files import run
 from invsolve import Boundary, Grid
-from tests.aquifers import hantush, lone_well, random_ground, superposed, theis, wide_well, worst
+from tests.aquifers import hantush, lone_well, random_ground, superposed, theis, wide_well, with_recovery, worst
 
 EXAMPLES = Path(__file__).parents[1] / "problems"
 CONSTANT, STEPPED = [(0, np.inf, -0.01)], [(0, 3e3, -0.004), (3e3, 2e4, -0.009), (5e4, 7e4, -0.002)]
@@ -165,9 +165,27 @@ def loggers() -> None:
         print(f"{count} times: {summary['shifts']} shifts, {summary['steps']} steps, {summary['seconds']:.2f} s")
 
 
+def recovery() -> None:
+    """Two hours of pumping and two of recovery, with 1 mm of noise and no sigma. The drift is a barometer's."""
+    truth, by_hand = np.array([3e-3, 2e-4]), np.geomspace(30, 7200, 20)
+
+    def fitted(times: np.ndarray, seed: int, drift: float = 0.0, slip: float = 0.0) -> np.ndarray:
+        problem = with_recovery(times, *truth, np.random.default_rng(seed), drift, slip)
+        found = invsolve.fit(problem, quiet=True).summary["estimates"].values()
+        return np.array([[entry[key] for key in ("value", "low", "high")] for entry in found]).T / truth
+
+    for name, times in (("every 5 s", np.arange(5, 14400, 5.0)), ("by hand", np.append(by_hand, 7200 + by_hand))):
+        for drift in (0.0, 0.003):
+            value, low, high = np.stack([fitted(times, seed, drift) for seed in range(40)], axis=1)
+            held, errors = np.sum((low < 1) & (high > 1), axis=0), np.sqrt(np.mean((value - 1) ** 2, axis=0))
+            print("{}, drift {}: {} of 40 hold T, {} S; RMS errors {:.2%}, {:.2%}".format(name, drift, *held, *errors))
+        for slip in (-15, 15):
+            print("{}, stop {} s late: T {:+.1%}, S {:+.1%}".format(name, slip, *fitted(times, 0, 0, slip)[0] - 1))
+
+
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
     warnings.simplefilter("ignore", invsolve.InvsolveWarning)
-    parts = {part.__name__: part for part in (curves, steps, sites, maps, refinement, intervals, loggers)}
+    parts = {part.__name__: part for part in (curves, steps, sites, maps, refinement, intervals, loggers, recovery)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

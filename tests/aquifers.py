@@ -68,6 +68,19 @@ def lone_well(distances, times, periods, drawdown=None, sigma=None, grid=None, p
     return Problem(grid=grid, equation=equation, data=data, prior=prior or Prior(kind="uniform")), r, t
 
 
+def with_recovery(times, T, S, rng, drift=0.0, slip=0.0):
+    """A stop logged at 7200 s comes `slip` later. Besides 1 mm of noise, each sensor has a drift that lasts 30 min."""
+
+    def drawdown(r, t):
+        values = superposed(lambda r, t: theis(r, t, T, S), r, t, [(0, 7200 + slip, -0.01)])
+        wander, kept = rng.normal(size=(2, len(times))), np.exp(-np.diff(times) / 1800)
+        for i, share in enumerate(kept):
+            wander[:, i + 1] = share * wander[:, i] + np.sqrt(1 - share**2) * wander[:, i + 1]
+        return values + drift * wander.ravel() + 0.001 * rng.normal(size=len(t))
+
+    return lone_well([10, 40], times, [(0, 7200, -0.01)], drawdown, coefficient="unknown", storage="unknown")[0]
+
+
 def stepped(edges, kappa, storage, leakance, wells, times, steps=40):
     """u in each cell at each of the `times`, in a box with u = 0 all round, by second-order implicit steps.
 

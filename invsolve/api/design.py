@@ -19,10 +19,11 @@ from invsolve.physics.models import model_of
 from invsolve.physics.steady.from_problem import readings_of
 from invsolve.priors.joint import JointPrior
 from invsolve.problem.checks import require_count
+from invsolve.problem.clocks import error_clock
 from invsolve.problem.grid import active_cells
 from invsolve.problem.options import Options, PathLike, is_path
 from invsolve.problem.prior import is_a_number
-from invsolve.problem.problem import Problem, elapsed, mesh_of, priors_of, schedule, unknowns_of
+from invsolve.problem.problem import Problem, mesh_of, priors_of, schedule, unknowns_of
 from invsolve.problem.readings import Readings, series_of
 from invsolve.report.estimates import on_the_grid
 from invsolve.solvers.backends import choose_backend, with_fallback
@@ -112,8 +113,11 @@ def _plan(problem: Problem, result: Result, sites: Readings, count: int, options
     fitted = Sensors(model_of(problem, options, backend), np.sqrt(counted) / arrays["data/sigma"])
     trials = Sensors(model_of(problem, options, backend, readings, times), scale)
     if timing:
-        fitted = fitted._replace(series=series_of(readings_of(problem)), time=elapsed(problem), alike=alike_of(problem))
-        trials = trials._replace(series=occasions.experiment, time=fitted.time[occasions.row])
+        series, (time, soonness) = series_of(readings_of(problem)), error_clock(problem)
+        fitted = fitted._replace(series=series, time=time, soonness=soonness, alike=alike_of(problem))
+        trials = trials._replace(
+            series=occasions.experiment, time=time[occasions.row], soonness=soonness[occasions.row]
+        )
     prior = JointPrior({name: family_of(problem, name, stated) for name, stated in priors.items()})
     estimate = {name: stored_unknown(result, name, mesh_of(problem)) for name in priors}
     targets = [name for name, stated in priors.items() if not is_a_number(stated)] or list(priors)

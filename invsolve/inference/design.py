@@ -19,7 +19,7 @@ from invsolve.inference.linearise import AnyJacobian, linearised, suits_paramete
 from invsolve.inference.loop import SolverFailure
 from invsolve.inference.objective import Point
 from invsolve.inference.posterior import laplace
-from invsolve.inference.series_error import Curves, WithSeriesError, correlation
+from invsolve.inference.series_error import Curves, WithSeriesError, covariance
 from invsolve.parallel.memory import working_bytes
 from invsolve.parallel.sharding import placed
 from invsolve.priors.joint import JointPrior
@@ -32,7 +32,7 @@ _MOST_AT_ONCE = 600  # candidates' fields that are held together
 class Sensors(NamedTuple):
     """`scale` is 1/sigma for each reading. For candidates it has a row for each, and their readings run by rows.
 
-    `series` and `time` are needed for a shared error. For candidates they describe a row, which is the same for each.
+    `series`, `time` and `soonness` are for a shared error. For candidates they describe a row, the same for each.
     """
 
     forward: Forward
@@ -40,6 +40,7 @@ class Sensors(NamedTuple):
     series: np.ndarray = np.zeros(0)
     time: np.ndarray = np.zeros(0)
     alike: np.ndarray | None = None  # as in `Observations`
+    soonness: np.ndarray | float = 0.0
 
 
 class Plan(NamedTuple):
@@ -65,14 +66,13 @@ def choose_sensors(
     names, scale = prior.space.names, candidates.scale
     noise = np.broadcast_to(np.eye(scale.shape[1]), (len(scale), scale.shape[1], scale.shape[1]))
     if series_std:
-        curves = Curves.of(fitted.series, fitted.time)
+        curves = Curves.of(fitted.series, fitted.time, fitted.soonness)
         prior = JointPrior(prior.families | {curves.name: curves.family(series_std)})
         estimate = estimate | {curves.name: np.zeros(prior.families[curves.name].shape)}
         fitted = fitted._replace(forward=WithSeriesError(fitted.forward, placed(curves)))
         candidates = candidates._replace(forward=WithSeriesError(candidates.forward, curves.unseen(scale.size)))
-        noise = (
-            noise + series_std**2 * scale[..., None] * correlation(candidates.series, candidates.time) * scale[:, None]
-        )
+        shared = series_std**2 * covariance(candidates.series, candidates.time, candidates.soonness)
+        noise = noise + scale[..., None] * shared * scale[:, None]
     space, weights = prior.space, _weights(prior, names, targets)
     parameters, readings = placed(prior.parameters(estimate)), np.arange(scale.size).reshape(scale.shape)
     point = Point(parameters, parameters, fitted.forward.solve(space.unknowns(parameters)))

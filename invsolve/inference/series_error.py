@@ -1,4 +1,4 @@
-"""An error that the readings of one series share: a smooth curve in ln t, whose size the data decides.
+"""An error that the readings of one series share: a curve in ln t, whose size the data decides.
 
 It is one more unknown, of independent normals that make each series' curve at a few of its times.
 The curve is straight between those, so a series of any length adds a few dozen parameters at most.
@@ -22,8 +22,9 @@ from invsolve.problem.grid import Grid
 from invsolve.problem.prior import Prior
 
 NAME = "series_error"
-_LENGTH = 3.0  # of the Matérn correlation, in ln t; its smoothness is 3/2
-_KNOT_SPACING = 0.4  # in ln t: straight lines then miss the curve by 3% of its std
+_LENGTH = 3.0  # of the Matérn correlation, in ln t
+_OFFSET = 3.0  # the std of a wrong level at rest, over that of the curve
+_KNOT_SPACING = 0.4  # in ln t: straight lines then miss a smooth curve by 3% of its std
 _NUGGET = 1e-9
 
 
@@ -36,16 +37,17 @@ class Curves(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, series: np.ndarray, time: np.ndarray) -> Self:
-        order = np.argsort(series, kind="stable")
+    def of(cls, series: np.ndarray, time: np.ndarray, soonness: np.ndarray | float = 0.0) -> Self:
+        order, soonness = np.argsort(series, kind="stable"), np.broadcast_to(soonness, len(time))
         knots, weights, roots, count = np.zeros((2, len(time)), np.int32), np.zeros((2, len(time))), [], 0
         for rows in np.split(order, np.unique(series[order], return_index=True)[1][1:]):
             log_time = _log_time(time[rows])
-            places = _knots(log_time)
+            chosen = _knots(log_time, soonness[rows])
+            places = log_time[chosen]
             position = np.interp(log_time, places, np.arange(len(places)))
             knots[:, rows] = count + np.array([np.floor(position), np.ceil(position)])
             weights[:, rows] = 1 - position % 1, position % 1
-            roots.append(np.linalg.cholesky(_matern(places) + _NUGGET * np.eye(len(places))))
+            roots.append(np.linalg.cholesky(_kernel(places, soonness[rows][chosen]) + _NUGGET * np.eye(len(places))))
             count += len(places)
         sizes = np.array([len(root) for root in roots])
         normals = np.repeat(np.cumsum(sizes) - sizes, sizes)[:, None] + np.arange(sizes.max())
@@ -95,14 +97,20 @@ class Curves(NamedTuple):
         return self._replace(knots=np.asarray(self.knots)[:, numbers], weights=np.asarray(self.weights)[:, numbers])
 
 
-def correlation(series: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """Of the shared error, between each pair of a few readings."""
-    return _matern(_log_time(time)) * (series == series[:, None])
+def covariance(series: np.ndarray, time: np.ndarray, soonness: np.ndarray | float = 0.0) -> np.ndarray:
+    """Of a shared error of size 1, between each pair of a few readings."""
+    total, soonness = np.zeros((len(time), len(time))), np.broadcast_to(soonness, len(time))
+    for own in series == np.unique(series)[:, None]:
+        total[np.ix_(own, own)] = _kernel(_log_time(time[own]), soonness[own])
+    return total
 
 
-def _matern(log_time: np.ndarray) -> np.ndarray:
-    lags = math.sqrt(3) / _LENGTH * np.abs(log_time - log_time[:, None])
-    return (1 + lags) * np.exp(-lags)
+def _kernel(log_time: np.ndarray, soonness: np.ndarray) -> np.ndarray:
+    """Of one series. A second period checks the first, so such a test can allow for drift, slips and a datum."""
+    lags = np.abs(log_time - log_time[:, None]) / _LENGTH
+    if soonness.any():
+        return (1 + np.outer(soonness, soonness)) * np.exp(-lags) + _OFFSET**2
+    return (1 + math.sqrt(3) * lags) * np.exp(-math.sqrt(3) * lags)
 
 
 def _matrix(entries: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
@@ -115,11 +123,12 @@ def _log_time(time: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(time, time[time > 0].min() if (time > 0).any() else 1.0))
 
 
-def _knots(log_time: np.ndarray) -> np.ndarray:
-    """The first time in each stretch of ln t, the last before a long gap, and the last of all."""
-    distinct = np.unique(log_time)
-    begins = np.diff((distinct - distinct[0]) // _KNOT_SPACING, prepend=-1) > 0
-    return distinct[begins | (np.diff(distinct, append=np.inf) > _KNOT_SPACING)]
+def _knots(log_time: np.ndarray, soonness: np.ndarray) -> np.ndarray:
+    """The readings at the first time in each stretch of ln t, the last before a long gap, and the last of all."""
+    distinct, readings = np.unique(log_time, return_index=True)
+    spacing = _KNOT_SPACING / np.where(soonness[readings] > 1, 2, 1)  # a switch logged wrongly leaves a sharp corner
+    begins = np.diff((distinct - distinct[0]) // spacing, prepend=-1) != 0
+    return readings[begins | (np.diff(distinct, append=np.inf) > spacing)]
 
 
 @jax.tree_util.register_dataclass
@@ -171,12 +180,17 @@ def _own(named: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in named.items() if name != NAME}
 
 
-def with_series_error(posed: InverseProblem, series: np.ndarray, time: np.ndarray) -> InverseProblem:
-    """Readings with the same number in `series` share an error. If no two that are fitted do, nothing is added."""
+def with_series_error(
+    posed: InverseProblem, series: np.ndarray, time: np.ndarray, soonness: np.ndarray | float = 0.0
+) -> InverseProblem:
+    """Readings with the same number in `series` share an error. If no two that are fitted do, nothing is added.
+
+    Where the rate changes, `soonness` is the std of what a wrongly logged switch adds, over that of the curve.
+    """
     fitted = np.asarray(series)[posed.data.used]
     if len(np.unique(fitted)) == len(fitted):
         return posed
-    curves = Curves.of(np.asarray(series), np.asarray(time, float))
+    curves = Curves.of(np.asarray(series), np.asarray(time, float), soonness)
     forward = WithSeriesError(posed.forward, placed(curves))
     return posed._replace(forward=forward, priors=posed.priors | {NAME: curves.family()}, model_error=curves)
 

@@ -18,6 +18,7 @@ from invsolve.physics.steady.from_problem import baseline_of, equation_of, obser
 from invsolve.physics.steady.whole_field import WholeField
 from invsolve.priors.family import Family
 from invsolve.problem.anchoring import balancing_source, is_floating
+from invsolve.problem.clocks import error_clock, last_switch
 from invsolve.problem.equation import LOGARITHMIC
 from invsolve.problem.grid import is_graded
 from invsolve.problem.layout import volumes
@@ -26,10 +27,8 @@ from invsolve.problem.outliers import outlier_scores, repeats
 from invsolve.problem.prior import Prior, is_a_number, with_median
 from invsolve.problem.problem import (
     Problem,
-    elapsed,
     has_field,
     is_plain,
-    last_switch,
     mesh_of,
     observed_field,
     priors_of,
@@ -104,7 +103,7 @@ def inverse_problem(problem: Problem, options: Options, backend: str) -> Inversi
     families = {name: family_of(problem, name, prior, start[name]) for name, prior in priors.items()}
     posed = InverseProblem(model, data, families, preconditioner)
     if schedule(problem) and data.sigma is None:
-        posed = with_series_error(posed, series_of(readings_of(problem)), elapsed(problem))
+        posed = with_series_error(posed, series_of(readings_of(problem)), *error_clock(problem))
     return Inversion(posed, model, comparison, start)
 
 

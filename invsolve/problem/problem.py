@@ -113,26 +113,6 @@ def schedule(problem: Problem) -> Schedule | None:
     return problem._schedule
 
 
-def elapsed(problem: Problem) -> np.ndarray:
-    """The time of each reading since the first well of its experiment started."""
-    (experiments, _, readings), timing, wells = setup(problem), schedule(problem), table(problem.equation, "wells")
-    assert readings and timing and wells
-    starts = np.array([timing.start[wells.running_in(name)].min() for name in experiments])
-    return timing.time - starts[readings.experiment]
-
-
-def last_switch(problem: Problem) -> np.ndarray:
-    """For each reading, when a well of its experiment last started or stopped before it, or else −∞."""
-    (experiments, _, readings), timing, wells = setup(problem), schedule(problem), table(problem.equation, "wells")
-    assert readings and timing and wells
-    last = np.empty(len(timing.time))
-    for number, name in enumerate(experiments):
-        own, rows = wells.running_in(name), readings.experiment == number
-        switches = np.sort([-np.inf, *timing.start[own], *timing.stop[own]])
-        last[rows] = switches[np.searchsorted(switches, timing.time[rows]) - 1]
-    return last
-
-
 def is_read_in_a_well(problem: Problem) -> np.ndarray:
     """For each sensor, whether it lies within the radius of one."""
     wells, readings = table(problem.equation, "wells"), setup(problem).readings

@@ -17,7 +17,7 @@ from invsolve.problem.wells import about_names, well_numbers, with_radii
 
 SAME_TIME = 1e-12  # of a time: within it, a reading or a start is at a stop, however each was rounded
 _TRANSIENT = "storage makes the problem transient"
-_LONG_WAIT = 5  # times the span of the readings
+_LONG_WAIT = 2  # times the span of the readings
 
 
 class Schedule(NamedTuple):

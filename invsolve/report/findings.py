@@ -93,12 +93,11 @@ def findings_of(
         summary["weight_source"] = "cross-validation" if prior_of(problem, first).weight is None else "given"
         if options.sweeps is not None:
             summary["distance_from_converged"] = _distance_from_converged(model, estimate, backend)
+    missed = 0.0 if shared is None else float(np.sqrt(np.mean(shared[data.used] ** 2)))
     summary["warnings"] = [
         *after_fitting(problem, summary, options, is_at_odds),
         *about_the_intervals(problem, intervals),
-        *about_the_cone(
-            problem, model, unknowns, state, series_sigma if (series_sigma or 0) > estimate.sigma[0] else None
-        ),
+        *about_the_cone(problem, model, unknowns, state, missed if missed > estimate.sigma[0] else None),
     ]
     priors = {"priors": {name: keys_of(estimate.priors[name]) for name in further}} if further else {}
     return Findings(arrays, summary, {"prior": keys_of(estimate.priors[first])} | priors)

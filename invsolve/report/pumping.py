@@ -14,14 +14,13 @@ from invsolve.physics.pumping.model import Pumping
 from invsolve.physics.pumping.wellbore import Ground
 from invsolve.physics.steady.from_problem import readings_of
 from invsolve.problem.boundary import far_ends
+from invsolve.problem.clocks import elapsed, last_switch
 from invsolve.problem.data import quantity
 from invsolve.problem.equation import has_term
 from invsolve.problem.grid import describe_extent, is_chosen, lengths
 from invsolve.problem.problem import (
     Problem,
-    elapsed,
     is_read_in_a_well,
-    last_switch,
     mesh_of,
     points_of,
     prior_of,
@@ -63,7 +62,7 @@ def about_the_medians(problem: Problem, guesses: dict[str, Guess]) -> Iterator[s
 def about_the_cone(
     problem: Problem, model: Forward, unknowns: Unknowns, state: Any, shared: float | None = None
 ) -> Iterator[str]:
-    """`shared` is the std of the error that a series shares, if that is well above the noise."""
+    """`shared` is the RMS of the error that the series share, if that is above the noise."""
     points, readings = points_of(problem), setup(problem).readings
     if not (isinstance(model, Pumping) and points and readings):
         return

@@ -132,8 +132,9 @@ def _about_the_misfit(summary: Mapping[str, Any], is_scale_chosen: bool) -> Iter
     is_checkable = source == "given" and not summary["on_bounds"]  # bounds take away freedom that is still counted
     # A chosen prior widens to take up what chance adds to the noise.
     limit = _FAR_CHI2 if is_scale_chosen else max(_FAR_CHI2, chance)
-    # An error that a series shares rightly takes up many degrees of freedom.
-    fewest = 1 if "series_sigma" in summary else max(_FEWEST_SPARE, _LEAST_SPARE_SHARE * readings)
+    are_too_few = spare < max(_FEWEST_SPARE, _LEAST_SPARE_SHARE * readings)
+    if "series_sigma" in summary:  # that error may rightly take up every spare degree of freedom
+        are_too_few = readings <= len(summary.get("estimates", ()))
     spent = f"the fit spends {freedom:.3g} degrees of freedom on {readings} readings"
     if least > max(_POOR_CHI2, expected * chance):
         tight = "the prior or its bounds" if summary["on_bounds"] else "the prior"
@@ -151,7 +152,7 @@ def _about_the_misfit(summary: Mapping[str, Any], is_scale_chosen: bool) -> Iter
         )
     elif source == "given" and _is_sigma_too_large(summary):
         yield _about_a_large_sigma(summary)
-    elif source == "likelihood" and spare < fewest:
+    elif source == "likelihood" and are_too_few:
         yield f"possible over-fitting: {spent}, too many to tell noise from signal; give a sigma"
 
 

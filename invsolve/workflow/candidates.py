@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from invsolve.errors import warn
 from invsolve.io.problem_file import read_rows
 from invsolve.problem.chosen_grid import choose_grid
+from invsolve.problem.clocks import elapsed
 from invsolve.problem.equation import FIELDS, table
 from invsolve.problem.grid import Grid, is_chosen
 from invsolve.problem.layout import FREE, interior
@@ -17,7 +18,7 @@ from invsolve.problem.mesh import cropped, first_stated
 from invsolve.problem.mistakes import about_a_table
 from invsolve.problem.options import is_path
 from invsolve.problem.positions import cell_numbers, coordinates_of, holding_cells, locate, offsets
-from invsolve.problem.problem import Problem, elapsed, mesh_of, schedule, setup, tables_of
+from invsolve.problem.problem import Problem, mesh_of, schedule, setup, tables_of
 from invsolve.problem.readings import Readings, point_readings, readings_at
 from invsolve.problem.rows import PLACES, Rows, as_rows
 

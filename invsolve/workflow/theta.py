@@ -12,14 +12,15 @@ from invsolve.inference.forward import Unknowns
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid, stored_names
 from invsolve.problem.anchoring import is_floating, refuse_imbalance
-from invsolve.problem.checks import frozen_array, require_shape
+from invsolve.problem.boundary import Boundary, far_ends
+from invsolve.problem.checks import frozen_array, listed, require_shape
 from invsolve.problem.contrasts import about_contrasts
-from invsolve.problem.equation import FIELDS
+from invsolve.problem.equation import FIELDS, has_term
 from invsolve.problem.grid import active_cells, describe_cell, describe_extent, is_chosen
 from invsolve.problem.labelled import Label
 from invsolve.problem.mesh import continued, cropped
 from invsolve.problem.mistakes import about_labels, about_values
-from invsolve.problem.problem import Problem, mesh_of, setup, unknown_field, unknowns_of
+from invsolve.problem.problem import Problem, is_read_in_a_well, mesh_of, setup, unknown_field, unknowns_of
 from invsolve.problem.steady_state import is_at_rest
 from invsolve.workflow.start import stored_unknown
 
@@ -62,14 +63,26 @@ def about_theta(problem: Problem, theta: Any, labels: tuple[Label, ...], unknown
         yield from about_labels(problem.grid, labels, "theta")
         for key, values in fields.items():
             yield from about_values(problem.grid, key, values, "theta")
+    if isinstance(theta, Result) and (omitted := _omitted(problem, theta)):
+        yield f"this problem leaves out the fit's {listed(omitted, 9)}; unless that is meant, mend its file"
     if "coefficient" in fields:  # beyond these limits κ would overflow
         yield from about_contrasts(problem, np.exp(np.clip(fields["coefficient"], -300, 300)))
+
+
+def _omitted(problem: Problem, result: Result) -> list[str]:
+    """What a forecast's own file may have forgotten. One without storage is a steady forecast."""
+    matters = {"source": not is_at_rest(problem), "leakance": True, "skin": is_read_in_a_well(problem).any()}
+    omitted = [name for name in stored_names(result) if matters.get(name) and not has_term(problem.equation, name)]
+    was_far = far_ends(Boundary(**result.settings.get("boundary", {})), problem.grid.axes)
+    return omitted + ["sides"] * bool(np.all(far_ends(problem.boundary, problem.grid.axes)) and not np.all(was_far))
 
 
 def _fitted(problem: Problem, result: Result, name: str) -> np.ndarray:
     if name not in stored_names(result):
         raise InputError(f"theta is not an estimate of the {name}, which is what this problem lacks")
     grid, fitted = problem.grid, stored_grid(result)
+    if name in result.summary.get("estimates", {}) and fitted.axes != grid.axes:  # it would be in other units
+        raise InputError(f"the {name} was fitted in {len(fitted.axes)}D, but this problem is {len(grid.axes)}D")
     if name not in result.summary.get("estimates", {}) and not is_chosen(grid):
         require_shape("theta", fitted.shape, grid.shape)
         if not _has_the_grid_of(problem, result):

@@ -23,7 +23,7 @@ from invsolve import (
     load_result,
     predict,
 )
-from tests.aquifers import hantush, lone_well, superposed, theis
+from tests.aquifers import hantush, lone_well, superposed, theis, with_recovery
 
 T, S = 4e-3, 2e-4
 PERIODS, TIMES = [(0, 4e3, -0.01)], np.sort([*np.geomspace(20, 4e3, 12), *(4e3 + np.geomspace(20, 4e3, 8))])
@@ -92,6 +92,15 @@ def test_a_design_takes_the_sensor_that_most_narrows_theis_intervals(fitted):
     assert plan.theta_std.mean() == pytest.approx(np.sqrt(variances(abs(best))[0]), rel=0.1)
 
 
+def test_a_forecast_that_differs_from_its_fit_in_kind_is_refused_or_warned(test, fitted):
+    wells, points = {"x": 0, "y": 0, "z": 0, "rate": -1}, {"x": 9, "y": 0, "z": 2, "time": 60, "drawdown": np.nan}
+    with pytest.raises(InputError, match="fitted in 2D, but this problem is 3D"):
+        forward(Problem(equation=Equation(wells=wells, **UNKNOWN), data=Data(points=points)), theta=fitted)
+    leaky = {"unknowns": [*UNKNOWN, "leakance"], "boundary": {"default": "far", "xmin": {"value": 0}}}
+    with pytest.warns(InvsolveWarning, match="leaves out the fit's leakance, sides"):
+        forward(test, theta=replace(fitted, settings=fitted.settings | leaky))
+
+
 def test_a_wrong_sign_is_refused_by_row(test):
     wells = dict(test.equation.wells) | {"rate": 0.01}
     with pytest.raises(InputError, match=r"rows 0, 1.*check the sign of the rate"):
@@ -117,6 +126,14 @@ def test_a_number_that_ends_on_its_bound_is_named(test):
 def test_two_readings_are_too_few_to_estimate_the_noise():
     with pytest.warns(InvsolveWarning, match="too many to tell noise from signal"):
         fit(lone_well([15], TIMES[[3, 9]], PERIODS, noisy, **UNKNOWN)[0], quiet=True)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*(outliers|at rest)")
+@pytest.mark.parametrize("fault", [{"drift": 0.003}, {"slip": 15}])
+def test_a_loggers_recovery_bears_a_drift_or_a_stop_that_was_logged_early(fault, rng):
+    found = fit(with_recovery(np.arange(-60, 14400, 5.0), T, S, rng, **fault), quiet=True).summary["estimates"]
+    assert holds(found["coefficient"], T, 0.1) and holds(found["storage"], S, 0.4)
 
 
 @pytest.mark.slow

@@ -7,11 +7,13 @@ import pytest
 from scipy.special import exp1
 
 from invsolve import Boundary, Data, Equation, Grid, InputError, Prior, Problem, load_problem
+from invsolve.problem.clocks import error_clock
 from invsolve.problem.data import quantity
 from invsolve.problem.mistakes import about_the_input, about_the_signs
 from invsolve.problem.problem import mesh_of, points_of, priors_of, schedule, setup
 from invsolve.problem.warnings import about_the_problem
 from invsolve.report.description import describe_problem, needed_bytes
+from tests.aquifers import lone_well
 from tests.edits import under, write_edited
 
 FILES = {
@@ -59,6 +61,18 @@ def test_blanks_take_their_defaults(load):
 
 def test_steps_that_meet_but_for_rounding_do_not_overlap(load):
     assert schedule(load(("wells.csv", ",,600", ",,600.0000000000001"))).stop[0] > 600
+
+
+def test_the_clock_of_a_shared_error_restarts_at_large_changes_alone():
+    times = np.array([0, 10, 100, 110, 1000, 1010, 1030, 2000])
+
+    def clock(*periods):
+        return error_clock(lone_well([9], times, periods, storage=1e-3)[0])
+
+    np.testing.assert_equal(clock((0, 100, -1), (100, np.inf, -1.02)), (times, 0 * times))
+    time, soonness = clock((0, 100, -1), (100, 1000, -1.02))
+    np.testing.assert_allclose(time, [5, 10, 100, 110, 1000, 2000, 4000, 101000])
+    np.testing.assert_allclose(soonness, [0, 3, 0.3, 3 / 11, 0.03, 3, 1, 0.03])
 
 
 def test_a_blank_column_of_drawdowns_asks_for_them(load):
