@@ -147,7 +147,7 @@ def test_intervals_hold_the_truth(sigma, shared_std, least):
     for seed in range(100):
         problem = posed(MODEL, observed(seed, shared_std), named(TRUTH + 0.5), sigma)
         estimate, _ = fit(problem if sigma else with_series_error(problem, SERIES, MODEL.time))
-        low, high, _ = np.transpose([interval(estimate, name, problem.priors[name]) for name in NAMES])
+        low, high, *_ = np.transpose([interval(estimate, name, problem.priors[name]) for name in NAMES])
         held += (low < TRUTH) & (high > TRUTH)
     assert least <= held.min() and held.max() <= 99
 
