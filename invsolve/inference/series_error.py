@@ -1,7 +1,7 @@
 """An error that the readings of one series share: a curve in ln t, whose size the data decides.
 
 It is one more unknown, of independent normals that make each series' curve at a few of its times.
-The curve is straight between those, so a series of any length adds a few dozen parameters at most.
+The curve is straight between those, so a series of any length adds a few dozen parameters for each period.
 """
 
 import math

@@ -55,9 +55,10 @@ def draw_readings(group: Group, axes: Axes) -> None:
             earlier += len(values)
     times = np.concatenate([series.time for series in group.series])
     _time_axis(axes, times)
-    changes = group.series[0].schedule.times[1:]
-    changes = changes if len(changes) <= _MOST_CHANGES else group.series[0].schedule.times[group.main_changes]
-    dotted = f"dotted: {'the largest ' * (len(changes) + 1 < len(group.series[0].schedule.times))}rate changes"
+    starts = group.series[0].schedule.times
+    changes, dotted = starts[1:], "dotted: rate changes"
+    if len(changes) > _MOST_CHANGES:
+        changes, dotted = starts[group.main_changes], "dotted: the largest rate changes"
     axes.vlines(changes, 0, 1, "0.4", ":", linewidth=1, transform=axes.get_xaxis_transform())
     notes = [f"◀ {earlier:,} from before the start"] * bool(earlier) + [dotted] * group.has_changes
     notes += ["× suspected outlier"] * any(series.is_outlier.any() for series in group.series)

@@ -136,7 +136,7 @@ def test_a_design_lowers_the_variance_of_its_target_and_allows_for_the_shared_er
 @pytest.mark.slow
 def test_a_fit_with_a_shared_error_takes_the_same_path_when_resumed():
     problem = with_series_error(posed(MODEL, observed(3, 0.04), named(TRUTH + 2)), SERIES, MODEL.time)
-    estimate = broken_at_every_other_step(lambda journal: fit(problem, journal)[0])
+    estimate = broken_at_every_other_step(lambda journal: fit(problem, journal)[0], most_runs=30)
     np.testing.assert_allclose(estimate.history["loss"], fit(problem)[0].history["loss"], rtol=1e-6)
 
 
