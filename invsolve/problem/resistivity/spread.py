@@ -1,0 +1,135 @@
+"""Where the electrodes stand: on a line or over an area, on the ground or under it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+_STEEPEST = 2.5  # the slope of any ground. An electrode that is more steeply below another is in a borehole
+_WIDEST_LINE = 0.03  # of its length: how far an electrode may stand to one side
+_LEAST_PROJECTION = 0.8  # of the distance to an electrode's neighbour, that is left in the line's plane
+_LEVEL = 1e-3  # spacings
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """Points are in the grid's own coordinates: x and elevation on a line, and otherwise x, y and elevation.
+
+    The ground is straight between the points of its `surface`, and level beyond them.
+    """
+
+    places: np.ndarray  # of the electrodes
+    surface: np.ndarray
+    is_used: np.ndarray  # whether any reading has the electrode
+    distances: np.ndarray  # between the electrodes as the file has them, with any bends of the line
+
+    @property
+    def is_a_line(self) -> bool:
+        return self.places.shape[1] == 2
+
+    @cached_property
+    def spacing(self) -> float:
+        """The usual distance from an electrode to its nearest neighbour."""
+        return float(np.median(_nearest(self.distances[np.ix_(self.is_used, self.is_used)])))
+
+    @property
+    def is_level(self) -> bool:
+        return bool(np.ptp(self.surface[:, -1]) <= _LEVEL * self.spacing)
+
+    @cached_property
+    def depths(self) -> np.ndarray:
+        """Of the electrodes."""
+        depths = self.elevation(*self.places[:, :-1].T) - self.places[:, -1]
+        return np.where(depths > _LEVEL * self.spacing, depths, 0.0)
+
+    def elevation(self, *across: np.ndarray) -> np.ndarray:
+        """Of the ground at these x, or x and y."""
+        return _interpolated(self.surface, np.stack(np.broadcast_arrays(*across), -1))
+
+    def half_space(self) -> np.ndarray:
+        """The potential at each electrode of a unit current at each other, in level ground of unit resistivity."""
+        direct = np.where(self.distances > 0, self.distances, np.inf)
+        return (1 / direct + 1 / np.sqrt(direct**2 + 4 * np.outer(self.depths, self.depths))) / (4 * np.pi)
+
+
+def four_point(potentials: np.ndarray, poles: np.ndarray) -> np.ndarray:
+    """Each reading's resistance, from the potentials between all pairs. It works in NumPy and in JAX."""
+    (a, b, m, n), table = poles, potentials.__array_namespace__().pad(potentials, (0, 1))
+    return table[a, m] - table[a, n] - table[b, m] + table[b, n]
+
+
+def spread_of(electrodes: np.ndarray, topography: np.ndarray, is_used: np.ndarray) -> Spread:
+    distances = _distances(electrodes, electrodes)
+    places, given = _in_the_plane(electrodes, topography, is_used)
+    return Spread(places, _surface(places, given), is_used, distances)
+
+
+def _in_the_plane(electrodes: np.ndarray, topography: np.ndarray, is_used: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Unchanged, unless the electrodes share a vertical plane. Its x is the file's if the plane lies along an axis."""
+    used = electrodes[is_used]
+    plan = used[:, :2] - used[:, :2].mean(axis=0)
+    if (is_constant := np.ptp(plan, axis=0) == 0).any():
+        return tuple(points[:, [int(not is_constant[1]), 2]] for points in (electrodes, topography))
+    along, aside = np.linalg.svd(plan, full_matrices=False)[2]
+    along = along * (np.sign((plan[-1] - plan[0]) @ along) or 1)
+    start = (used[:, :2] @ along).min()
+    flat = tuple(np.column_stack([each[:, :2] @ along - start, each[:, 2]]) for each in (electrodes, topography))
+    true, projected = _distances(used, used), _distances(flat[0][is_used], flat[0][is_used])
+    is_narrow = np.abs(plan @ aside).max() <= _WIDEST_LINE * np.ptp(plan @ along)
+    return flat if is_narrow and (projected >= _LEAST_PROJECTION * true).all() else (electrodes, topography)
+
+
+def _surface(places: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """Through the given heights and every electrode outside a borehole. Holes with no positive height start at 0."""
+    rise = np.abs(places[:, -1] - places[:, -1:])
+    in_a_hole = (rise > _STEEPEST * _distances(places[:, :-1], places[:, :-1])).any(axis=1)
+    points = np.concatenate([places[~in_a_hole], given])
+    if not len(points) and places[:, -1].max() <= 0:
+        return places[:1] * (np.arange(places.shape[1]) < places.shape[1] - 1)
+    if len(points):  # a hole whose top stands out of that ground lifts it
+        in_a_hole &= places[:, -1] > _interpolated(_highest(points), places[:, :-1])
+    return _highest(np.concatenate([points, places[in_a_hole]]))
+
+
+def _highest(points: np.ndarray) -> np.ndarray:
+    """Those with no other steeply above them, in order of x."""
+    from scipy.spatial import KDTree  # slow to import
+
+    points = np.unique(points, axis=0)
+    apart, others = KDTree(points[:, :-1]).query(points[:, :-1], range(1, min(len(points), 64) + 1))
+    return points[~(points[others, -1] - points[:, -1:] > _STEEPEST * apart).any(axis=1)]
+
+
+def _interpolated(surface: np.ndarray, across: np.ndarray) -> np.ndarray:
+    if surface.shape[1] == 2:
+        return np.interp(across[..., 0], *surface.T)
+    if not np.ptp(surface[:, -1]):
+        return np.full(across.shape[:-1], surface[0, -1])
+    return _triangulated(surface - [*surface[0, :2], 0], across - surface[0, :2])
+
+
+def _triangulated(surface: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """Beyond the outermost points, the height at the nearest place on their outline."""
+    from scipy.interpolate import LinearNDInterpolator  # slow to import
+    from scipy.spatial import ConvexHull, QhullError
+
+    try:
+        heights, rim = LinearNDInterpolator(surface[:, :2], surface[:, 2]), ConvexHull(surface[:, :2]).vertices
+    except QhullError:  # the points lie on one line
+        along = np.linalg.svd(surface[:, :2], full_matrices=False)[2][0]
+        order = np.argsort(surface[:, :2] @ along)
+        return np.interp(across @ along, surface[order, :2] @ along, surface[order, 2])
+    starts, middle = surface[rim, :2], surface[:, :2].mean(axis=0)
+    sides, offsets = np.roll(starts, -1, axis=0) - starts, across[..., None, :] - starts
+    gaps = offsets - np.clip(np.sum(offsets * sides, -1) / np.sum(sides**2, -1), 0, 1)[..., None] * sides
+    gap = np.take_along_axis(gaps, np.sum(gaps**2, -1).argmin(-1)[..., None, None], -2)[..., 0, :]
+    inside = heights(across)
+    return np.where(np.isnan(inside), heights(middle + (across - gap - middle) * (1 - 1e-9)), inside)
+
+
+def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.sqrt(sum(np.subtract.outer(one, other) ** 2 for one, other in zip(first.T, second.T, strict=True)))
+
+
+def _nearest(distances: np.ndarray) -> np.ndarray:
+    return np.min(distances, axis=1, where=distances > 0, initial=np.inf)
