@@ -1,0 +1,57 @@
+"""The tables that Prosys exports for IRIS's Syscal, under their old or their new headers."""
+
+import re
+from itertools import islice
+
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.io.delimited import Text
+from invsolve.io.surveys.positions import survey_at
+from invsolve.io.surveys.readings import in_si
+from invsolve.io.surveys.records import TOP, records_of
+from invsolve.io.table import read_table
+from invsolve.problem.resistivity.survey import MOST_READINGS, ElectrodeSurvey
+from invsolve.problem.rows import Rows
+
+_HEADER = re.compile(r"\b(Spa\W?[1-4]|x[ABMN])(\b|_)", re.IGNORECASE)
+_POSITIONS = [
+    (axis, f"Spa.{4 * row + column + 1}", axis + pole)
+    for row, axis in enumerate("xyz")
+    for column, pole in enumerate("ABMN")
+]
+_VALUES = {  # the usual unit, and the headers
+    "rhoa": ("Ohm.m", "Rho"),
+    "u": ("mV", "Vp", "VMN"),
+    "i": ("mA", "In", "IAB"),
+    "err": ("%", "Dev.", "Dev. Rho"),
+}
+
+
+def recognises(text: Text) -> bool:
+    return any(len(_HEADER.findall(record.text)) > 2 for record in islice(records_of(text), TOP))
+
+
+def read(text: Text) -> tuple[ElectrodeSurvey, str]:
+    if (count := sum(map(bool, text.lines)) - 1) > MOST_READINGS:
+        raise InputError(f"{text.path} has {count:,} rows, and the most is {MOST_READINGS:,}: split the survey")
+    table = read_table(text.path, (), [header for _, *names in (*_POSITIONS, *_VALUES.values()) for header in names])
+
+    def column(name: str, usual_unit: str, *headers: str) -> np.ndarray | None:
+        for header in headers:
+            if header in table.columns:
+                return table.columns[header] * in_si(name, table.units.get(header, usual_unit), str(text.path))
+        return None
+
+    coordinates = [column(axis, "m", *headers) for axis, *headers in _POSITIONS]
+    for index, (axis, old, new) in enumerate(_POSITIONS):
+        others = coordinates[index // 4 * 4 :][:4]
+        if coordinates[index] is None and (axis == "x" or any(other is not None for other in others)):
+            raise InputError(f"{text.path} has no column {old} or {new}: export the positions of all four electrodes")
+    positions = np.array([np.zeros(len(table.lines)) if each is None else each for each in coordinates])
+    columns = {name: values for name, where in _VALUES.items() if (values := column(name, *where)) is not None}
+    if "rhoa" not in columns and not {"u", "i"} <= columns.keys():
+        raise InputError(f"{text.path} has no column Rho, nor Vp and In: export it again with them")
+    if "err" in columns:
+        columns["deviation"] = columns.pop("err")
+    return survey_at(positions.reshape(3, 4, -1).T, Rows(columns, str(text.path), table.lines)), "Syscal CSV"
