@@ -25,11 +25,13 @@ from invsolve.problem.footprint import require_room_for_samples
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.options import Options, PathLike, is_path, refuse
 from invsolve.problem.prior import FOREIGN_KEYS
-from invsolve.problem.problem import Problem, has_field, is_plain, priors_of, unknown_field
+from invsolve.problem.problem import Problem, has_field, is_plain, priors_of, survey_of, unknown_field
 from invsolve.report.assembly import Findings, assemble
 from invsolve.report.disagreement import about_the_level, about_the_range, disagreements
+from invsolve.report.estimates import on_the_grid
 from invsolve.report.findings import findings_of
 from invsolve.report.pumping import about_the_medians
+from invsolve.report.resistivity import trusted_depth
 from invsolve.report.warnings import before_fitting
 from invsolve.solvers import fallback
 from invsolve.solvers.backends import choose_backend, with_fallback
@@ -109,6 +111,8 @@ def fit_and_write(
     if problem is not None and not isinstance(settings, Options):
         raise InputError(f"a problem describes a Poisson equation, and does not apply to the {settings.model} model")
     problem = None if problem is None else as_problem(problem)
+    if problem is not None and survey_of(problem):  # field files nearly always hold a few bad readings
+        settings = Options(**{"loss": "huber"} | options)
     inputs = input_paths(settings, problem)
     if is_path(start):
         inputs["start"] = Path(start)
@@ -164,9 +168,13 @@ def _fit_poisson(
         at_odds = warn(
             *disagreements(given.problem, comparison) if comparison else about_the_medians(given.problem, guesses)
         )
-        estimate = Recovery(posed, settings, journal, start, show).run()
+        recovery = Recovery(posed, settings, journal, start, show)
+        estimate = recovery.run()
         is_suspect = bool(at_odds or about_the_input(given.problem))
         arrays, summary, chosen = findings_of(given.problem, settings, backend, inversion, estimate, is_suspect)
+        if survey_of(given.problem) and (reduction := recovery.variance_reduction()):
+            arrays["variance_reduction"] = on_the_grid(given.problem, reduction["coefficient"])
+            summary["trusted_depth"] = trusted_depth(given.problem, arrays["variance_reduction"])
         show(f"step {summary['steps']}, chi² {summary['chi2']:.4g}", 1)
     summary |= {name: getattr(settings, name) for name in ("model", "solver", "sweeps", "dtype")}
     summary |= hardware | {"seconds": time.perf_counter() - began}

@@ -17,6 +17,8 @@ from invsolve.outputs import check_outputs, write_outputs
 from invsolve.parallel.devices import describe_run, running_on
 from invsolve.parallel.sharding import gathered, leads, placed, require_same
 from invsolve.physics.models import Model, as_stored, is_superposed, model_of, solution_of
+from invsolve.physics.resistivity.from_problem import resistivity_of
+from invsolve.physics.resistivity.observations import knee_of, measured, relative_observations
 from invsolve.physics.steady.from_problem import baseline_of, equation_of, observations_of, readings_of
 from invsolve.physics.steady.poisson import Poisson
 from invsolve.physics.steady.survey import Survey
@@ -24,12 +26,13 @@ from invsolve.priors.family import as_theta
 from invsolve.problem.equation import LOGARITHMIC
 from invsolve.problem.labelled import in_grid_order
 from invsolve.problem.options import Options, PathLike, is_path
-from invsolve.problem.problem import Problem, priors_of, schedule, setup
+from invsolve.problem.problem import Problem, priors_of, schedule, setup, survey_of
 from invsolve.problem.warnings import about_the_problem
 from invsolve.report.assembly import Findings, assemble, data_arrays
 from invsolve.report.estimates import field_arrays, numbers_summary
 from invsolve.report.pumping import about_the_cone, model_summary
 from invsolve.report.residuals import residual_summary
+from invsolve.report.resistivity import in_ohm_metres, survey_summary
 from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.solvers.verdict import Outcome
 from invsolve.status import Status
@@ -67,22 +70,17 @@ def forward(
     theta = np.asarray(theta) if labels else theta
     unknowns = given_unknowns(problem, theta)
     told = warn(*about_the_problem(problem), *about_theta(problem, theta, labels, unknowns))
-    if devices != 1 and len(setup(problem).experiments) == 1 and not schedule(problem):
+    if devices != 1 and len(setup(problem).experiments) == 1 and not (schedule(problem) or survey_of(problem)):
         raise InputError("this problem is one experiment, and cannot be split across devices: use devices 1")
     with running_on(device, devices) as hardware:
         ran_on, out, backend = describe_run(hardware), out if leads() else None, choose_backend(backend, hardware)
-        solve = _superposed if is_superposed(problem) else _by_experiment
-        u, outcome, model, (predicted, state) = solve(problem, options, backend, unknowns)
-        arrays = field_arrays(problem, unknowns) | {"u": u}
-        status = Status.CONVERGED if outcome.converged.all() and np.isfinite(predicted).all() else Status.SOLVER_FAILED
-        summary: dict[str, Any] = {"status": status, "readings": 0} | numbers_summary(problem, unknowns, {})
-        summary |= dict.fromkeys(("optimizer", "cost", "chi2", "sigma", "sweeps")) | {"steps": 0}
-        if model is not None:
-            uniform = _at_the_medians(problem, theta, unknowns)
-            columns, agreement = _compared(problem, model, np.asarray(predicted), uniform)
-            arrays |= data_arrays(problem, columns)
-            summary |= agreement | model_summary(problem, model)
-            told += warn(*about_the_cone(problem, model, unknowns, state))
+        solve = _over_a_survey if survey_of(problem) else _at_points
+        outcome, arrays, agreement, complaints = solve(problem, options, backend, unknowns, theta)
+    status = Status.CONVERGED if outcome.converged.all() else Status.SOLVER_FAILED
+    arrays = field_arrays(problem, unknowns) | arrays
+    summary: dict[str, Any] = {"status": status, "readings": 0} | numbers_summary(problem, unknowns, {})
+    summary |= dict.fromkeys(("optimizer", "cost", "chi2", "sigma", "sweeps")) | {"steps": 0} | agreement
+    told += warn(*complaints)
     if status == Status.SOLVER_FAILED:
         told += warn(status.message)
     summary |= {"command": "forward", "model": options.model, "solver": solver, "dtype": dtype}
@@ -93,6 +91,32 @@ def forward(
     result = assemble(problem, Findings(arrays, summary | {"seconds": time.perf_counter() - began}, settings), read)
     write_outputs(result, out)
     return result
+
+
+_Found = tuple[Outcome, dict[str, np.ndarray], dict[str, Any], list[str]]  # the solves, arrays, summary and warnings
+
+
+def _at_points(problem: Problem, options: Options, backend: str, unknowns: Unknowns, theta: Any) -> _Found:
+    solve = _superposed if is_superposed(problem) else _by_experiment
+    u, outcome, model, (predicted, state) = solve(problem, options, backend, unknowns)
+    outcome = outcome._replace(converged=outcome.converged & np.isfinite(predicted).all())
+    if model is None:
+        return outcome, {"u": u}, {}, []
+    columns, agreement = _compared(problem, model, np.asarray(predicted), _at_the_medians(problem, theta, unknowns))
+    arrays, summary = {"u": u} | data_arrays(problem, columns), agreement | model_summary(problem, model)
+    return outcome, arrays, summary, list(about_the_cone(problem, model, unknowns, state))
+
+
+def _over_a_survey(problem: Problem, options: Options, backend: str, unknowns: Unknowns, _: Any) -> _Found:
+    model, (observed, factors) = resistivity_of(problem, options, backend), measured(problem, backend)
+    require_same((model, unknowns, repr(model.equation.method)))
+    predicted, outcome = placed(model.shared_out()).solve(placed(unknowns))
+    data = relative_observations(problem, observed)
+    error = np.full(len(observed), np.nan) if data.sigma is None else data.sigma
+    columns = in_ohm_metres({"sigma": error}, (observed, factors), predicted)
+    residuals = (np.arcsinh(columns["predicted"] / knee_of(observed)) - data.value) / error
+    summary = survey_summary(problem, columns, residuals) | model_summary(problem, model)
+    return jax.tree.map(gathered, outcome._replace(u=None)), data_arrays(problem, columns), summary, []
 
 
 _Solved = tuple[np.ndarray, Outcome, Model | None, Response]  # u, how the solves went, and any readings

@@ -1,5 +1,6 @@
 """`predict`: a problem as a differentiable function of its unknowns."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,6 +14,8 @@ from jax.typing import ArrayLike
 from invsolve.errors import InputError, warn
 from invsolve.inference.forward import Unknowns
 from invsolve.physics.models import Model, model_of
+from invsolve.physics.resistivity.from_problem import resistivity_of
+from invsolve.physics.resistivity.model import Resistivity
 from invsolve.physics.steady.from_problem import equation_of
 from invsolve.physics.steady.poisson import Poisson
 from invsolve.problem.checks import frozen_array, listed, require_shape
@@ -24,7 +27,7 @@ from invsolve.problem.labelled import in_grid_order, is_labelled
 from invsolve.problem.mesh import continued, cropped
 from invsolve.problem.mistakes import about_labels, about_the_input, about_values
 from invsolve.problem.options import Options, PathLike
-from invsolve.problem.problem import Problem, mesh_of, points_of, require_valid_field, unknowns_of
+from invsolve.problem.problem import Problem, mesh_of, points_of, require_valid_field, survey_of, unknowns_of
 from invsolve.solvers.arrays import as_array, device_of
 from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.workflow.inputs import as_problem
@@ -32,7 +35,7 @@ from invsolve.workflow.inputs import as_problem
 
 @with_fallback
 def predict(problem: Problem | PathLike, *, backend: str = "auto", **fields: ArrayLike) -> Array:
-    """The model's value for each reading, in the order of `/data/predicted`; without point readings, u on the grid.
+    """The model's value for each reading, in the order of `/data/predicted`; without points or a survey, u on the grid.
 
     Pass whatever the problem leaves "unknown" by its name and in its own units: `coefficient` is κ, not ln κ.
     It works under `jit`, `vmap`, `grad` and `jvp`, in the precision of the fields. A solve that fails gives NaN.
@@ -48,7 +51,8 @@ def predict(problem: Problem | PathLike, *, backend: str = "auto", **fields: Arr
     dtype = jnp.result_type(float, *arrays.values())
     device = device_of(next(iter(arrays.values()), jnp.zeros(())))
     options, backend = Options(dtype=dtype.name), choose_backend(backend, device)
-    model = (model_of if points_of(problem) else equation_of)(problem, options, backend)
+    build: Callable = resistivity_of if survey_of(problem) else model_of if points_of(problem) else equation_of
+    model = build(problem, options, backend)
     arrays = {name: values.astype(dtype) for name, values in arrays.items()}
     predicted, has_failed = _predict(model, active_cells(problem.grid), arrays, box(mesh_of(problem)))
     if not isinstance(has_failed, jax.core.Tracer) and has_failed:
@@ -57,7 +61,7 @@ def predict(problem: Problem | PathLike, *, backend: str = "auto", **fields: Arr
 
 
 @partial(jax.jit, static_argnums=3)
-def _predict(model: Model | Poisson, active: Array, given: Unknowns, mesh: Grid) -> tuple[Array, Array]:
+def _predict(model: Model | Resistivity | Poisson, active: Array, given: Unknowns, mesh: Grid) -> tuple[Array, Array]:
     """And whether the solve failed. The fields go in as known ones, so that none needs a logarithm."""
     known = {name: _on_the_mesh(name, given[name], active, mesh) for name in FIELDS if name in given}
     numbers = {name: values for name, values in given.items() if name not in known}

@@ -10,7 +10,7 @@ from invsolve.io.output import check_writable, fresh_path
 
 
 @click.command()
-@click.argument("path", type=Path, metavar="PROBLEM.toml")
+@click.argument("path", type=Path, metavar="PROBLEM.toml | SURVEY")
 @options.out("FILE.png", "The figure.")
 @options.quiet
 def check(path: Path, out: Path | None, quiet: bool) -> None:

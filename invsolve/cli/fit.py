@@ -19,7 +19,7 @@ _MODEL_DATA = "; for ".join(f"{model}, {kind.data_help}" for model, kind in OPTI
 
 
 @click.command()
-@click.argument("problem", type=Path, required=False, metavar="[PROBLEM.toml]")
+@click.argument("problem", type=Path, required=False, metavar="[PROBLEM.toml | SURVEY]")
 @click.option(
     "--data",
     metavar="FILE",
@@ -39,8 +39,13 @@ _MODEL_DATA = "; for ".join(f"{model}, {kind.data_help}" for model, kind in OPTI
 @click.option("--steps", type=int, default=DEFAULT_STEPS, help="The most steps to take.")
 @click.option("--prior", type=click.Choice(choices.PRIORS), help="[default: matern for points, smooth for a field]")
 @click.option("--weight", type=float, help="Weight of a smooth or tv prior.  [default: chosen from the data]")
-@options.one_of("--loss", choices.LOSSES, "huber discounts outliers.")
-@click.option("--holdout", multiple=True, metavar="EXPERIMENT", help="Leave it out, and predict it. May be repeated.")
+@options.one_of("--loss", choices.LOSSES, "huber discounts outliers, and is the default for a survey.")
+@click.option(
+    "--holdout",
+    multiple=True,
+    metavar="EXPERIMENT",
+    help="Leave it out, and predict it. May be repeated. In a survey: a pair such as 3-4, an electrode, or 5th.",
+)
 @click.option("--samples", type=int, default=0, metavar="N", help="Store N draws from the posterior.")
 @options.one_of("--model", MODELS, "The forward model. The auxiliary ones have defaults of their own.")
 @options.model_flags

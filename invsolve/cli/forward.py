@@ -12,7 +12,7 @@ from invsolve.io.output import fresh_path
 
 
 @click.command()
-@click.argument("problem", type=Path, metavar="PROBLEM.toml")
+@click.argument("problem", type=Path, metavar="PROBLEM.toml | SURVEY")
 @click.option("--theta", type=Path, metavar="RESULT.h5", help="Take the unknowns, and a chosen grid, from this fit.")
 @options.relaxation
 @options.backend

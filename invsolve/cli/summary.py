@@ -35,9 +35,12 @@ def report(summary: Summary, out: Path, quiet: bool) -> int:
 def describe(summary: Summary) -> str:
     if summary["model"] != "poisson":
         return tabulate(_auxiliary(summary))
-    if summary.get("command") == "forward":
-        return tabulate([*_forward(summary), *_meaning(summary), *_unused(summary)])
-    table = tabulate([*_fit(summary), *_estimates(summary), *_meaning(summary), *_unused(summary)])
+    if "electrodes" in summary:
+        table = tabulate(_survey(summary))
+    elif summary.get("command") == "forward":
+        table = tabulate([*_forward(summary), *_meaning(summary), *_unused(summary)])
+    else:
+        table = tabulate([*_fit(summary), *_estimates(summary), *_meaning(summary), *_unused(summary)])
     if not summary.get("chosen") or "weight_source" in summary:
         return table
     heading = f"Chosen from the data: {', '.join(summary['chosen'])}. To keep them, put in the problem file:"
@@ -61,6 +64,7 @@ def _multigrid(summary: Summary) -> str:
     count = summary.get("fallback_solves")
     fallback = f"; {count:,} solve(s) fell back to algebraic multigrid, which is slower" if count else ""
     shifts = f", with {summary['shifts']} shifts for time" if summary.get("shifts") else ""
+    shifts += f", with {summary['wavenumbers']} wavenumbers across the line" if summary.get("wavenumbers") else ""
     return f"{summary['solver']} multigrid{shifts}{fallback}"
 
 
@@ -151,24 +155,60 @@ def _fit(summary: Summary) -> Lines:
     yield "sigma", f"{sigma} ({_SIGMA_SOURCES[summary['sigma_source']]})"
     if summary.get("series_sigma") is not None:
         yield "shared error", f"{describe_number(summary['series_sigma'])}, among the readings of one well in one test"
-    freedom = f"{describe_number(summary['freedom'], '.0f')} degrees of freedom"
-    freedom += ", with those of the shared error" if summary.get("series_sigma") else ""
     if "weight_source" in summary:
-        yield "weight", f"{describe_number(summary['weight'])} ({summary['weight_source']}; {freedom})"
+        yield "weight", f"{describe_number(summary['weight'])} ({summary['weight_source']}; {_freedom(summary)})"
     else:
-        further = (f", {prior['kind']} for {name}" for name, prior in summary.get("priors", {}).items())
-        kind = summary["prior"]["kind"] + "".join(further)
-        yield "prior", kind if summary["freedom"] is None else f"{kind}; the data decides {freedom}"
-        stored = [] if summary["unknown"] in (None, *summary.get("estimates", {})) else ["theta"]
-        stds = ", ".join(f"/{name}_std" for name in [*stored, *summary.get("priors", {})])
-        where = stds and f", in {stds}"
-        yield "uncertainty", summary["uncertainty"].replace("laplace", f"Laplace approximation{where}")
-        if summary.get("on_bounds"):
-            note = "; the error bars take no account of that" if summary["uncertainty"] == "laplace" else ""
-            yield "bounds", f"{summary['on_bounds']:,} values lie on one{note}"
+        yield from _posterior(summary)
         yield from _evidence(summary)
     if "relative_error" in summary:
         yield "relative error", describe_number(summary["relative_error"], ".2%")
+
+
+def _freedom(summary: Summary) -> str:
+    shared = ", with those of the shared error" if summary.get("series_sigma") else ""
+    return f"{describe_number(summary['freedom'], '.0f')} degrees of freedom{shared}"
+
+
+def _posterior(summary: Summary) -> Lines:
+    further = (f", {prior['kind']} for {name}" for name, prior in summary.get("priors", {}).items())
+    kind = summary["prior"]["kind"] + "".join(further)
+    yield "prior", kind if summary["freedom"] is None else f"{kind}; the data decides {_freedom(summary)}"
+    stored = [] if summary["unknown"] in (None, *summary.get("estimates", {})) else ["theta"]
+    stds = ", ".join(f"/{name}_std" for name in [*stored, *summary.get("priors", {})])
+    where = stds and f", in {stds}"
+    yield "uncertainty", summary["uncertainty"].replace("laplace", f"Laplace approximation{where}")
+    if summary.get("on_bounds"):
+        note = "; the error bars take no account of that" if summary["uncertainty"] == "laplace" else ""
+        yield "bounds", f"{summary['on_bounds']:,} values lie on one{note}"
+
+
+def _survey(summary: Summary) -> Lines:
+    is_fit, left_out = summary.get("command") != "forward", sum(summary["left_out"].values())
+    yield "status", _status(summary) if is_fit else f"{summary['status']} after {summary['seconds']:.1f} s"
+    counts = f"{summary['readings']:,} readings on {summary['electrodes']:,} electrodes"
+    yield "survey", counts + f"; {left_out:,} more are left out" * bool(left_out)
+    yield from _grid(summary)
+    yield "solver", _multigrid(summary)
+    yield _ran_on(summary)
+    if "relative_rms" in summary:
+        yield "misfit", _relative_misfit(summary)
+        worst = (f"{entry['electrode']} ({entry['relative_median']:.1%})" for entry in summary["by_electrode"][:3])
+        yield "worst fitted", f"electrodes {', '.join(worst)}, by the median misfit of their readings"
+    if is_fit:
+        grown = ", scaled up to match the misfit" * (summary["sigma_source"] == "grown")
+        yield "errors", f"median {summary['median_error']:.2%} ({summary['error_source']}{grown})"
+        yield from _estimates(summary)
+        yield from _posterior(summary)
+    if "trusted_depth" in summary:
+        depth = f"{summary['trusted_depth']:.3g} under the middle of the survey"
+        yield "trusted depth", f"{depth}; below, the data removes under half of the prior's variance"
+    if held := summary.get("holdout"):
+        yield "held out", f"{', '.join(held['experiments'])}: {held['readings']:,} readings, {_relative_misfit(held)}"
+
+
+def _relative_misfit(entry: Summary) -> str:
+    sizes = (describe_number(entry[key], ".2%") for key in ("relative_rms", "relative_median"))
+    return "RMS {}, median {}, ".format(*sizes) + f"chi² {describe_number(entry['chi2'])}"
 
 
 def _sensor(entry: Summary) -> str:

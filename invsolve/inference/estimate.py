@@ -19,6 +19,7 @@ class Observations(NamedTuple):
     repeated: np.ndarray | bool = False  # copies of earlier readings
     sound: np.ndarray | bool = True  # False for a gross error, which must not set the scale of the noise
     alike: np.ndarray | None = None  # one label for readings that the model can hardly tell apart
+    may_grow: bool = False  # whether `sigma` is only the least that the noise can be
 
 
 class ModelError(Protocol):

@@ -15,7 +15,7 @@ from invsolve.inference.choice.marginal_likelihood import MarginalLikelihood
 from invsolve.inference.choice.rounds import Rounds, Rule
 from invsolve.inference.choice.total_variation import weight_for, with_variation, worth_of
 from invsolve.inference.estimate import Estimate, InverseProblem, Observations, Start, Uncertainty
-from invsolve.inference.forward import Forward
+from invsolve.inference.forward import Forward, Unknowns
 from invsolve.inference.journal import Journal
 from invsolve.inference.linearise import Lineariser
 from invsolve.inference.loop import Loop
@@ -79,6 +79,20 @@ class Recovery:
             self.loop.attempt(stage)
         return self._estimate()
 
+    def variance_reduction(self) -> Unknowns | None:
+        """The share of the prior's variance that the data removed, once the fit has run to its end.
+
+        Under total variation the prior is that of the pilot. Past the exact limit a sample of the readings counts.
+        """
+        if self.loop.halted or not (self.objective and self.point):
+            return None
+        space, covariance = self.prior.space, self.prior.covariance(self.choice.priors)
+        if isinstance(self.uncertainty, Uncertainty):
+            before = space.unknowns(covariance.variance())
+            return {name: 1 - std**2 / before[name] for name, std in self.uncertainty.std.items()}
+        jacobian = self.newton.lineariser.for_curvature(self.point, self.objective.weighted(self.point))
+        return space.unknowns(1 - laplace(jacobian, covariance).variance / covariance.variance())
+
     def _first_point(self, forward: Forward, data: Observations) -> Point:
         """The nominal objective, before any choice. A sigma that is not given is the RMS misfit at the first mean."""
         prior, observed = self.prior, np.nan_to_num(data.value)
@@ -100,7 +114,7 @@ class Recovery:
     @property
     def choice(self) -> Choice:
         priors, noise = self.rounds.current.choice
-        return Choice(self.prior.within_bounds(priors), noise if self.data.sigma is None else 1.0)
+        return Choice(self.prior.within_bounds(priors), noise if self.data.sigma is None or self.data.may_grow else 1.0)
 
     def _state_the_cost(self) -> None:
         """With every choice made, and the penalties that are not Gaussian."""

@@ -15,6 +15,7 @@ from invsolve.errors import InputError, InvsolveWarning, warn
 from invsolve.io.delimited import read_text
 from invsolve.io.fields import FieldFile, read_field_on
 from invsolve.io.provenance import just_read
+from invsolve.io.surveys import is_survey_file, read_survey
 from invsolve.io.table import read_table
 from invsolve.problem.boundary import Boundary
 from invsolve.problem.checks import suggestion
@@ -23,6 +24,8 @@ from invsolve.problem.equation import FIELDS, UNKNOWN, Equation
 from invsolve.problem.grid import Grid, is_open
 from invsolve.problem.prior import FURTHER, Prior
 from invsolve.problem.problem import InputFile, Problem
+from invsolve.problem.resistivity.domain import under_the_ground
+from invsolve.problem.resistivity.survey import ElectrodeSurvey
 from invsolve.problem.rows import OF_TIME, TABLES, Columns, Rows, with_units
 from invsolve.problem.units import refuse_mixed_units
 
@@ -39,13 +42,18 @@ USUAL_NAMES = {  # of the array to take from a file that holds several
 
 
 def load_problem(path: str | os.PathLike[str]) -> Problem:
-    """Read and check a TOML problem file. The paths in it are relative to the file."""
+    """Read and check a TOML problem file. The paths in it are relative to the file.
+
+    The file of a resistivity survey stands for the problem of finding the ground's conductivity from it.
+    """
     path = Path(path)
-    document = _parse(path)
+    is_survey = is_survey_file(path)
+    document = {"equation": {"coefficient": UNKNOWN}, "data": {"survey": path.name}} if is_survey else _parse(path)
     with _within(path):
         _check_keys(document)
     reader = _Reader(path, document)
-    tables = {name: reader.section(name) for name in _SECTIONS if name in document and name != "grid"}
+    tables = {name: reader.section(name) for name in _SECTIONS if name in document and name not in ("grid", "data")}
+    tables |= {"data": reader.data or reader.section("data")} if "data" in document else {}
     with _within(path):
         return Problem(grid=reader.grid, **tables, title=document.get("title", ""), _files=reader.files)
 
@@ -78,6 +86,10 @@ class _Reader:
             active = self._field("grid", "active", mask)
             with _within(path, "grid"):
                 self.grid = replace(self.grid, active=active)
+        self.data = self.section("data") if "survey" in document.get("data", {}) else None
+        if self.data:  # field files are laid on the grid that it decides
+            with _within(path):
+                self.grid = under_the_ground(self.grid, self.data.survey)
 
     def section(self, name: str) -> Any:
         keys = dict(self.document[name])
@@ -86,6 +98,8 @@ class _Reader:
             if key in TABLES:
                 renamed = everywhere | everywhere.get(key, {}) | here | here.get(key, {})
                 keys[key] = self._table(name, key, value, renamed)
+            elif key == "survey":
+                keys[key] = self._survey(value)
             elif name == "prior" and key in FURTHER:
                 if "zones" in value:
                     keys[key] = value | {"zones": self._field(f"prior.{key}", "zones", value["zones"])}
@@ -122,6 +136,13 @@ class _Reader:
         with self._keeping_warnings(key):
             self.tables[key], self.files[key] = read_rows(path, columns, self.grid, renamed, self.tables.values())
         return self.tables[key]
+
+    def _survey(self, name: object) -> ElectrodeSurvey:
+        path = self._locate("data", "survey", name)
+        with self._keeping_warnings("survey"):
+            survey, description = read_survey(path)
+            self.files["survey"] = just_read(path, description)
+        return survey
 
     @contextmanager
     def _keeping_warnings(self, key: str) -> Iterator[None]:

@@ -13,8 +13,10 @@ from invsolve.problem.equation import FIELDS, UNKNOWN, Equation, table
 from invsolve.problem.grid import Grid
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.prior import Prior
-from invsolve.problem.problem import Problem, points_of, priors_of, unknowns_of, warnings_on_reading
-from invsolve.problem.rows import READINGS
+from invsolve.problem.problem import Problem, points_of, priors_of, survey_of, unknowns_of, warnings_on_reading
+from invsolve.problem.resistivity.holdout import experiments_of
+from invsolve.problem.resistivity.survey import POLES, ElectrodeSurvey
+from invsolve.problem.rows import READINGS, Rows
 
 _TABLES = ("wells", "fixed", "leaks")
 _NEWER_KEYS = ("x_edges", "y_edges", "z_edges", "cell", "far")
@@ -32,6 +34,11 @@ def problem_arrays(problem: Problem) -> dict[str, np.ndarray]:
         arrays["data/row"] = points.lines
         if "baseline" in points:
             arrays[f"data/{quantity(points)}"] = points[quantity(points)]
+    if survey := survey_of(problem):
+        arrays |= {f"data/{name}": numbers + 1 for name, numbers in zip(POLES, survey.poles, strict=True)}
+        arrays |= {"data/row": survey.rows.lines, "data/experiment": experiments_of(survey)}
+        for name in ("electrodes", "topography")[: 1 + bool(len(survey.topography))]:
+            arrays |= {f"problem/{name}/{axis}": getattr(survey, name)[:, i] for i, axis in enumerate("xyz")}
     return arrays
 
 
@@ -68,6 +75,18 @@ def stored_grid(result: Result) -> Grid:
 def stored_table(result: Result, name: str) -> dict[str, np.ndarray] | None:
     group = f"problem/{name}/"
     return {key.removeprefix(group): values for key, values in result.arrays.items() if key.startswith(group)} or None
+
+
+def stored_survey(result: Result) -> ElectrodeSurvey | None:
+    """With the apparent resistivities, and their factors, that the result has."""
+    arrays, tables = result.arrays, (stored_table(result, name) for name in ("electrodes", "topography"))
+    if "data/factor" not in arrays:
+        return None
+    electrodes, topography = (np.column_stack([table[axis] if table else [] for axis in "xyz"]) for table in tables)
+    columns = {name: arrays[f"data/{name}"] for name in POLES}
+    if not np.isnan(arrays["data/observed"]).all():
+        columns |= {"rhoa": arrays["data/observed"], "k": arrays["data/factor"]}
+    return ElectrodeSurvey(electrodes, Rows(columns, "the survey", arrays["data/row"]), topography)
 
 
 def stored_problem(result: Result) -> Problem:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from invsolve.inference.series_error import with_series_error
 from invsolve.parallel.sharding import placed, require_same
 from invsolve.physics.guesses import Guess, guesses
 from invsolve.physics.models import model_of
+from invsolve.physics.resistivity.from_problem import resistivity_of
+from invsolve.physics.resistivity.observations import knee_of, measured, relative_observations
 from invsolve.physics.steady.comparison import Comparison, compared, size_of
 from invsolve.physics.steady.from_problem import baseline_of, equation_of, observations_of, plain_equation, readings_of
 from invsolve.physics.steady.whole_field import WholeField
@@ -34,6 +37,7 @@ from invsolve.problem.problem import (
     priors_of,
     schedule,
     setup,
+    survey_of,
     unknown_field,
     unknowns_of,
 )
@@ -42,6 +46,7 @@ from invsolve.problem.steady_state import is_at_rest, is_scale_arbitrary
 
 # Of the readings' size: cleaner data is beyond the solver.
 _NOISE_FLOOR = {"data-space": {"float64": 1e-5, "float32": 1e-3}, "spectral": {"float64": 1e-6, "float32": 1e-4}}
+_LEAST_RELATIVE_ERROR = 2e-3  # of an apparent resistivity: the grid is no truer
 _GROSS = 20  # in outlier scores
 _VAGUE_STD = 2.0  # of a guess at ln κ that is only plausible: it keeps the chosen median finite
 
@@ -66,6 +71,8 @@ def preconditioner_for(problem: Problem, options: Options) -> str:
 
 
 def inverse_problem(problem: Problem, options: Options, backend: str) -> Inversion:
+    if survey_of(problem):
+        return _survey(problem, options, backend)
     preconditioner, priors = preconditioner_for(problem, options), _stated_priors(problem)
     model, data, is_difference = (_whole_field if preconditioner == "spectral" else _points)(problem, options, backend)
     baseline, floor, comparison = baseline_of(problem), _NOISE_FLOOR[preconditioner][options.dtype], None
@@ -146,6 +153,18 @@ def _points(problem: Problem, options: Options, backend: str) -> tuple[Forward, 
     require_same((model, data[:3], baseline_of(problem), repr((problem.prior, model.equation.method))))
     copies = repeats(*readings[1:], data.value, *([timing.time] if timing else []))
     return placed(model.shared_out()), data._replace(repeated=copies, alike=alike_of(problem)), readings.reference >= 0
+
+
+def _survey(problem: Problem, options: Options, backend: str) -> Inversion:
+    apparent, ((name, prior),) = measured(problem, backend)[0], priors_of(problem).items()
+    model = replace(resistivity_of(problem, options, backend), knee=knee_of(apparent))
+    data = relative_observations(problem, apparent, options.holdout)
+    require_same((model, data[:3], repr((prior, model.equation.method))))
+    guess, model = Guess(-math.log(np.median(np.abs(apparent[data.used])))), placed(model.shared_out())
+    data = data._replace(noise_floor=_LEAST_RELATIVE_ERROR, repeated=repeats(*model.poles, apparent))
+    data = data._replace(sound=(apparent > 0) | (apparent[data.used] < 0).all())
+    family = family_of(problem, name, prior, guess)
+    return Inversion(InverseProblem(model, data, {name: family}), model, None, {name: guess})
 
 
 def _whole_field(problem: Problem, options: Options, backend: str) -> tuple[Forward, Observations, np.ndarray]:

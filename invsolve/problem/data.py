@@ -1,9 +1,11 @@
 """What was observed."""
 
 import dataclasses
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +14,7 @@ from invsolve.errors import InputError
 from invsolve.problem.checks import frozen_array, require_positive
 from invsolve.problem.labelled import Labels, labels_by_name
 from invsolve.problem.nodata import drowning_codes
+from invsolve.problem.resistivity.survey import ElectrodeSurvey, checked, from_columns
 from invsolve.problem.rows import READINGS, Rows, as_rows
 
 FEWEST_FIELD_VALUES = 16
@@ -19,27 +22,33 @@ FEWEST_FIELD_VALUES = 16
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Data:
-    """Either `field`, u on the whole grid with NaN for gaps, or `points`, readings as columns by name.
+    """One of `field`, u on the whole grid with NaN for gaps; `points`, readings as columns by name; or a `survey`.
 
     The columns are x, y (z), value or drawdown, and perhaps time, name, experiment, sigma, x_ref, y_ref (z_ref) and
     baseline. A row whose reading is NaN is skipped. Times are numbers, date-times or durations.
     `sigma` serves where no column gives it; with neither, the noise is estimated.
+
+    A resistivity `survey` is the path of its file, or the columns of the unified format: x, y and z of the
+    electrodes, and a, b, m, n, rhoa or r, and perhaps k and err. Its `sigma` is relative, and overrides the file's.
     """
 
     field: ArrayLike | None = None
     points: Mapping[str, ArrayLike] | None = None
+    survey: str | os.PathLike[str] | Mapping[str, ArrayLike] | ElectrodeSurvey | None = None
     sigma: float | None = None
     if TYPE_CHECKING:  # not a field, so that asdict gives the arguments alone
         _labels: Labels = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if (self.field is None) == (self.points is None):
-            raise InputError("the data is either points or a field: give one of the two")
+        if sum(given is not None for given in (self.field, self.points, self.survey)) != 1:
+            raise InputError("the data is either points or a field, or else a survey: give one of the three")
         if self.sigma is not None:
             require_positive("sigma", self.sigma)
         object.__setattr__(self, "_labels", labels_by_name(field=self.field))
         if self.field is not None:
             object.__setattr__(self, "field", _checked_field(self.field))
+        elif self.survey is not None:
+            object.__setattr__(self, "survey", _checked_survey(self.survey, self.sigma))
         else:
             object.__setattr__(self, "points", _checked_points(as_rows("points", self.points, READINGS), self.sigma))
 
@@ -57,6 +66,16 @@ def _checked_field(field: ArrayLike) -> np.ndarray:
     if not np.nanmax(np.abs(values)) > 0:
         raise InputError("the data is zero everywhere, so there is nothing to recover")
     return values
+
+
+def _checked_survey(given: Any, sigma: float | None) -> ElectrodeSurvey:
+    if sigma is not None and sigma >= 1:
+        raise InputError(f"a survey's sigma is relative, so {sigma:g} is {100 * sigma:g}%: for 3%, write 0.03")
+    if isinstance(given, str | os.PathLike):
+        from invsolve.io.surveys import read_survey  # the readers need this package
+
+        return read_survey(Path(given))[0]
+    return given if isinstance(given, ElectrodeSurvey) else checked(from_columns(given))
 
 
 def _checked_points(rows: Rows, sigma: float | None) -> Rows:

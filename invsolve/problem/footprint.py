@@ -52,11 +52,11 @@ def shifted_bytes(shape: tuple[int, ...], shifts: int, ports: int) -> float:
     return 8.0 * math.prod(shape) * _FIELDS_PER_SENSOR * shifts * ports
 
 
-def require_room_for_shifts(shape: tuple[int, ...], shifts: int, wells: int, available: int) -> None:
-    if (needed := shifted_bytes(shape, shifts, wells)) > available:
+def require_room_for_shifts(shape: tuple[int, ...], shifts: int, sources: int, available: int) -> None:
+    if (needed := shifted_bytes(shape, shifts, sources)) > available:
         raise InputError(
-            f"{describe_shape(shape)} points for {wells} wells and {shifts} shifts in time need about "
-            f"{needed / 1e9:,.1f} GB, and there are {available / 1e9:,.1f} GB: use a coarser grid, or fewer wells"
+            f"{describe_shape(shape)} points for {sources} wells or electrodes and {shifts} shifts need about "
+            f"{needed / 1e9:,.1f} GB, and there are {available / 1e9:,.1f} GB: use a coarser grid, or fewer of them"
         )
 
 

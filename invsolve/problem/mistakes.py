@@ -15,7 +15,18 @@ from invsolve.problem.grid import Grid, widths
 from invsolve.problem.labelled import Label, are_spatial
 from invsolve.problem.nodata import MOST_CODES, Kind, about_a_field, far_from_the_others, nodata_codes
 from invsolve.problem.positions import about_the_rim
-from invsolve.problem.problem import Problem, labels_of, named, observed_field, priors_of, schedule, setup, tables_of
+from invsolve.problem.problem import (
+    Problem,
+    labels_of,
+    named,
+    observed_field,
+    priors_of,
+    schedule,
+    setup,
+    survey_of,
+    tables_of,
+)
+from invsolve.problem.resistivity.warnings import about_the_survey
 from invsolve.problem.rows import MAYBE_TEXT, TABLES, Columns, Rows, with_units
 from invsolve.problem.schedule import about_the_schedule
 from invsolve.problem.signs import about_signs
@@ -39,6 +50,8 @@ def _look_over(problem: Problem) -> Iterator[str]:
     for key, rows in tables.items():
         yield from _about_readings(problem, rows) if key == "points" else _about_settings(problem, rows)
         yield from about_a_table(grid, rows, TABLES[key], times is not None)
+    if survey := survey_of(problem):
+        yield from about_the_survey(survey, grid)
     if times:
         yield from about_the_schedule(tables["wells"], tables["points"], times)
     yield from about_the_signs(problem)

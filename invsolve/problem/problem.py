@@ -23,6 +23,8 @@ from invsolve.problem.ports import ports_of
 from invsolve.problem.positions import locate
 from invsolve.problem.prior import Prior, further_priors, own_keys
 from invsolve.problem.readings import Readings, name_experiments, point_readings
+from invsolve.problem.resistivity import domain
+from invsolve.problem.resistivity.survey import ElectrodeSurvey
 from invsolve.problem.rows import TABLES, Rows
 from invsolve.problem.schedule import Schedule, in_numbers, schedule_of
 from invsolve.problem.unknowns import check_prior, stated_priors, unknown_names, with_kind
@@ -51,7 +53,7 @@ class Setup(NamedTuple):
 class Problem:
     """What to solve or recover, and from what. A forward problem has no unknown field, and needs no data.
 
-    Without a `grid`, one is chosen from the wells and sensors, and the sides are far.
+    Without a `grid`, one is chosen from the wells and sensors, or from the electrodes, and the sides are far.
     """
 
     grid: Grid = field(default_factory=Grid)
@@ -73,7 +75,11 @@ class Problem:
         if not isinstance(self.title, str):
             raise InputError(f"title must be text, not {self.title!r}")
         vars(self).update(zip(("equation", "data"), in_numbers(self.equation, self.data), strict=True))
-        if is_open(self.grid):
+        if survey := survey_of(self):
+            domain.refuse_other_terms(self.equation)
+            object.__setattr__(self, "grid", domain.under_the_ground(self.grid, survey))
+            object.__setattr__(self, "boundary", domain.sides_of(self.grid, self.boundary))
+        elif is_open(self.grid):
             object.__setattr__(self, "grid", _chosen_grid(self))
             object.__setattr__(self, "boundary", replace(self.boundary, default=self.boundary.default or FAR))
         require_room(self.grid.shape, 1, False, host_bytes(), "this machine")
@@ -86,7 +92,7 @@ class Problem:
         wells, points, far = table(self.equation, "wells"), points_of(self), far_ends(self.boundary, self.grid.axes)
         experiments, is_transient = name_experiments(wells, points), has_term(self.equation, "storage")
         spreads = (is_transient or has_term(self.equation, "leakance")) and sum(map(any, far)) < 3
-        mesh = padded(self.grid, far, _FARTHER_REACH if spreads else _FAR_REACH)
+        mesh = padded(self.grid, far, domain.reach(survey) if survey else _FARTHER_REACH if spreads else _FAR_REACH)
         require_room(mesh.shape, len(experiments), False, host_bytes(), "this machine")
         object.__setattr__(self, "_mesh", mesh)
         object.__setattr__(self, "_schedule", schedule_of(wells, points) if is_transient else None)
@@ -97,7 +103,8 @@ class Problem:
         object.__setattr__(self, "_setup", Setup(experiments, layout, readings))
         from invsolve.problem.steady_state import check_steady_state  # it needs this module
 
-        check_steady_state(self)
+        if not survey:
+            check_steady_state(self)
 
 
 def setup(problem: Problem) -> Setup:
@@ -161,6 +168,15 @@ def points_of(problem: Problem) -> Rows | None:
     return None if problem.data is None else cast(Rows | None, problem.data.points)  # as Data has validated them
 
 
+def survey_of(problem: Problem) -> ElectrodeSurvey | None:
+    return None if problem.data is None else cast(ElectrodeSurvey | None, problem.data.survey)
+
+
+def rows_of(problem: Problem) -> Rows | None:
+    """Of the readings, at points or in a survey."""
+    return survey.rows if (survey := survey_of(problem)) else points_of(problem)
+
+
 def tables_of(problem: Problem) -> dict[str, Rows]:
     given = {key: points_of(problem) if key == "points" else table(problem.equation, key) for key in TABLES}
     return {key: rows for key, rows in given.items() if rows}
@@ -189,7 +205,7 @@ def prior_kind(problem: Problem) -> str:
 
 
 def _usual_kind(problem: Problem) -> str:
-    return "matern" if points_of(problem) else "smooth"
+    return "matern" if points_of(problem) or survey_of(problem) else "smooth"
 
 
 def is_plain(problem: Problem) -> bool:

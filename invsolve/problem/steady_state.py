@@ -20,6 +20,7 @@ from invsolve.problem.problem import (
     prior_of,
     schedule,
     setup,
+    survey_of,
     unknowns_of,
 )
 
@@ -39,7 +40,13 @@ def is_at_rest(problem: Problem) -> bool:
 def is_scale_arbitrary(problem: Problem) -> bool:
     """Whether κ is unknown and only fixed values drive the flow, so that u is the same for every multiple of it."""
     layout, names = setup(problem).layout, unknowns_of(problem)
-    if "coefficient" not in names or "source" in names or schedule(problem) or layout.has_leakance:
+    if (
+        "coefficient" not in names
+        or "source" in names
+        or schedule(problem)
+        or layout.has_leakance
+        or survey_of(problem)
+    ):
         return False
     has_flux = any(side.flux for pair in stated_sides(problem.boundary, problem.grid.axes) for side in pair)
     has_source = np.any(known_field(problem, "source") * volumes(layout))

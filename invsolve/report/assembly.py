@@ -24,8 +24,9 @@ from invsolve.problem.problem import (
     InputFile,
     Problem,
     observed_field,
-    points_of,
+    rows_of,
     setup,
+    survey_of,
     tables_of,
     unknown_field,
     unknowns_of,
@@ -51,6 +52,8 @@ def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, InputFil
     if "theta" in findings.arrays:  # it comes first among the fields
         arrays["theta"] = findings.arrays["theta"]
     arrays |= _equation_fields(problem, findings.arrays) | findings.arrays | problem_arrays(problem)
+    if survey_of(problem):
+        arrays["resistivity"] = 1 / np.where(active_cells(grid), arrays["coefficient"], np.nan)
     if "history/loss" in arrays:
         arrays["history/step"] = np.arange(1, len(arrays["history/loss"]) + 1)
     dimensions = {name: axes for name in arrays if (axes := _axes(problem, name, arrays[name]))}
@@ -60,14 +63,16 @@ def assemble(problem: Problem, findings: Findings, inputs: Mapping[str, InputFil
 
     given = [name for name in ("data/observed", *FIELDS) if name in arrays and name not in unknowns_of(problem)]
     hashes = {name.removeprefix("data/"): _sha256(arrays[name]) for name in given}
-    described = {"unknown": unknown, "shape": grid.shape, "experiments": len(experiments)}
+    described = {"unknown": unknown, "shape": grid.shape}
+    described |= {"experiments": findings.summary.get("experiments", len(experiments))}
     device = jax.local_devices(backend=findings.summary["device"])[0]
     warnings = [*fallback_warnings(findings.settings["backend"], device), *findings.summary["warnings"]]
     summary = findings.summary | described | {"warnings": warnings_on_reading(problem) + warnings}
     if unused := {key: list(rows.unused) for key, rows in tables_of(problem).items() if rows.unused}:
         summary["unused_columns"] = unused
     settings = findings.settings | {"unknown": unknown} | problem_settings(problem)
-    origins = [rows.origin for rows in tables_of(problem).values()]  # they may have come from another problem
+    # They may have come from another problem.
+    origins = [rows.origin for rows in (*tables_of(problem).values(), rows_of(problem)) if rows]
     return as_result(Findings(arrays, summary, settings), dimensions, inputs, hashes, origins)
 
 
@@ -124,7 +129,7 @@ def _axes(problem: Problem, name: str, values: np.ndarray) -> tuple[str, ...]:
         return () if values.ndim == 1 else tuple(f"far/{axis}" for axis in axes)
     if name.startswith("history/"):
         return ("history/step",)
-    if name.startswith("data/") and points_of(problem):
+    if name.startswith("data/") and rows_of(problem):
         return ("data/reading",)
     return axes if values.ndim == len(axes) else ("experiment" if name == "u" else "sample", *axes)
 

@@ -22,9 +22,12 @@ from invsolve.problem.problem import (
     priors_of,
     schedule,
     setup,
+    survey_of,
     tables_of,
     unknowns_of,
 )
+from invsolve.problem.resistivity.errors import errors_of
+from invsolve.problem.resistivity.survey import ElectrodeSurvey
 from invsolve.problem.rows import Rows
 from invsolve.problem.schedule import Schedule
 from invsolve.problem.steady_state import is_at_rest
@@ -32,6 +35,7 @@ from invsolve.problem.wells import well_numbers
 
 _MOST_LISTED = 8
 _SHIFTS = 25  # solves that a transient problem needs for each well and sensor, roughly
+_WAVENUMBERS = 9  # and that a line needs for each electrode
 _STORAGE = {2: "a storativity, with no unit, as the grid is 2D", 3: "a specific storage, per length, as the grid is 3D"}
 
 
@@ -42,7 +46,7 @@ def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
         yield "title", problem.title
     yield from _describe_grid(problem)
     for name in (*FIELDS, "skin"):
-        if name in ("coefficient", "source") or has_term(problem.equation, name):
+        if name == "coefficient" or (name == "source" and not survey_of(problem)) or has_term(problem.equation, name):
             given = getattr(problem.equation, name)
             text = given if isinstance(given, str) else _span(np.broadcast_to(given, grid.shape)[active_cells(grid)])
             yield name, f"{text}: {_STORAGE[len(grid.axes)]}" if name == "storage" else text
@@ -83,7 +87,9 @@ def _describe_grid(problem: Problem) -> Iterator[tuple[str, str]]:
     if is_graded(grid):
         notes.append(f"widths {_span(np.concatenate(widths(grid)), 3)}")
     if is_chosen(grid):
-        notes.append(f"chosen from the wells and sensors, with cell = {grid.cell:g}")
+        notes.append(
+            f"chosen from the {'electrodes' if survey_of(problem) else 'wells and sensors'}, with cell = {grid.cell:g}"
+        )
     yield "grid", "; ".join(notes)
     if mesh.shape != grid.shape:
         yield "far sides", f"growing cells beyond them make {np.prod(mesh.shape):,} in all"
@@ -122,7 +128,9 @@ def _describe_data(problem: Problem) -> Iterator[tuple[str, str]]:
     if problem.data is None:
         return
     noise = "to be estimated" if problem.data.sigma is None else f"{problem.data.sigma:g}"
-    if field is not None:
+    if survey := survey_of(problem):
+        yield from _describe_survey(survey, problem.data.sigma)
+    elif field is not None:
         yield "data", f"u at {np.count_nonzero(~np.isnan(field)):,} points, {_span(field)}; sigma {noise}"
     elif points and readings:
         notes = [f"{len(points.lines):,} readings at {len(readings.positions):,} sensors"]
@@ -142,6 +150,25 @@ def _describe_data(problem: Problem) -> Iterator[tuple[str, str]]:
             yield "time", f"readings at {_span(times.time)}{unit}; rates must have the same unit of time"
 
 
+def _describe_survey(survey: ElectrodeSurvey, sigma: float | None) -> Iterator[tuple[str, str]]:
+    spread, (errors, source) = survey.spread, errors_of(survey)
+    notes = [
+        f"{len(spread.places):,} {'on a line' if spread.is_a_line else 'in 3D'}, usually {spread.spacing:.4g} apart"
+    ]
+    counts = {"buried": np.count_nonzero(spread.depths), "not used": np.count_nonzero(~spread.is_used)}
+    yield "electrodes", "; ".join(notes + [f"{count:,} {what}" for what, count in counts.items() if count])
+    yield "ground", f"{'level, ' * spread.is_level}at an elevation of {_span(spread.surface[:, -1])}"
+    notes = [f"{len(survey.rows.lines):,} readings"]
+    if remote := np.count_nonzero((survey.poles < 0).any(axis=0)):
+        notes.append(f"{remote:,} with a remote electrode")
+    if survey.has_values:
+        by_level_ground = ", were the ground level" * ("rhoa" not in survey.rows and not spread.is_level)
+        notes.append(f"apparent resistivities {_span(survey.apparent(survey.flat_factors), 4)}{by_level_ground}")
+    yield "data", "; ".join(notes)
+    size = "to be estimated" if errors is None else f"{_span(100 * errors, 3)}% ({source})"
+    yield "errors", f"{100 * sigma:.3g}% (given)" if sigma else size
+
+
 def needed_bytes(problem: Problem) -> float:
     (experiments, _, readings), fitting = setup(problem), bool(unknowns_of(problem))
     shape, wells = mesh_of(problem).shape, table(problem.equation, "wells")
@@ -151,6 +178,9 @@ def needed_bytes(problem: Problem) -> float:
         held = (well_numbers(wells).max() + 1) * (2 if fitting else 1)
         total = least_bytes(shape, 1, fitting) + shifted_bytes(shape, _SHIFTS, held)
         jacobian = jacobian_bytes(shape, 0, count) + shifted_bytes(shape, _SHIFTS, sensors)
+    if survey := survey_of(problem):
+        total += shifted_bytes(shape, _WAVENUMBERS if survey.spread.is_a_line else 1, len(survey.spread.nearest))
+        jacobian = jacobian_bytes(shape, 0, fitting * len(survey.rows.lines))
     # A fit keeps J only if it fits, and otherwise works in what room there is.
     return total + min(jacobian, host_bytes() / 2)
 

@@ -13,16 +13,19 @@ from invsolve.inference.series_error import separated
 from invsolve.physics.inversion import Inversion
 from invsolve.physics.models import solution_of
 from invsolve.physics.pumping.model import Pumping
+from invsolve.physics.resistivity.model import Resistivity
+from invsolve.physics.resistivity.observations import measured
 from invsolve.physics.steady.survey import Survey
 from invsolve.physics.steady.whole_field import WholeField
 from invsolve.problem.options import Options
 from invsolve.problem.outliers import robust_std
 from invsolve.problem.prior import Prior, is_a_number, keys_of
-from invsolve.problem.problem import Problem, prior_of, priors_of, unknowns_of
+from invsolve.problem.problem import Problem, prior_of, priors_of, survey_of, unknowns_of
 from invsolve.report.assembly import Findings, data_arrays
 from invsolve.report.estimates import field_arrays, numbers_summary, spread_arrays
 from invsolve.report.pumping import about_the_cone, model_summary
 from invsolve.report.residuals import outliers, residual_summary
+from invsolve.report.resistivity import in_ohm_metres, survey_summary
 from invsolve.report.warnings import about_the_intervals, after_fitting
 
 
@@ -41,15 +44,20 @@ def findings_of(
         columns["held_out"] = (~data.used).astype(np.int8)
     if options.loss == "huber":
         columns["weight"] = estimate.weight
-    if isinstance(model, Survey | Pumping):
-        u = solution_of(problem, options, model, unknowns, state)
-    else:
-        u = np.array(predicted).reshape(problem.grid.shape)
-    arrays = field_arrays(problem, unknowns) | {"u": u} | data_arrays(problem, columns)
-    arrays |= {f"history/{key}": values for key, values in estimate.history.items()}
     errors, leverage, held_out_variance = columns["predicted"] - data.value, None, None
     # Nothing is known of the error that a held-out series shares.
     residuals = (errors + columns.get("series_error", 0)) / np.hypot(estimate.sigma, ~data.used * (series_sigma or 0))
+    arrays = field_arrays(problem, unknowns)
+    if isinstance(model, Resistivity):
+        columns = in_ohm_metres(columns, measured(problem, backend), model.apparent(state))
+        agreement = survey_summary(problem, columns, residuals)
+    else:
+        agreement = residual_summary(problem, errors, residuals, estimate.sigma, data.used)
+    if isinstance(model, Survey | Pumping):
+        arrays["u"] = solution_of(problem, options, model, unknowns, state)
+    elif isinstance(model, WholeField):
+        arrays["u"] = np.array(predicted).reshape(problem.grid.shape)
+    arrays |= data_arrays(problem, columns) | {f"history/{key}": values for key, values in estimate.history.items()}
     if not isinstance(uncertainty, str):
         std, samples, leverage, held_out_variance, _ = uncertainty
         arrays |= spread_arrays(problem, "std", std) | (spread_arrays(problem, "samples", samples) if samples else {})
@@ -71,7 +79,7 @@ def findings_of(
         **({"series_sigma": series_sigma} if series_sigma else {}),
         "prior_rounds": estimate.rounds,
         "prior_settled": estimate.settled,
-        **residual_summary(problem, errors, residuals, estimate.sigma, data.used),
+        **agreement,
         "steps": len(estimate.history["loss"]),
         "cost": estimate.cost,
         "freedom": None if np.isnan(estimate.freedom) else estimate.freedom,
@@ -83,6 +91,8 @@ def findings_of(
     }
     if options.loss == "huber":
         summary["robust_chi2"] = robust_std(residuals[data.used]) ** 2
+    if options.holdout and survey_of(problem):
+        summary["holdout"]["experiments"] = options.holdout
     if held_out_variance is not None:
         summary["holdout"]["predictive_chi2"] = np.mean(
             (errors / estimate.sigma)[~data.used] ** 2 / (1 + held_out_variance)

@@ -12,6 +12,7 @@ from invsolve.parallel.sharding import placed
 from invsolve.physics.guesses import Guess
 from invsolve.physics.pumping.model import Pumping
 from invsolve.physics.pumping.wellbore import Ground
+from invsolve.physics.resistivity.model import Resistivity
 from invsolve.physics.steady.from_problem import readings_of
 from invsolve.problem.boundary import far_ends
 from invsolve.problem.clocks import elapsed, last_switch
@@ -45,6 +46,8 @@ def model_summary(problem: Problem, model: Forward) -> dict[str, Any]:
         summary["grid"] = f"chosen: {counts} cells from {grid.cell:g} wide, on {describe_extent(grid)}"
     if isinstance(model, Pumping) and schedule(problem):
         summary["shifts"] = len(np.unique(model.aquifer.shifts))
+    if isinstance(model, Resistivity) and grid.nz is None:
+        summary["wavenumbers"] = len(np.unique(model.shifts))
     return summary
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from invsolve.problem.outliers import robust_std
 from invsolve.problem.positions import coordinates_of
-from invsolve.problem.problem import Problem, mesh_of, points_of, setup
+from invsolve.problem.problem import Problem, mesh_of, points_of, rows_of, setup
 from invsolve.problem.rows import Rows
 
 _FALSE_ALARMS = 0.05  # how many sound readings of a survey are called outliers, on average
@@ -51,7 +51,7 @@ def outliers(problem: Problem, residuals: np.ndarray, leverage: np.ndarray | Non
 
     `weight` is how much each counted in the fit, and zero if it was held out.
     """
-    points, used = points_of(problem), weight > 0
+    points, used = rows_of(problem), weight > 0
     if points is None or not used.any():
         return []
     standardised = used * residuals

@@ -8,7 +8,7 @@ import numpy as np
 from invsolve.inference.intervals import Interval
 from invsolve.problem.checks import listed
 from invsolve.problem.options import Options
-from invsolve.problem.problem import Problem, is_plain, observed_field, points_of
+from invsolve.problem.problem import Problem, is_plain, observed_field, rows_of
 from invsolve.problem.warnings import about_the_problem
 from invsolve.report.estimates import numbers_where
 from invsolve.status import Status
@@ -119,7 +119,7 @@ def _about_the_evidence(problem: Problem, summary: Mapping[str, Any], options: O
     yield from _about_the_misfit(summary, scale in summary["chosen"])
     if "holdout" in summary:
         yield from _about_the_holdout(summary["holdout"], summary["chi2"])
-    if (points := points_of(problem)) and summary["outliers"]:
+    if (points := rows_of(problem)) and summary["outliers"]:
         rows = np.isin(points.lines, [entry["row"] for entry in summary["outliers"]])
         remedy = "they count for little" if options.loss == "huber" else "check them, or use the loss huber"
         yield f"{points.place(rows)}: suspected outliers, which the other readings do not bear out; {remedy}"

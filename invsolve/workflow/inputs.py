@@ -34,6 +34,7 @@ from invsolve.problem.problem import (
     require_valid_field,
     schedule,
     setup,
+    survey_of,
     unknowns_of,
 )
 from invsolve.problem.steady_state import is_at_rest
@@ -92,6 +93,10 @@ def check_for_fitting(problem: Problem, dtype: str) -> None:
         raise InputError("a fit needs data: give points or a field under [data]")
     share = padded_count(len(setup(problem).experiments)) // shares()
     require_room(mesh_of(problem).shape, share, True, device_bytes(), "each device" if shares() > 1 else "the device")
+    if survey := survey_of(problem):
+        if not survey.has_values:
+            raise InputError(f"{survey.rows.origin} has no values to fit: add a column rhoa or r, or use forward")
+        return
     points, name = points_of(problem), quantity(points_of(problem))
     if points and name not in points:
         remedy = "add a column 'value' or 'drawdown', or name it in columns"

@@ -37,7 +37,8 @@ class MarginalLikelihood:
         self._nominal, self._prior, self._data, self._lineariser = nominal, prior, data, newton.lineariser
         self._floor = data.noise_floor * nominal.precision.max() if data.sigma is None else 1.0
         self._newton, self._errors = newton, (newton.model_error.name,) if newton.model_error else ()
-        self.is_needed = data.sigma is None or any(family.needs_choice for family in prior.families.values())
+        needs = [data.sigma is None, data.may_grow, *(family.needs_choice for family in prior.families.values())]
+        self.is_needed = any(needs)
 
     def objective(self, choice: Choice, point: Point) -> Objective:
         """Huber's threshold is in each residual's own standard deviations, √(1 − leverage) sigmas (Schweppe).
@@ -67,6 +68,8 @@ class MarginalLikelihood:
         best, score = likelihood.best(choice, _FIRST_STRIDE if is_first else _LATER_STRIDE * (not this.rests), is_first)
         if self._data.sigma is None:
             this = this._replace(sigma_source="floor" if best.noise < 1.01 * self._floor else "likelihood")
+        elif self._data.may_grow:
+            this = this._replace(sigma_source="grown" if best.noise > 1.01 else "given")
         is_exact = linear and len(likelihood.fields) <= 1 and not this.waits
         if is_exact or (this.status == Status.CONVERGED and likelihood.score(choice) < score + _SETTLED):
             return this._replace(choice=best, settled=True)

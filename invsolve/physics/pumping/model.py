@@ -10,10 +10,11 @@ from jaxtyping import Array
 
 from invsolve.inference.forward import Forward, Jacobian, Predicted, Response, Unknowns
 from invsolve.parallel.sharding import by_share, filled, whole
-from invsolve.physics.pumping.aquifer import Aquifer, PortFields
+from invsolve.physics.pumping.aquifer import Aquifer
 from invsolve.physics.pumping.jacobian import PumpingJacobian
 from invsolve.physics.pumping.superposition import Superposition
-from invsolve.physics.pumping.wellbore import Ground, Transfer, Wellbores
+from invsolve.physics.pumping.wellbore import Ground, Wellbores
+from invsolve.physics.shifted import PortFields, Transfer
 from invsolve.physics.steady.poisson import Fields, Poisson
 from invsolve.physics.steady.survey import Survey
 from invsolve.solvers.verdict import Outcome

@@ -6,7 +6,7 @@ import numpy as np
 
 from invsolve.inference.forward import Predicted
 from invsolve.physics.pumping.shifts import step_weights
-from invsolve.physics.pumping.wellbore import Transfer
+from invsolve.physics.shifted import Transfer
 from invsolve.problem.rows import Rows
 from invsolve.problem.schedule import SAME_TIME, Schedule
 

@@ -9,9 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from invsolve.physics.pumping.singularity import Singularity
-
-Transfer = Float[Array, "shifts ports wells"]  # u at a port for a unit rate at a well
-Shifts = Array | np.ndarray
+from invsolve.physics.shifted import Shifts, Transfer
 
 _BESSEL_STEP, _BESSEL_END = 0.25, 26.0  # for arguments from 1e-9 to 30
 _LEAST_ARGUMENT = 1e-9

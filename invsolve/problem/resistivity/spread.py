@@ -8,7 +8,7 @@ import numpy as np
 _STEEPEST = 2.5  # the slope of any ground. An electrode that is more steeply below another is in a borehole
 _WIDEST_LINE = 0.03  # of its length: how far an electrode may stand to one side
 _LEAST_PROJECTION = 0.8  # of the distance to an electrode's neighbour, that is left in the line's plane
-_LEVEL = 1e-3  # spacings
+_LEVEL, _FAR_OFF = 1e-3, 10  # spacings
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +28,20 @@ class Spread:
         return self.places.shape[1] == 2
 
     @cached_property
+    def nearest(self) -> np.ndarray:
+        """The distance from each electrode that is used to its neighbour."""
+        distances = self.distances[np.ix_(self.is_used, self.is_used)]
+        return np.min(distances, axis=1, where=distances > 0, initial=np.inf)
+
+    @property
     def spacing(self) -> float:
-        """The usual distance from an electrode to its nearest neighbour."""
-        return float(np.median(_nearest(self.distances[np.ix_(self.is_used, self.is_used)])))
+        return float(np.median(self.nearest))
+
+    @cached_property
+    def extent(self) -> float:
+        """The longest distance between electrodes, but for those that stand in for remote ones."""
+        is_near = np.flatnonzero(self.is_used)[self.nearest <= _FAR_OFF * self.spacing]
+        return float(self.distances[np.ix_(is_near, is_near)].max())
 
     @property
     def is_level(self) -> bool:
@@ -129,7 +140,3 @@ def _triangulated(surface: np.ndarray, across: np.ndarray) -> np.ndarray:
 
 def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.sqrt(sum(np.subtract.outer(one, other) ** 2 for one, other in zip(first.T, second.T, strict=True)))
-
-
-def _nearest(distances: np.ndarray) -> np.ndarray:
-    return np.min(distances, axis=1, where=distances > 0, initial=np.inf)

@@ -1,0 +1,142 @@
+"""The grid and the sides of a survey's problem."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from invsolve.errors import InputError
+from invsolve.problem.boundary import FAR, Boundary, Side
+from invsolve.problem.equation import FIELDS, Equation, has_term
+from invsolve.problem.grid import Grid, describe_extent, is_open
+from invsolve.problem.resistivity.cut_cells import shares_under
+from invsolve.problem.resistivity.spread import Spread
+from invsolve.problem.resistivity.survey import ElectrodeSurvey
+
+_THINNING = 2  # of the top layer, against the finest width
+_GROWTH_ACROSS, _GROWTH_DOWN = 0.4, 0.12  # of a width, for each unit of distance from an electrode
+_EVEN = 2  # cells on each side of an electrode. Where the spacing is even, each electrode is at a centre
+_MARGIN = 2  # spacings
+_DEPTH = {False: 0.3, True: 0.8}  # of the longest array, by whether one has a remote electrode
+_REACH = {False: 5.0, True: 100.0}  # of the padding, in the grid's longest side
+_FEW_CELLS, _MOST_CELLS = 4000, {2: 30_000, 3: 100_000}  # with three cells to a spacing, and with two or fewer
+_MOST_ALONG = 20_000  # cells of a stated width
+_DIGITS = 6  # of an edge, beyond the first of the finest width
+
+
+def refuse_other_terms(equation: Equation) -> None:
+    given = [name for name in (*FIELDS[1:], "skin") if has_term(equation, name)]
+    given += [name for name in ("wells", "fixed", "leaks") if getattr(equation, name) is not None]
+    for name in given + ["vertical_ratio"] * (equation.vertical_ratio != 1):
+        raise InputError(f"a survey's equation has only a coefficient, the conductivity: leave {name} out")
+
+
+def sides_of(grid: Grid, given: Boundary) -> Boundary:
+    own = Boundary(default=FAR, **{f"{grid.axes[0]}max": Side(flux=0.0)})
+    if any(side not in (None, getattr(own, name) or FAR) for name, side in vars(given).items()):
+        raise InputError("a survey's ground carries no current at the top, and has no other end: leave [boundary] out")
+    return own
+
+
+def reach(survey: ElectrodeSurvey) -> float:
+    return _REACH[_has_a_remote_pole(survey)]
+
+
+def under_the_ground(grid: Grid, survey: ElectrodeSurvey) -> Grid:
+    """The grid, which is chosen if it is open, with the cells in the air inactive."""
+    spread, grid = survey.spread, _usual_grid(survey, grid.cell) if is_open(grid) else grid
+    if len(grid.axes) != spread.places.shape[1]:
+        kind = "on a line, so its grid has x and y, the elevation" if spread.is_a_line else "in 3D, so its grid needs z"
+        raise InputError(f"the electrodes of {survey.rows.origin} lie {kind}")
+    low, high = np.array([getattr(grid, axis) for axis in grid.axes[::-1]]).T
+    slack, places = 1e-3 * min(grid.spacing), spread.places
+    tops = np.column_stack([places[:, :-1], places[:, -1] + spread.depths])
+    if (outside := spread.is_used & ((places < low - slack) | (tops > high + slack)).any(axis=1)).any():
+        raise InputError(
+            f"electrode {outside.argmax() + 1}, or the ground above it, lies outside {describe_extent(grid)}, in which "
+            f"{grid.axes[0]} is the elevation: enlarge the grid, or leave it out to have one chosen"
+        )
+    active = shares_under(grid, spread).cells > 0
+    if grid.active is not None and (active & ~np.asarray(grid.active)).any():
+        raise InputError("a survey's grid is active wherever it is under the ground: leave active out")
+    return replace(grid, active=None if active.all() else active)
+
+
+def longest_array(survey: ElectrodeSurvey) -> float:
+    distances = np.pad(survey.spread.distances, (0, 1))
+    return float(distances[survey.poles[:, None], survey.poles].max())
+
+
+def _has_a_remote_pole(survey: ElectrodeSurvey) -> bool:
+    return bool((survey.poles < 0).any())
+
+
+def finest_grid(survey: ElectrodeSurvey, most: float, parts: Iterable[float]) -> Grid:
+    """With the first of these numbers of cells to a spacing that makes at most `most` cells, or else the last."""
+    for count in parts:
+        grid = _chosen(survey, survey.spread.spacing / count)
+        if math.prod(grid.shape) <= most:
+            break
+    return grid
+
+
+def _usual_grid(survey: ElectrodeSurvey, cell: float | None) -> Grid:
+    spread = survey.spread
+    if cell and spread.extent / cell > _MOST_ALONG:
+        raise InputError(f"cell is {cell:g}, but the electrodes span {spread.extent:g}: give it in the same units")
+    if cell:
+        return _chosen(survey, cell)
+    if spread.is_a_line and math.prod((grid := _chosen(survey, spread.spacing / 3)).shape) <= _FEW_CELLS:
+        return grid
+    return finest_grid(survey, _MOST_CELLS[spread.places.shape[1]], 2 / np.r_[1, 2 ** np.arange(1, 12, 0.5)])
+
+
+def _chosen(survey: ElectrodeSurvey, cell: float) -> Grid:
+    depth = _DEPTH[_has_a_remote_pole(survey)] * min(longest_array(survey), survey.spread.extent)
+    keys: dict[str, Any] = {
+        f"{axis}_edges": line for axis, line in zip("xyz", _lines(survey.spread, cell, depth), strict=False)
+    }
+    return Grid(**keys, cell=cell)
+
+
+def _lines(spread: Spread, cell: float, depth: float) -> list[np.ndarray]:
+    """Edges along each axis. Cells are finest where the electrodes are closest, and just under the ground."""
+    places, margin = spread.places[spread.is_used], _MARGIN * max(spread.spacing, cell)
+    own = cell * np.maximum(spread.nearest / spread.spacing, 0.5)
+    lines = []
+    for along in places.T[:-1]:
+        widths = _Widths(along - _EVEN * own, along + _EVEN * own, own, _GROWTH_ACROSS)
+        first = along.min() - own[along.argmin()] / 2
+        lines.append(
+            [*widths.marched(first, along.min() - margin)[:0:-1], *widths.marched(first, along.max() + margin)]
+        )
+    ground = spread.elevation(*np.meshgrid(*lines))
+    buried, thinnest = spread.depths[spread.is_used] > 0, cell / _THINNING
+    lows, highs = (
+        np.append(places[buried, -1] + side * own[buried], end) for side, end in ((-1, ground.min()), (1, ground.max()))
+    )
+    widths = _Widths(lows, highs, np.append(own[buried], thinnest), _GROWTH_DOWN)
+    lines.append(
+        widths.marched(ground.max(), min(ground.min() - max(depth, margin), places[:, -1].min() - margin))[::-1]
+    )
+    return [np.round(line, _DIGITS - math.floor(math.log10(cell))) for line in lines]
+
+
+class _Widths:
+    """Of cells along an axis: `finest` within each span from `lows` to `highs`, and growing with the distance."""
+
+    def __init__(self, lows: np.ndarray, highs: np.ndarray, finest: np.ndarray, growth: float) -> None:
+        self._lows, self._highs, self._finest, self._growth = lows, highs, finest, growth
+
+    def at(self, place: float) -> float:
+        distances = np.maximum(np.maximum(self._lows - place, place - self._highs), 0)
+        return float(np.min(self._finest + self._growth * distances))
+
+    def marched(self, start: float, end: float) -> list[float]:
+        line, direction = [start], math.copysign(1, end - start)
+        while direction * (end - line[-1]) > 0:
+            width = self.at(line[-1])
+            line.append(line[-1] + direction * min(width, self.at(line[-1] + direction * width)))
+        return line

@@ -1,0 +1,34 @@
+"""What a user should know of a survey before it is fitted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from invsolve.problem.checks import listed
+from invsolve.problem.grid import Grid, edges, is_chosen
+from invsolve.problem.resistivity.survey import ElectrodeSurvey
+
+_COARSE = 1.01  # of the spacing: a cell that holds two electrodes cannot tell them apart
+_ODD_SHARE = 0.25  # of the readings
+
+
+def about_the_survey(survey: ElectrodeSurvey, grid: Grid) -> Iterator[str]:
+    rows, spread = survey.rows, survey.spread
+    for reason, lines in survey.left_out.items():
+        yield f"{rows.origin}: left out {len(lines):,} reading(s), as {reason} (row {listed(sorted(lines), 5)})"
+    if (negative := survey.apparent(survey.flat_factors) < 0).any():
+        remedy = "check the order of the electrodes, and that resistances kept their signs"
+        yield (
+            f"{rows.place(negative)}: the apparent resistivity is negative. "
+            f"{negative.sum():,} such reading(s) stay in, and count for little unless the ground explains them"
+            + f"; {remedy}"
+            * bool(negative.mean() > _ODD_SHARE)
+        )
+    along, line = spread.places[spread.is_used, 0], edges(grid)[-1]
+    width = np.median(np.diff(line)[np.clip(np.searchsorted(line, along) - 1, 0, len(line) - 2)])
+    if width > _COARSE * spread.spacing:
+        remedy = "give [grid] a finer cell, or split the survey" if is_chosen(grid) else "refine the grid"
+        yield (
+            f"the cells are {width:.3g} wide, and the electrodes {spread.spacing:.3g} apart, "
+            f"so the shortest arrays are modelled poorly; {remedy}"
+        )
