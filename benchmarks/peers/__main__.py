@@ -10,7 +10,6 @@ from pathlib import Path
 import click
 
 from benchmarks.peers import chart
-from benchmarks.peers.race import recorded_races
 
 COMPARISONS = ("gradient", "tomography")
 _CASES = os.environ.get("INVSOLVE_CASES")
@@ -38,7 +37,7 @@ def main(names: tuple[str, ...], problem: Path | None) -> None:
         click.echo(f"{race.work}; {race.agreement}")
         for package in race.seconds:
             click.echo(f"  {package:12}{chart.describe(race, package)}")
-    chart.draw(recorded_races()).savefig(Path(__file__).parents[2] / "docs" / "peers.png", dpi=110)
+    chart.redraw()
 
 
 main()

@@ -1,10 +1,11 @@
 """The chart of docs/performance.md: one panel of bars for each race."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks.peers.race import Race
+from benchmarks.peers.race import Race, recorded_races
 
 
 def describe(race: Race, package: str) -> str:
@@ -25,3 +26,7 @@ def draw(races: Sequence[Race]) -> Figure:
         axes.set(xlim=(0, 1.3 * max(race.seconds.values())), xticks=[])
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     return figure
+
+
+def redraw() -> None:
+    draw(recorded_races()).savefig(Path(__file__).parents[2] / "docs" / "peers.png", dpi=110)
