@@ -5,8 +5,8 @@ from itertools import islice
 
 from invsolve.errors import InputError
 from invsolve.io.delimited import Text, split_line
-from invsolve.io.surveys.positions import survey_at
-from invsolve.io.surveys.readings import in_si
+from invsolve.io.surveys.positions import numbered
+from invsolve.io.surveys.readings import completed, in_si
 from invsolve.io.surveys.records import TOP, Count, Record, Records, lines_of, records_of
 from invsolve.problem.resistivity.survey import MOST_READINGS, ElectrodeSurvey
 from invsolve.problem.rows import Rows
@@ -41,8 +41,8 @@ def read(text: Text) -> tuple[ElectrodeSurvey, str]:
     columns = {"r": table[:, 0], "deviation": table[:, 1] / 1000}
     if metres == 1:  # otherwise the file does not say whether they are in Ω·m
         columns["rhoa"] = table[:, 2]
-    survey = survey_at(metres * table[:, 3:].reshape(-1, 4, 3), Rows(columns, str(text.path), lines_of(rows)))
-    return survey, "AGI .stg" if metres == 1 else f"AGI .stg, from {unit.lower()} to metres"
+    survey = numbered(metres * table[:, 3:].reshape(-1, 4, 3), Rows(columns, str(text.path), lines_of(rows)))
+    return completed(survey), "AGI .stg" if metres == 1 else f"AGI .stg, from {unit.lower()} to metres"
 
 
 def _stated(text: Text, header: list[Record], pattern: re.Pattern[str], example: str) -> tuple[int, str]:

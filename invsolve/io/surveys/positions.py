@@ -1,4 +1,4 @@
-"""Electrodes from the positions in each reading, and their places on uneven ground."""
+"""Electrodes from the positions in each reading, numbered along the line."""
 
 from dataclasses import replace
 from itertools import combinations
@@ -6,8 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from invsolve.errors import InputError, warn
-from invsolve.io.surveys.readings import completed, with_columns
-from invsolve.problem.resistivity.survey import MOST_ELECTRODES, POLES, ElectrodeSurvey, checked
+from invsolve.problem.resistivity.survey import MOST_ELECTRODES, POLES, ElectrodeSurvey
 from invsolve.problem.rows import Rows
 
 FARTHEST = 1e8  # metres: beyond any map's coordinates
@@ -20,7 +19,10 @@ _MOST_SPELLINGS = 10  # of one electrode's position
 
 def numbered(positions: np.ndarray, rows: Rows, absent: np.ndarray | bool = False) -> ElectrodeSurvey:
     """`positions` has x, y and z of A, B, M and N in each reading, of which the `absent` ones are remote."""
-    rows.refuse(~np.isfinite(positions).all(axis=(1, 2)), "an electrode's position is missing; fill it in")
+    rows.refuse(
+        (np.isnan(positions).any(axis=2) & np.logical_not(absent)).any(axis=1),
+        "an electrode's position is missing; fill it in",
+    )
     present = ~(absent | _is_code(positions))
     rows.refuse(~(present[:, :2].any(axis=1) & present[:, 2:].any(axis=1)), "a pair is wholly remote; remove the row")
     places, index, uses = np.unique(positions[present], axis=0, return_inverse=True, return_counts=True)
@@ -67,14 +69,3 @@ def _are_far(places: np.ndarray) -> np.ndarray:
     distances = np.linalg.norm(places - np.median(places, axis=0), axis=1)
     last = np.sort(distances)[max(len(places) - _MOST_REMOTE - 1, len(places) // 2, 2) :]
     return distances >= last[1:][last[1:] > _REMOTE * last[:-1]].min(initial=np.inf)
-
-
-def survey_at(positions: np.ndarray, rows: Rows) -> ElectrodeSurvey:
-    return completed(numbered(positions, rows))
-
-
-def lifted(flat: ElectrodeSurvey, electrodes: np.ndarray, topography: np.ndarray) -> ElectrodeSurvey:
-    """A completed survey, moved onto the ground. Its apparent resistivities keep the factors that made them."""
-    if "rhoa" in flat.rows:
-        flat = with_columns(flat, {"k": flat.flat_factors, **flat.rows})
-    return checked(replace(flat, electrodes=electrodes, topography=topography))

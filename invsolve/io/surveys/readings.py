@@ -8,15 +8,15 @@ import numpy as np
 from invsolve.errors import InputError, warn
 from invsolve.io.inputs import quoted
 from invsolve.problem.resistivity.survey import POLES, VALUES, ElectrodeSurvey, checked
+from invsolve.problem.units import LENGTHS
 
-_LENGTHS = {"m": 1.0, "meter": 1.0, "meters": 1.0, "metre": 1.0, "metres": 1.0, "cm": 0.01, "mm": 1e-3, "km": 1e3}
-_LENGTHS |= dict.fromkeys(("ft", "foot", "feet"), 0.3048)
+_METRES = {"m": 1.0, "cm": 0.01, "mm": 1e-3, "km": 1e3, "ft": 0.3048}
 _UNITS = {
-    **dict.fromkeys(("x", "y", "z", "k"), _LENGTHS),
+    **dict.fromkeys(("x", "y", "z", "k"), _METRES),
     "u": {"v": 1.0, "mv": 1e-3, "uv": 1e-6, "μv": 1e-6},
     "i": {"a": 1.0, "ma": 1e-3, "ua": 1e-6, "μa": 1e-6},
     "r": {"ohm": 1.0, "ohms": 1.0, "va": 1.0, "mohm": 1e-3, "kohm": 1e3},
-    "rhoa": {f"ohm{name}": size for name, size in _LENGTHS.items()},
+    "rhoa": {f"ohm{name}": _METRES[unit] for name, unit in LENGTHS.items() if unit in _METRES},
     "err": {"1": 1.0, "%": 0.01},
 }
 _ROUNDING = 1e-3  # of a factor that is worked out from a file's values
@@ -26,8 +26,9 @@ _GROSS = 1.25  # times the factors of flat ground, in the median. Steep ground c
 def in_si(name: str, unit: str, place: str) -> float:
     """What the unit of this column is in metres, volts, amperes and ohms."""
     key = "".join(letter for letter in unit.casefold().replace("ω", "ohm") if letter.isalnum() or letter == "%")
+    key = LENGTHS.get(key, key)
     if key and key not in _UNITS[name]:
-        raise InputError(f"{place}: {quoted(unit)} is no unit of {name}; use one of {', '.join(_UNITS[name])}")
+        raise InputError(f"{place}: {quoted(unit)} is no unit of {name}; use {' or '.join(list(_UNITS[name])[:5])}")
     return _UNITS[name].get(key, 1.0)
 
 
@@ -36,7 +37,7 @@ def with_columns(survey: ElectrodeSurvey, columns: Mapping[str, np.ndarray]) -> 
 
 
 def completed(survey: ElectrodeSurvey) -> ElectrodeSurvey:
-    """Checked, with only a survey's own columns. It may come with `u` and `i` too."""
+    """Checked, with only a survey's own columns. It may come with `u` and `i` too, and with columns of zeros."""
     columns = {name: values for name, values in survey.rows.items() if name in POLES or np.nan_to_num(values).any()}
     if "r" not in columns and "u" in columns and "i" in columns:
         columns["r"] = columns["u"] / columns["i"]

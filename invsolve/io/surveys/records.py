@@ -32,6 +32,10 @@ class Record(NamedTuple):
         """One number, and perhaps words about it."""
         return self.is_numeric and not any(map(is_number, self.cells[1:2]))
 
+    @property
+    def is_zeros(self) -> bool:
+        return bool(self.cells) and not "".join(self.cells[:1] if self.is_single else self.cells).strip("0.,")
+
 
 def records_of(text: Text, start: int = 0) -> Iterator[Record]:
     for number, line in enumerate(islice(text.lines, start, None), start + 1):
@@ -110,7 +114,7 @@ class Records:
             found += [record] if record.cells else []
         while self.next and not self.next.cells:
             self.take("")
-        if self.next and self.next.is_numeric and not self.next.is_single:
+        if self.next and self.next.is_numeric and not (self.next.is_single or self.next.is_zeros):
             raise self.beyond(count)
         return found
 
@@ -138,7 +142,7 @@ class Records:
         """Zeros may close a file."""
         while self.next:
             record = self.take("")
-            if record.cells and not (record.is_single and not record.cells[0].strip("0.")):
+            if record.cells and not record.is_zeros:
                 warn(f"{self.path}, line {record.line}: {quoted(record.text)} and all that follows it is not read")
                 return
 

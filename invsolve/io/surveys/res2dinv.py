@@ -1,7 +1,7 @@
 """Res2DInv's files: the index-based arrays and the general one, with their topography."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import dropwhile, islice
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from invsolve.errors import InputError, warn
 from invsolve.io.delimited import Text
-from invsolve.io.surveys.positions import FARTHEST, lifted, numbered
+from invsolve.io.surveys.ground import Profile, lifted, on_a_line, profile_of
+from invsolve.io.surveys.positions import FARTHEST, numbered
 from invsolve.io.surveys.readings import completed
 from invsolve.io.surveys.records import TOP, Count, Record, Records, lines_of, records_of
 from invsolve.problem.resistivity.survey import MOST_READINGS, ElectrodeSurvey
@@ -28,26 +29,24 @@ _OFFSETS = {
     6: ((0, np.nan, 0, 1), (0, 0, 1, 1)),
     7: ((0, 1, 0, 1), (0, 2, 1, 1)),
 }
+_OPTIONS = {  # the words that announce each, and its values
+    "error estimate": ("error estimate", (0,)),
+    "geometric factor": ("type of geometric", (0, 1)),
+    "measurement": ("of measurement|1 ?= ?r", (0, 1)),
+}
 _POLES_IN_A_ROW = {2: [0, 2], 3: [0, 2, 3], 4: [0, 1, 2, 3]}
 _HEADER_OF_UNIFIED = re.compile(r"#\s*x\b", re.IGNORECASE)
+_TOO_STEEP = "the height changes by more than the distance along the ground; correct it, or flag x as horizontal with 1"
 
 
-@dataclass
-class _Header:
+class _Header(NamedTuple):
     array: int
     count: Count
     x_flag: int  # for an index-based array 1 is the midpoint; for the general one 1 is horizontal, 2 along the ground
     value: str
     has_polarisation: bool
     has_errors: bool
-
-
-class _Ground(NamedTuple):
-    """Points in order, with their distances both ways."""
-
-    x: np.ndarray
-    tape: np.ndarray
-    z: np.ndarray
+    has_level_factors: bool  # they go by the horizontal distances
 
 
 def recognises(text: Text) -> bool:
@@ -62,14 +61,11 @@ def read(text: Text) -> tuple[ElectrodeSurvey, str]:
     records = Records(text, 1)
     header = _header(records)
     rows = records.rows(header.count)
-    positions, values = (_general if header.array == _GENERAL else _indexed)(records, header, rows)
+    positions, absent, values = (_general if header.array == _GENERAL else _indexed)(records, header, rows)
     columns = {header.value: values[:, 0]}
     if header.has_errors:
-        columns["err"] = np.nan_to_num(np.abs(values[:, 1] / values[:, 0]), posinf=1.0, nan=1.0)
-    absent = np.isnan(positions[..., 0])
-    survey = numbered(np.nan_to_num(positions), Rows(columns, str(text.path), lines_of(rows)), absent)
-    if not np.nan_to_num(values[:, 0]).any():
-        survey = replace(survey, rows=survey.rows.ignoring(["err"]))
+        columns["err"] = np.abs(values[:, 1] / np.where(values[:, 0] == 0, np.nan, values[:, 0]))
+    survey = numbered(positions, Rows(columns, str(text.path), lines_of(rows)), absent)
     survey = _with_topography(records, header, survey)
     records.finish()
     return survey, f"Res2DInv, {_ARRAYS[header.array]}"
@@ -86,36 +82,33 @@ def _header(records: Records) -> _Header:
         raise records.error(
             f"{array} is none of Res2DInv's arrays; give a title, the spacing and the type, a line each"
         )
-    is_resistance = _options(records)
+    options = _options(records)
     if array == _GENERAL:
         records.whole_number("the subtype of the array")
-        is_resistance = _options(records)
-        if is_resistance is None:
-            is_resistance = records.whole_number("the type of measurement", (0, 1))
+        options |= _options(records)
+        if "measurement" not in options:
+            options["measurement"] = records.whole_number("the type of measurement", (0, 1))
     count = records.count("readings", MOST_READINGS)
     x_flag = records.whole_number("the type of x-location", (0, 1, 2) if array == _GENERAL else (0, 1))
-    has_polarisation = records.whole_number("the flag for induced polarisation") > 0
-    if has_polarisation:
+    if has_polarisation := records.whole_number("the flag for induced polarisation") > 0:
         for what in ("name", "unit", "times"):
             records.take(f"the {what} of the induced polarisation")
-    if has_errors := any("error" in record.text.lower() for record in records.words() if record.cells):
-        records.whole_number("the type of error estimate", (0,))
-    return _Header(array, count, x_flag, "r" if is_resistance else "rhoa", has_polarisation, has_errors)
+    options |= _options(records)
+    value, has_errors = "r" if options.get("measurement") else "rhoa", "error estimate" in options
+    return _Header(array, count, x_flag, value, has_polarisation, has_errors, options.get("geometric factor") == 0)
 
 
-def _options(records: Records) -> int | None:
-    """The optional lines, each of which is announced in words. Gives the type of measurement, if that is among them."""
-    is_resistance = None
+def _options(records: Records) -> dict[str, int]:
+    """The optional lines, each of which is announced in words."""
+    found = {}
     while records.next and not records.next.is_numeric:
-        words = records.take("").text.lower()
+        words = " ".join(records.take("").text.lower().split())
         if "remote" in words and "location" in words:
             records.take("the position of the remote electrode")
             warn(f"{records.path}, line {records.line}: took this remote electrode for infinitely far")
-        elif "type of geometric factor" in words:
-            records.whole_number("the type of geometric factor", (0, 1))
-        elif "measurement" in words or "resist" in words:
-            is_resistance = records.whole_number("the type of measurement", (0, 1))
-    return is_resistance
+        elif name := next((name for name, (sign, _) in _OPTIONS.items() if re.search(sign, words)), None):
+            found[name] = records.whole_number(f"the type of {name}", _OPTIONS[name][1])
+    return found
 
 
 def _split(records: Records, header: _Header, row: Record, start: int, extra: int) -> list[str]:
@@ -128,7 +121,7 @@ def _split(records: Records, header: _Header, row: Record, start: int, extra: in
     return [row.cells[start], row.cells[error] if header.has_errors else "0"]
 
 
-def _indexed(records: Records, header: _Header, rows: list[Record]) -> tuple[np.ndarray, np.ndarray]:
+def _indexed(records: Records, header: _Header, rows: list[Record]) -> tuple[np.ndarray, ...]:
     start = 2 if header.array in (1, 2) else 3
     extra = len(rows[0].cells) - start
     table = records.numbers(
@@ -142,10 +135,10 @@ def _indexed(records: Records, header: _Header, rows: list[Record]) -> tuple[np.
     offsets = (p + q * np.abs(n)) * a
     length = np.nanmax(offsets, axis=1, keepdims=True)
     along = np.round(x - header.x_flag * length / 2 + np.where(n < 0, length - offsets, offsets), 6)
-    return along[..., None] * [1, 0, 0], table[:, start:]
+    return on_a_line(along.ravel()).reshape(-1, 4, 3), np.isnan(p), table[:, start:]
 
 
-def _general(records: Records, header: _Header, rows: list[Record]) -> tuple[np.ndarray, np.ndarray]:
+def _general(records: Records, header: _Header, rows: list[Record]) -> tuple[np.ndarray, ...]:
     full, extra = [], 0
     absent = np.ones((len(rows), 4), bool)
     for index, row in enumerate(rows):
@@ -160,9 +153,7 @@ def _general(records: Records, header: _Header, rows: list[Record]) -> tuple[np.
         absent[index, poles] = False
         full.append(row._replace(cells=cells + values))
     table = records.numbers(full)
-    records.refuse(rows, ~np.isfinite(table[:, :8]).all(axis=1), "an electrode's position is missing; fill it in")
-    positions = np.insert(table[:, :8].reshape(-1, 4, 2), 1, 0.0, axis=2)
-    return np.where(absent[..., None], np.nan, positions), table[:, 8:]
+    return np.insert(table[:, :8].reshape(-1, 4, 2), 1, 0.0, axis=2), absent, table[:, 8:]
 
 
 def _with_topography(records: Records, header: _Header, survey: ElectrodeSurvey) -> ElectrodeSurvey:
@@ -172,35 +163,35 @@ def _with_topography(records: Records, header: _Header, survey: ElectrodeSurvey)
     if z.any():
         if listed:
             warn(f"{records.path}: the readings have heights of their own, so the list of topography is not used")
-        if header.x_flag != 2:
-            return completed(survey)
-        if len(steep := np.flatnonzero(np.abs(np.diff(z)) > np.diff(x))):
-            raise InputError(f"{records.path}, near x = {x[steep[0]]:g}: {_TOO_STEEP}")
-        flat = completed(replace(survey, electrodes=_points(x, 0 * z)))
-        return lifted(flat, _points(_ground(x, z, True, 0).x, z), survey.topography)
+        return _with_own_heights(header, survey)
     if not listed:
         return completed(survey)
     ground, is_taped = listed
     if header.array == _GENERAL and header.x_flag:
         is_taped = header.x_flag == 2
-    elif not np.allclose(ground.x[[0, -1]], x[[0, -1]], rtol=0, atol=0.01):
+    elif np.abs(ground.x[[0, -1]] - x[[0, -1]]).max() > 0.01:
         is_taped = True  # as the format has it, unless the list plainly has the readings' own x
-    if is_taped:
-        x = x + np.interp(x, ground.tape, ground.x - ground.tape)
-    return lifted(completed(survey), _points(x, np.interp(x, ground.x, ground.z)), _points(ground.x, ground.z))
+    return lifted(completed(survey), ground.at(x, is_taped), ground.points)
 
 
-_TOO_STEEP = "the height changes by more than the distance along the ground; correct it, or flag x as horizontal with 1"
+def _with_own_heights(header: _Header, survey: ElectrodeSurvey) -> ElectrodeSurvey:
+    x, _, z = survey.electrodes.T
+    is_taped = header.x_flag == 2
+    if not (is_taped or header.has_level_factors):
+        return completed(survey)
+    if is_taped and (steep := np.abs(np.diff(z)) > np.diff(x)).any():
+        raise InputError(f"{survey.rows.origin}, near x = {x[steep.argmax()]:g}: {_TOO_STEEP}")
+    flat = completed(replace(survey, electrodes=on_a_line(x)))
+    return lifted(flat, profile_of(x, z, is_taped).points, survey.topography)
 
 
-def _listed_ground(records: Records, electrodes: np.ndarray) -> tuple[_Ground, bool] | None:
+def _listed_ground(records: Records, electrodes: np.ndarray) -> tuple[Profile, bool] | None:
     """The list of topography, and whether its x is along the ground."""
     if records.next and "topo" in records.next.text.lower():
         records.words()
-    if not (records.next and records.next.is_numeric):
+    if not records.next or not records.next.is_numeric or records.next.is_zeros:
         return None
-    if not (flag := records.whole_number("the flag for topography", (0, 1, 2))):
-        return None
+    is_taped = records.whole_number("the flag for topography", (0, 1, 2)) == 2
     if not (count := records.count("points of topography", MOST_READINGS, least=0)).value:
         return None
     rows = records.rows(count)
@@ -210,9 +201,9 @@ def _listed_ground(records: Records, electrodes: np.ndarray) -> tuple[_Ground, b
     records.refuse(rows, ~(np.abs(table) < FARTHEST).all(axis=1), "x or the height is missing or absurd; correct it")
     x, z = table.T
     records.refuse(rows[1:], np.diff(x) < 0, "x is less than in the row above; sort the topography by x")
-    records.refuse(rows[1:], (np.abs(np.diff(z)) > np.diff(x)) & (flag == 2), _TOO_STEEP)
-    has_first = records.next and records.next.is_numeric
-    first = max(records.whole_number("the number of the point at the first electrode") - 1, 0) if has_first else 0
+    records.refuse(rows[1:], (np.abs(np.diff(z)) > np.diff(x)) & is_taped, _TOO_STEEP)
+    has_first = records.next and records.next.is_numeric and not records.next.is_zeros
+    first = records.whole_number("the number of the point at the first electrode") - 1 if has_first else 0
     if first >= len(x):
         raise records.error(f"the first electrode is at point {first + 1}, beyond {count}; correct it")
     # A 1 is written by habit, so it moves only a list that lies apart from the electrodes.
@@ -221,16 +212,4 @@ def _listed_ground(records: Records, electrodes: np.ndarray) -> tuple[_Ground, b
             f"{records.path}: moved the topography by {shift:g} m, to put its point {first + 1} at the first electrode"
         )
         x = x + shift
-    return _ground(x, z, flag == 2, first), flag == 2
-
-
-def _ground(x: np.ndarray, z: np.ndarray, is_taped: bool, anchor: int) -> _Ground:
-    """The two distances agree at the point of index `anchor`."""
-    steps = np.sqrt(np.diff(x) ** 2 + (-1 if is_taped else 1) * np.diff(z) ** 2)
-    other = np.append(0, np.cumsum(steps))
-    other += x[anchor] - other[anchor]
-    return _Ground(other, x, z) if is_taped else _Ground(x, other, z)
-
-
-def _points(x: np.ndarray, z: np.ndarray) -> np.ndarray:
-    return np.column_stack([x, 0 * x, z])
+    return profile_of(x, z, is_taped, first), is_taped

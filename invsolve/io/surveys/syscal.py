@@ -7,8 +7,8 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.io.delimited import Text
-from invsolve.io.surveys.positions import survey_at
-from invsolve.io.surveys.readings import in_si
+from invsolve.io.surveys.positions import numbered
+from invsolve.io.surveys.readings import completed, in_si
 from invsolve.io.surveys.records import TOP, records_of
 from invsolve.io.table import read_table
 from invsolve.problem.resistivity.survey import MOST_READINGS, ElectrodeSurvey
@@ -26,6 +26,7 @@ _VALUES = {  # the usual unit, and the headers
     "i": ("mA", "In", "IAB"),
     "err": ("%", "Dev.", "Dev. Rho"),
 }
+_OF_CHARGEABILITY = "Dev. M"  # it would pass for Dev. in metres
 
 
 def recognises(text: Text) -> bool:
@@ -35,7 +36,8 @@ def recognises(text: Text) -> bool:
 def read(text: Text) -> tuple[ElectrodeSurvey, str]:
     if (count := sum(map(bool, text.lines)) - 1) > MOST_READINGS:
         raise InputError(f"{text.path} has {count:,} rows, and the most is {MOST_READINGS:,}: split the survey")
-    table = read_table(text.path, (), [header for _, *names in (*_POSITIONS, *_VALUES.values()) for header in names])
+    known = [header for _, *headers in (*_POSITIONS, *_VALUES.values()) for header in headers]
+    table = read_table(text.path, (), [*known, _OF_CHARGEABILITY], text=[_OF_CHARGEABILITY])
 
     def column(name: str, usual_unit: str, *headers: str) -> np.ndarray | None:
         for header in headers:
@@ -54,4 +56,5 @@ def read(text: Text) -> tuple[ElectrodeSurvey, str]:
         raise InputError(f"{text.path} has no column Rho, nor Vp and In: export it again with them")
     if "err" in columns:
         columns["deviation"] = columns.pop("err")
-    return survey_at(positions.reshape(3, 4, -1).T, Rows(columns, str(text.path), table.lines)), "Syscal CSV"
+    survey = numbered(positions.reshape(3, 4, -1).T, Rows(columns, str(text.path), table.lines))
+    return completed(survey), "Syscal CSV"

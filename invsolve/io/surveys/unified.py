@@ -11,21 +11,17 @@ import numpy as np
 from invsolve.errors import warn
 from invsolve.io.delimited import Text
 from invsolve.io.inputs import listed
-from invsolve.io.surveys.positions import FARTHEST, lifted
+from invsolve.io.surveys.ground import draped, without_a_height
+from invsolve.io.surveys.positions import FARTHEST
 from invsolve.io.surveys.readings import completed, in_si
 from invsolve.io.surveys.records import TOP, Count, Record, Records, lines_of, records_of
 from invsolve.problem.resistivity.survey import MOST_ELECTRODES, MOST_READINGS, POLES, ElectrodeSurvey
 from invsolve.problem.rows import Rows
 
-
-def _by_spelling(*groups: str) -> dict[str, str]:
-    return {spelling: group.split()[0] for group in groups for spelling in group.split()}
-
-
-_COORDINATES = _by_spelling("x", "y", "z h height elevation")
-_READINGS = _by_spelling(
-    *("a c1", "b c2", "m p1", "n p2", "rhoa rho_a ra", "r rho z", "u v", "i", "k", "err error std", "valid")
-)
+_COORDINATES = {"x": "x", "y": "y", **dict.fromkeys(("z", "h", "height", "elevation"), "z")}
+_READINGS = {name: name for name in (*POLES, "rhoa", "r", "u", "i", "k", "err", "valid")}
+_READINGS |= {"c1": "a", "c2": "b", "p1": "m", "p2": "n", "rho_a": "rhoa", "ra": "rhoa", "rho": "r", "z": "r", "v": "u"}
+_READINGS |= {"error": "err", "std": "err"}
 _NAME = re.compile(r"([^\s,;|#\"/(\[]+)(?:/([^\s,;|\"]+)|[ ]?[(\[]([^)\]]*)[)\]])?")
 _HIGHEST = 9000  # metres: a greater y is a northing
 
@@ -44,12 +40,12 @@ def recognises(text: Text) -> bool:
 
 def read(text: Text) -> tuple[ElectrodeSurvey, str]:
     records = Records(text)
-    electrodes = _points(records, records.count("electrodes", MOST_ELECTRODES))
+    electrodes = _points(records, records.count("electrodes", MOST_ELECTRODES), may_lack="z")
     readings = _block(records, records.count("readings", MOST_READINGS), _READINGS, [*POLES, "rhoa", "err"])
     topography = {}
-    if records.next and records.next.is_numeric:
-        count = records.count("points of topography", MOST_READINGS, least=0)
-        topography = _points(records, count) if count.value else {}
+    records.words()
+    if records.next and not records.next.is_zeros:
+        topography = _points(records, records.count("points of topography", MOST_READINGS))
     records.finish()
 
     is_y_up = _is_y_the_height(electrodes, topography)
@@ -57,12 +53,9 @@ def read(text: Text) -> tuple[ElectrodeSurvey, str]:
         warn(f"{text.path}: took y for the height; if it is a place on the map, give every electrode the same z but 0")
     survey = ElectrodeSurvey(_stacked(electrodes, is_y_up), _rows(records, readings), _stacked(topography, is_y_up))
     _refuse_counting_from_zero(survey)
-    if "valid" in readings.columns and _has_values(readings.columns):  # a scheme is not valid until it is measured
-        survey = survey.without(readings.columns["valid"] == 0, "the file marks it as not valid")
-    if survey.electrodes[:, 2].any() or not survey.topography[:, 2].any():
-        return completed(survey), "unified format"
-    flat = completed(replace(survey, topography=survey.topography[:0]))
-    return lifted(flat, _on_the_ground(flat, survey.topography), survey.topography), "unified format"
+    if np.any(valid := readings.columns.get("valid", 0)):
+        survey = survey.without(np.equal(valid, 0), "the file marks it as not valid")
+    return _on_the_ground(survey), "unified format"
 
 
 def _block(records: Records, count: Count, known: Mapping[str, str], usual: list[str]) -> _Block:
@@ -96,12 +89,13 @@ def _block(records: Records, count: Count, known: Mapping[str, str], usual: list
     return _Block(rows, columns, units, [name for name in found if name not in known and table[name].any()])
 
 
-def _points(records: Records, count: Count) -> dict[str, np.ndarray]:
+def _points(records: Records, count: Count, may_lack: str = "") -> dict[str, np.ndarray]:
     block = _block(records, count, _COORDINATES, ["x", "y", "z"])
     if block.others:
         warn(f"{records.path}: the {count.of} have columns that are not read, {listed(block.others)}; only x, y, z are")
     for name, values in block.columns.items():
-        records.refuse(block.rows, ~(np.abs(values) < FARTHEST), f"{name} is missing or is no position; correct it")
+        wrong = np.abs(values) >= FARTHEST if name == may_lack else ~(np.abs(values) < FARTHEST)
+        records.refuse(block.rows, wrong, f"{name} is missing or is no position; correct it")
     return block.columns
 
 
@@ -125,13 +119,9 @@ def _stacked(points: Mapping[str, np.ndarray], is_y_up: bool) -> np.ndarray:
     return np.column_stack([points.get(axis, zeros) for axis in ("xzy" if is_y_up else "xyz")])
 
 
-def _has_values(columns: Mapping[str, np.ndarray]) -> bool:
-    return any(np.nan_to_num(columns.get(name, 0.0)).any() for name in ("rhoa", "r", "u"))
-
-
 def _rows(records: Records, block: _Block) -> Rows:
     columns = dict.fromkeys("bn", np.zeros(len(block.rows))) | block.columns
-    if not _has_values(columns) and block.others:
+    if block.others and not any(np.any(columns.get(name, 0)) for name in ("rhoa", "r", "u")):
         raise records.error(
             f"none of {listed(block.others)} is a value; name it rhoa, r, or u and i", block.rows[0].line
         )
@@ -163,7 +153,13 @@ def _refuse_counting_from_zero(survey: ElectrodeSurvey) -> None:
         )
 
 
-def _on_the_ground(flat: ElectrodeSurvey, topography: np.ndarray) -> np.ndarray:
-    axes = [0, 1] if np.ptp(topography[:, 1]) else [0]
-    ground = replace(flat.spread, surface=np.unique(topography[:, [*axes, 2]], axis=0))
-    return np.column_stack([flat.electrodes[:, :2], ground.elevation(*flat.electrodes[:, axes].T)])
+def _on_the_ground(survey: ElectrodeSurvey) -> ElectrodeSurvey:
+    """Electrodes without heights get them from the topography, and from those that have one."""
+    electrodes, topography = survey.electrodes, survey.topography
+    if (lacking := without_a_height(electrodes)).any():
+        warn(f"{survey.rows.origin}: {lacking.sum()} electrodes have no height, and take theirs from the ground around")
+        topography = np.concatenate([topography, electrodes[~lacking]])
+    elif electrodes[:, 2].any() or not topography[:, 2].any():
+        return completed(survey)
+    flat = completed(replace(survey, electrodes=np.nan_to_num(electrodes) * [1, 1, 0], topography=topography[:0]))
+    return draped(flat, topography) if len(topography) else flat
