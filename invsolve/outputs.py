@@ -39,6 +39,8 @@ def plot_result(result: Result, path: Path) -> None:
     """Matplotlib is slow to import, so the module that draws is imported only here."""
     if result.parameters:
         module_of(result.summary["model"], "figure").plot(result, path)
+    elif "resistivity" in result.arrays:
+        import_module("invsolve.plots.resistivity.result").plot(result, path)
     else:
         name = "forward" if result.summary.get("command") == "forward" else "recovery"
         import_module(f"invsolve.plots.{'pumping' if 'data/time' in result.arrays else name}").plot(result, path)

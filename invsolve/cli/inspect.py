@@ -14,7 +14,7 @@ from invsolve.cli.summary import describe
 @click.option("--plot", type=Path, metavar="FILE", help="Draw the figure again, as .png, .pdf, .svg or .jpg.")
 @click.option("--export", type=Path, metavar="FILE", help="Write the fields as .csv, .nc, .asc, .vtk, .vti or .vtr.")
 @click.option(
-    "--field", metavar="NAME", help="Export only this: theta, storage, u:EXPERIMENT, ... readings or estimates."
+    "--field", metavar="NAME", help="Export only this: theta, u:EXPERIMENT, ... readings, estimates, electrodes."
 )
 def inspect(path: Path, as_json: bool, plot: Path | None, export: Path | None, field: str | None) -> None:
     """Summarise a result file."""

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -23,7 +24,9 @@ from invsolve.problem.grid import Grid, edges, is_graded, lengths, widths
 OUTSIDE, BLUE, ORANGE, GREEN = "0.75", "#0072B2", "#D55E00", "#009E73"
 DOMAIN = {"cmap": ListedColormap([OUTSIDE, "linen"]), "vmin": 0, "vmax": 1}  # the colours of a mask
 SMALL_PRINT: dict[str, Any] = {"fontsize": 7.5, "color": "0.35"}
-_PANEL, _LEFT, _BAR, _ABOVE, _BELOW, _HEADLINE, _LEGEND = 3.4, 0.95, 1.15, 0.5, 0.62, 0.55, 0.35  # inches
+PANEL, _LEFT, _BAR, _ABOVE, _BELOW, _HEADLINE, _LEGEND = 3.4, 0.95, 1.15, 0.5, 0.62, 0.55, 0.35  # inches
+WIDE_PANEL = 2 * PANEL + _BAR + _LEFT
+_STACKED = 0.15  # inches below a panel that leaves its level axis to the next
 _THINNEST = 0.5  # the short side over the long one, for a section or a sliver that is stretched
 _NEAR = 0.15  # of the grid's length: marks farther than this from a slice are faint
 _OVERHANG = 1.05  # marks that span up to so many times the grid, as on a rim, are drawn over its frame
@@ -54,6 +57,21 @@ class Map(NamedTuple):
 
 
 Chart = Callable[[Axes], None]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A chart with its own size, in inches, and the styles of its lines for the legend."""
+
+    draw: Callable[[Axes], object]
+    size: tuple[float, float]
+    legend: Mapping[str, Mapping[str, Any]]
+    is_stacked: bool = False  # on a panel with the same level axis
+
+    def __call__(self, axes: Axes) -> None:
+        self.draw(axes)
+        if self.is_stacked:
+            axes.set(xticks=[], xlabel="")
 
 
 def about_zero(values: np.ndarray) -> dict[str, Any]:
@@ -116,30 +134,32 @@ def draw_page(grid: Any, headline: str, rows: Sequence[Sequence[Any]], path: Pat
     """
     slices = [panel for row in rows for panel in row if isinstance(panel, tuple)]
     heights = [max(_size(grid, panel)[1] for panel in row) for row in rows]
-    legend = {marks.label: marks for field, _ in slices for marks in field.marks if marks.label}
-    pitch = _LEFT + _PANEL + _BAR
-    wide = pitch * max(map(len, rows))
+    gaps = [_STACKED if getattr(row[0], "is_stacked", False) else _BELOW for row in rows]
+    legend = {marks.label: marks.style for field, _ in slices for marks in field.marks if marks.label}
+    legend |= {label: style for row in rows for panel in row for label, style in getattr(panel, "legend", {}).items()}
+    rooms = [max(PANEL, *(_size(grid, panel)[0] for panel in row)) for row in rows]
+    wide = max(len(row) * (_LEFT + room + _BAR) for row, room in zip(rows, rooms, strict=True))
     across = int(wide / _LEGEND_ENTRY)
     lines = wrapped(notes, max(1, int(wide / (_LETTER * _NOTE_POINTS * (max(map(len, notes), default=0) + 2)))))
     above = _HEADLINE + _NOTE_LINE * len(lines) + 0.1 * bool(lines)
-    tall = above + sum(heights) + len(rows) * (_ABOVE + _BELOW) + _LEGEND * math.ceil(len(legend) / across)
+    tall = above + sum(heights) + sum(gaps) + len(rows) * _ABOVE + _LEGEND * math.ceil(len(legend) / across)
     page = np.array([wide, tall])
     figure, top = Figure(figsize=tuple(page)), tall - above
-    for row, height in zip(rows, heights, strict=True):
+    for row, room, height, gap in zip(rows, rooms, heights, gaps, strict=True):
         for column, panel in enumerate(row):
             if panel is None:
                 continue
             size = np.array(_size(grid, panel))
-            corner = np.array([column * pitch + _LEFT + (_PANEL - size[0]) / 2, top - _ABOVE - size[1]])
+            corner = np.array([column * (_LEFT + room + _BAR) + _LEFT + (room - size[0]) / 2, top - _ABOVE - size[1]])
             axes = figure.add_axes((*corner / page, *size / page))
             if callable(panel):
                 panel(axes)
             else:
                 field, cut = panel
                 _draw_map(axes, grid, field, cut, size)
-        top -= _ABOVE + height + _BELOW
+        top -= _ABOVE + height + gap
     if legend:
-        handles = [Line2D([], [], linestyle="", **marks.style) for marks in legend.values()]
+        handles = [Line2D([], [], **{"linestyle": "", **style}) for style in legend.values()]
         if len(grid.shape) == 3:
             figure.text(0.99, 0.15 / tall, "faint marks lie off the slice", ha="right", fontsize=9, color="0.4")
         figure.legend(
@@ -161,8 +181,9 @@ def _draw_headline(figure: Figure, headline: str) -> None:
     figure.suptitle("\n".join(lines), y=1 - 0.1 / tall, fontsize=size, parse_math=False)
 
 
-def colour_bar(axes: Axes, image: Any, label: str, width: float = _PANEL) -> None:
-    bar = axes.figure.colorbar(image, cax=axes.inset_axes((1 + 0.12 / width, 0, 0.15 / width, 1)), label=label)
+def colour_bar(axes: Axes, image: Any, label: str, width: float = PANEL, extend: str = "neither") -> None:
+    inset = axes.inset_axes((1 + 0.12 / width, 0, 0.15 / width, 1))
+    bar = axes.figure.colorbar(image, cax=inset, label=label, extend=extend)
     if isinstance(image.norm, LogNorm):
         label_logarithms(bar.ax.yaxis, *image.get_clim())
         return
@@ -206,13 +227,13 @@ def _moved(cuts: list[_Cut], grid: Grid, marks: Marks) -> list[_Cut]:
 
 def _size(grid: Grid, panel: Any) -> tuple[float, float]:
     if not isinstance(panel, tuple):
-        return _PANEL, 0.8 * _PANEL
+        return getattr(panel, "size", (PANEL, 0.8 * PANEL))
     _, cut = panel
     tall, wide = (lengths(grid)[axis] for axis in cut.shown)
     shape = tall / wide
     if cut.axis == 1 or not 0.1 < shape < 10:
         shape = np.clip(shape, _THINNEST, 1 / _THINNEST)
-    width = min(_PANEL, 1.4 * _PANEL / shape)
+    width = min(PANEL, 1.4 * PANEL / shape)
     return width, width * shape
 
 
@@ -263,17 +284,27 @@ def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -
     xlim, ylim = _view(grid, field.marks, (level, upright))
     axes.set(xlim=xlim, ylim=ylim, xlabel=level, ylabel=upright + note)
     axes.set_title(title, y=1.0, pad=14, fontsize=11, parse_math=False)
-    axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))
-    digits = len(f"{max(abs(xlim)):.0f}")
-    label_inches = 0.1 * max(digits, 4) + 0.2
-    axes.xaxis.set_major_locator(MaxNLocator(max(int(size[0] / label_inches), 1), steps=_TICK_STEPS))
-    axes.yaxis.set_major_locator(MaxNLocator(max(int(2 * size[1]), 2), steps=_TICK_STEPS))
+    tick_coordinates(axes)
     if named and (unnamed := draw_names(axes, named)):
         axes.text(1, 1.015, f"no room for {unnamed:,} names", transform=axes.transAxes, ha="right", **SMALL_PRINT)
     if field.label is not None:
         colour_bar(axes, image, field.label, size[0])
     if field.finish is not None:
         field.finish(axes, (upright, level))
+
+
+def tick_coordinates(axes: Axes) -> None:
+    """Written in full, and as many as fit."""
+    size = inches(axes)
+    axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))
+    digits = len(f"{max(map(abs, axes.get_xlim())):.0f}")
+    label_inches = 0.1 * max(digits, 4) + 0.2
+    axes.xaxis.set_major_locator(MaxNLocator(max(int(size[0] / label_inches), 1), steps=_TICK_STEPS))
+    axes.yaxis.set_major_locator(MaxNLocator(max(int(2 * size[1]), 2), steps=_TICK_STEPS))
+
+
+def inches(axes: Axes) -> np.ndarray:
+    return np.round(axes.bbox.size / axes.figure.dpi, 6)
 
 
 def figure_format(path: Path) -> str:

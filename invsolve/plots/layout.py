@@ -7,16 +7,20 @@ from matplotlib.axes import Axes
 
 from invsolve.plots.figure import DOMAIN, Map, Marks, draw_figure, sequential, suited
 from invsolve.plots.marks import marks_of
+from invsolve.plots.resistivity.layout import plot_survey
 from invsolve.problem.boundary import Side, describe_side, stated_sides
 from invsolve.problem.equation import table
 from invsolve.problem.grid import active_cells, edges, is_graded
-from invsolve.problem.problem import Problem, observed_field, points_of
+from invsolve.problem.problem import Problem, observed_field, points_of, survey_of
 
 _SPINES = ("bottom", "top"), ("left", "right")
 _INKS, _NO_FLOW = ("C0", "C1", "C2", "C4", "C6", "C9"), "no flow"
 
 
 def plot_layout(problem: Problem, path: Path) -> None:
+    if (survey := survey_of(problem)) is not None:
+        plot_survey(problem.grid, survey, problem.title, path)
+        return
     grid, active = problem.grid, active_cells(problem.grid)
     ends = dict(zip(grid.axes, stated_sides(problem.boundary, grid.axes), strict=True))
 

@@ -19,7 +19,8 @@ _WRITERS = {".csv": as_csv, ".nc": as_netcdf, ".asc": as_esri, ".vtk": as_vtk, "
 def export_result(result: Result, path: str | os.PathLike[str], field: str | None = None) -> None:
     """Write the format that the suffix names. If that fails, whatever was at `path` is left whole.
 
-    `field` picks one array ("theta"), one experiment or sample of it ("u:W1"), "readings" or "estimates".
+    `field` picks one array ("theta"), one experiment or sample of it ("u:W1"), or a table: "readings",
+    "estimates" or "electrodes".
     """
     path = Path(path)
     writer = _WRITERS.get(path.suffix.lower())

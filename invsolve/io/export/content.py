@@ -1,4 +1,4 @@
-"""What of a result is exported: its grid, the fields on it, the point readings and the estimates of single numbers."""
+"""What of a result is exported: its grid, the fields on it, and its tables of readings, estimates and electrodes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,12 +11,16 @@ from invsolve.io.estimates import Interval, intervals
 from invsolve.io.hdf5 import as_text
 from invsolve.io.inputs import listed, quoted
 from invsolve.io.result import Result
-from invsolve.io.stored_problem import stored_grid
+from invsolve.io.stored_problem import stored_grid, stored_survey
 from invsolve.problem.grid import Grid
+from invsolve.problem.resistivity.survey import POLES, ElectrodeSurvey
 
-_TABLES = {"readings": "point readings", "estimates": "estimates of single numbers"}
+_TABLES = {"readings": "point readings", "estimates": "estimates of single numbers", "electrodes": "electrodes"}
 _READING_AXES = (("reading",), ("data/reading",))
-_FIRST = ("theta", "u", "experiment", "name", "x", "y", "z", "x_ref", "y_ref", "z_ref", "time", "observed", "predicted")
+_FIRST = (
+    *("resistivity", "theta", "u"),
+    *("experiment", "name", *POLES, "x", "y", "z", "x_ref", "y_ref", "z_ref", "time", "observed", "predicted"),
+)
 
 
 class Field(NamedTuple):
@@ -31,6 +35,28 @@ class Content:
     title: str
     fields: Mapping[str, Field]
     tables: Mapping[str, Mapping[str, np.ndarray]]  # those of _TABLES that it has
+    survey: ElectrodeSurvey | None
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """The grid's, under the names that they are exported with."""
+        return ("elevation", *self.grid.axes[1:]) if self.survey else self.grid.axes
+
+    @property
+    def is_a_section(self) -> bool:
+        return self.survey is not None and self.survey.spread.is_a_line
+
+    def on_the_map(self, along: np.ndarray) -> np.ndarray | None:
+        """The x and y, in the survey's file, of these places on a section. None where they are just `along` and 0."""
+        if self.survey is None or not self.is_a_section:
+            return None
+        spread = self.survey.spread
+        x, plan = spread.places[spread.is_used, 0], self.survey.electrodes[spread.is_used, :2]
+        if np.array_equal(plan, np.outer(x, [1, 0])):
+            return None
+        middle = plan.mean(axis=0)
+        direction = (x - x.mean()) @ (plan - middle) / np.sum((x - x.mean()) ** 2) if np.ptp(x) else [1, 0]
+        return middle[:, None] + np.outer(direction, along - x.mean())
 
 
 def select(result: Result, name: str | None) -> Content:
@@ -97,8 +123,17 @@ def _whole(result: Result) -> Content:
     if grid is None or not found:
         model = result.summary.get("model", "this")
         raise InputError(f"a result of the {model} model has no fields on a grid to export: see inspect --json")
-    tables = {name: table for name, table in (("readings", readings), ("estimates", _estimates(result))) if table}
-    return Content(grid, str(result.settings.get("title") or ""), found, tables)
+    survey = stored_survey(result)
+    tables = {"readings": readings, "estimates": _estimates(result), "electrodes": survey and _electrodes(survey)}
+    title = str(result.settings.get("title") or "")
+    return Content(grid, title, found, {name: table for name, table in tables.items() if table}, survey)
+
+
+def _electrodes(survey: ElectrodeSurvey) -> dict[str, np.ndarray]:
+    """`along` is the x of a section."""
+    columns = {"number": np.arange(len(survey.electrodes)) + 1}
+    columns |= dict(zip(("x", "y", "elevation"), survey.electrodes.T, strict=True))
+    return columns | ({"along": survey.spread.places[:, 0]} if survey.spread.is_a_line else {})
 
 
 def _estimates(result: Result) -> dict[str, np.ndarray]:

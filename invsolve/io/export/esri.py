@@ -46,7 +46,7 @@ def _cells_at_pixels(line: np.ndarray, size: float) -> np.ndarray:
 
 def _one_field(content: Content) -> np.ndarray:
     found = layers(content)
-    name, field = next(iter(content.fields.items()))  # theta comes first, then u
+    name, field = next(iter(content.fields.items()))  # resistivity comes first, then theta, then u
     if len(field.labels) > 1:
         raise InputError(
             f"an ESRI ASCII grid holds one field, and {name} has one for each {field.axis}: "

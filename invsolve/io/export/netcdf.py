@@ -10,21 +10,32 @@ from invsolve.io.export.content import Content
 from invsolve.problem.grid import edges, is_graded
 
 _LARGEST_VARIABLE = 2**31 - 4  # bytes
-_TABLES = {"readings": ("data", "reading"), "estimates": ("estimate", "estimate")}  # each one's prefix and dimension
+_TABLES = {  # each one's prefix and dimension
+    "readings": ("data", "reading"),
+    "estimates": ("estimate", "estimate"),
+    "electrodes": ("electrode", "electrode"),
+}
+_SURVEY_UNITS = {
+    "m": ("x", "y", "elevation", "data_factor", "electrode_x", "electrode_y", "electrode_elevation", "electrode_along"),
+    "ohm m": ("resistivity", "data_observed", "data_predicted", "data_sigma"),
+    "S m-1": ("coefficient",),
+}
 
 
 def as_netcdf(content: Content) -> bytes:
     from scipy.io import netcdf_file
 
-    grid, image = content.grid, io.BytesIO()
+    grid, axes, image = content.grid, content.axes, io.BytesIO()
     with netcdf_file(image, "w", version=2) as file:
         file.Conventions = "CF-1.8"
         if content.title:
             file.title = content.title.encode(errors="replace")
-        for number, (axis, centres) in enumerate(zip(grid.axes, grid.coordinates, strict=True)):
+        for number, (axis, centres) in enumerate(zip(axes, grid.coordinates, strict=True)):
             scale = _add(file, axis, (axis,), centres)
-            scale.axis = axis.upper()
-            if axis != "z":
+            scale.axis = "Z" if axis == "elevation" else axis.upper()
+            if axis == "elevation":
+                scale.positive = "up"
+            elif axis != "z":
                 scale.standard_name = f"projection_{axis}_coordinate"  # GDAL places the raster by this
             if is_graded(grid):
                 faces, scale.bounds = edges(grid)[number], f"{axis}_bounds"
@@ -33,11 +44,14 @@ def as_netcdf(content: Content) -> bytes:
             if leading and leading not in file.variables:
                 ticks = np.arange(len(labels)) if _counts(leading, labels) else np.array(labels)
                 _add(file, leading, (leading,), ticks)
-            _add(file, name, (leading, *grid.axes) if leading else grid.axes, values)._FillValue = np.float64(np.nan)
+            _add(file, name, (leading, *axes) if leading else axes, values)._FillValue = np.float64(np.nan)
         for table, columns in content.tables.items():
             prefix, dimension = _TABLES[table]
             for name, values in columns.items():
                 _add(file, f"{prefix}_{name}", (dimension,), values)
+        for unit, names in _SURVEY_UNITS.items() if content.survey else ():
+            for name in file.variables.keys() & names:
+                file.variables[name].units = unit
         file.flush()
         return image.getvalue()
 

@@ -1,16 +1,17 @@
-"""VTK images and rectilinear grids, in the legacy and XML formats. Values are binary, as VTK's text has no NaN."""
+"""VTK images and grids, in the legacy and XML formats. Values are binary, as VTK's text has no NaN."""
 
 import base64
 import struct
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from invsolve.errors import InputError
+from invsolve.errors import InputError, warn
 from invsolve.io.export.content import Content, layers, shortened
-from invsolve.problem.grid import Grid, edges, is_graded
+from invsolve.problem.grid import edges, is_graded
 
 
 class _Lattice(NamedTuple):
@@ -23,22 +24,17 @@ class _Lattice(NamedTuple):
 
 
 def as_vtk(content: Content) -> bytes:
-    lattice, arrays = _lattice(content.grid), layers(content)
+    lattice, arrays = _lattice(content), layers(content)
     size = next(iter(arrays.values())).size
-    is_even = not is_graded(content.grid)
+    kind, geometry = _legacy_geometry(content, lattice)
     header = [
         "# vtk DataFile Version 3.0",
         shortened(content.title, 250).strip() or "invsolve result",
         "BINARY",
-        f"DATASET {'STRUCTURED_POINTS' if is_even else 'RECTILINEAR_GRID'}",
+        f"DATASET {kind}",
         f"DIMENSIONS {' '.join(map(str, lattice.counts))}",
     ]
-    parts = [line.encode() for line in header]
-    if is_even:
-        parts.append(f"ORIGIN {lattice.origin}\nSPACING {lattice.spacing}".encode())
-    else:
-        for axis, points in _points(content.grid).items():
-            parts += [f"{axis.upper()}_COORDINATES {len(points)} double".encode(), points.astype(">f8").tobytes()]
+    parts = [line.encode() for line in header] + geometry
     parts.append(f"{lattice.holder.upper()}_DATA {size}".encode())
     # VTK's reader loads one block of SCALARS unless told otherwise, but all the arrays of a FIELD.
     for index, (name, values) in enumerate(arrays.items()):
@@ -50,19 +46,35 @@ def as_vtk(content: Content) -> bytes:
     return b"\n".join([*parts, b""])
 
 
+def _legacy_geometry(content: Content, lattice: _Lattice) -> tuple[str, list[bytes]]:
+    """Only a structured grid can stand at an angle to the axes."""
+    lines = _points(content)
+    if (plan := content.on_the_map(lines["x"])) is not None:
+        points = np.stack(np.broadcast_arrays(*plan, lines["z"][:, None]), -1)
+        return "STRUCTURED_GRID", [f"POINTS {points.size // 3} double".encode(), points.astype(">f8").tobytes()]
+    if not is_graded(content.grid):
+        return "STRUCTURED_POINTS", [f"ORIGIN {lattice.origin}\nSPACING {lattice.spacing}".encode()]
+    parts = []
+    for axis, points in lines.items():
+        parts += [f"{axis.upper()}_COORDINATES {len(points)} double".encode(), points.astype(">f8").tobytes()]
+    return "RECTILINEAR_GRID", parts
+
+
 def as_vti(content: Content) -> bytes:
     if is_graded(content.grid):
         raise InputError("a VTK image has equal cells, and this grid is graded: export it to .vtr, .vtk, .nc or .csv")
-    lattice = _lattice(content.grid)
+    lattice = _lattice(content)
     return _as_xml(content, "ImageData", {"Origin": lattice.origin, "Spacing": lattice.spacing}, {})
 
 
 def as_vtr(content: Content) -> bytes:
-    return _as_xml(content, "RectilinearGrid", {}, _points(content.grid))
+    return _as_xml(content, "RectilinearGrid", {}, _points(content))
 
 
 def _as_xml(content: Content, kind: str, placing: dict[str, str], points: dict[str, np.ndarray]) -> bytes:
-    lattice, arrays = _lattice(content.grid), layers(content)
+    lattice, arrays = _lattice(content), layers(content)
+    if content.on_the_map(np.zeros(1)) is not None:
+        warn("this format has the section at y = 0, with x along the line: .vtk puts it at the survey's own x and y")
     extent = " ".join(f"0 {count - 1}" for count in lattice.counts)
     root = Element("VTKFile", type=kind, version="1.0", byte_order="LittleEndian", header_type="UInt64")
     piece = SubElement(SubElement(root, kind, {"WholeExtent": extent} | placing), "Piece", Extent=extent)
@@ -79,18 +91,27 @@ def _add_arrays(parent: Element, arrays: dict[str, np.ndarray]) -> None:
         array.text = base64.b64encode(struct.pack("<Q", 8 * values.size) + values.astype("<f8").tobytes()).decode()
 
 
-def _points(grid: Grid) -> dict[str, np.ndarray]:
-    lines = dict(zip(grid.axes, edges(grid) if grid.centering == "cell" else grid.coordinates, strict=True))
-    return {axis: lines.get(axis, np.zeros(1)) for axis in "xyz"}
+def _points(content: Content) -> dict[str, np.ndarray]:
+    grid = content.grid
+    lines = edges(grid) if grid.centering == "cell" else grid.coordinates
+    return dict(zip("xyz", _along_xyz(content, lines, np.zeros(1)), strict=True))
 
 
-def _lattice(grid: Grid) -> _Lattice:
-    on_cells, flat = grid.centering == "cell", 3 - len(grid.shape)
+def _lattice(content: Content) -> _Lattice:
+    grid, on_cells = content.grid, content.grid.centering == "cell"
     lows = [getattr(grid, axis)[0] for axis in grid.axes]
     origin = lows if on_cells else [float(centres[0]) for centres in grid.coordinates]
     return _Lattice(
-        [count + on_cells for count in reversed(grid.shape)] + [1] * flat,
-        " ".join(map(repr, origin[::-1] + [0.0] * flat)),
-        " ".join(map(repr, [*grid.spacing[::-1], *[1.0] * flat])),
+        _along_xyz(content, [count + on_cells for count in grid.shape], 1),
+        " ".join(map(repr, _along_xyz(content, origin, 0.0))),
+        " ".join(map(repr, _along_xyz(content, grid.spacing, 1.0))),
         "Cell" if on_cells else "Point",
     )
+
+
+def _along_xyz(content: Content, by_axis: Sequence[Any], flat: Any) -> list[Any]:
+    """A 2D grid lies `flat` along z, or along y if it is a section, which then stands upright."""
+    found = list(by_axis[::-1])
+    if len(found) == 2:
+        found.insert(1 if content.is_a_section else 2, flat)
+    return found

@@ -1,0 +1,109 @@
+"""A result's resistivity and its error bar, in vertical sections and depth slices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm
+
+from invsolve.errors import InputError
+from invsolve.io.result import Result
+from invsolve.io.stored_problem import stored_grid, stored_survey
+from invsolve.plots.figure import Panel, colour_bar, inches
+from invsolve.plots.resistivity.colours import TRUSTED, faded, resistivity_scale
+from invsolve.plots.resistivity.ground import Ground, describe_plane
+
+_TRUSTED_DEPTH: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 0.9}
+_SLICES = 0.15, 0.45, 0.8  # of the depth that the survey reaches
+
+
+@dataclass(frozen=True, eq=False)
+class _Field:
+    ground: Ground
+    title: str
+    label: str | None  # of the colour bar, and without one there is none
+    values: np.ndarray
+    scale: ScalarMappable
+    variance_reduction: np.ndarray
+    extend: str
+
+    def draw_section(self, level: int, at: Sequence[float], axes: Axes) -> None:
+        ground, cut = self.ground, partial(self.ground.section, level=level, at=at)
+        axes.pcolorfast(ground.edges[level], ground.edges[-1], self._colours(cut))
+        along, heights = ground.frame_section(axes, level, at)
+        if ground.trusted_depth:
+            axes.plot(along, heights - ground.trusted_depth, **_TRUSTED_DEPTH)
+        self._label(axes, describe_plane(level, at))
+
+    def draw_plan(self, depth: float, axes: Axes) -> None:
+        axes.pcolorfast(*self.ground.edges[:2], self._colours(partial(self.ground.plan, depth=depth)))
+        self.ground.frame_plan(axes)
+        self._label(axes, f" at a depth of {depth:g} m")
+
+    def section(self, level: int = 0, at: Sequence[float] = ()) -> Panel:
+        legend = self.ground.legend | ({"trusted depth": _TRUSTED_DEPTH} if self.ground.trusted_depth else {})
+        return Panel(partial(self.draw_section, level, at), self.ground.size(level), legend)
+
+    def plan(self, depth: float) -> Panel:
+        return Panel(partial(self.draw_plan, depth), self.ground.size(0, 1), self.ground.legend)
+
+    def _colours(self, cut: Any) -> np.ndarray:
+        return faded(self.scale.to_rgba(cut(self.values)), cut(self.variance_reduction))
+
+    def _label(self, axes: Axes, place: str) -> None:
+        axes.set_title(self.title + place, y=1.0, fontsize=11)
+        if self.label:
+            colour_bar(axes, self.scale, self.label, inches(axes)[0], self.extend)
+
+
+def ground_of(result: Result) -> Ground:
+    if (survey := stored_survey(result)) is None:
+        raise InputError("this result is not that of a resistivity survey: fit a survey's file")
+    return Ground(stored_grid(result), survey, result.summary.get("trusted_depth") or 0.0)
+
+
+def draw_section(result: Result, axes: Axes) -> ScalarMappable:
+    """The resistivity under a line. Returns its colour scale, with which a borehole's log can be drawn to match."""
+    field = _resistivity(ground_of(result), result)
+    field.draw_section(0, (), axes)
+    return field.scale
+
+
+def model_rows(ground: Ground, result: Result) -> list[list[Panel]]:
+    """In 3D: three depth slices, and a section each way through the strongest anomaly that the data supports."""
+    field = _resistivity(ground, result)
+    errors = [_error_bar(ground, result)] if "theta_std" in result.arrays else []
+    if ground.survey.spread.is_a_line:
+        return [[each.section()] for each in (field, *errors)]
+    bare, (x, y) = replace(field, label=None), _strongest_anomaly(field)
+    depths = (float(f"{share * (ground.trusted_depth or ground.depth):.2g}") for share in _SLICES)
+    plans = [each.plan(depth) for each, depth in zip((bare, bare, field), depths, strict=True)]
+    return [plans, [bare.section(0, [y]), bare.section(1, [x]), *(each.section(0, [y]) for each in errors)]]
+
+
+def _resistivity(ground: Ground, result: Result) -> _Field:
+    values = result.arrays["resistivity"]
+    reduction = result.arrays.get("variance_reduction", np.ones(values.shape))
+    shown = ground.is_shown & np.isfinite(values)
+    trusted = shown & (reduction >= TRUSTED * reduction[shown].max())  # some cells, however little the data says
+    return _Field(ground, "Resistivity", "Ω·m", values, resistivity_scale(values[trusted]), reduction, "both")
+
+
+def _error_bar(ground: Ground, result: Result) -> _Field:
+    factors = np.exp(result.arrays["theta_std"])
+    scale = ScalarMappable(LogNorm(1, max(np.nanmax(factors[ground.is_shown]), 1.1)), "magma_r")
+    return _Field(ground, "Error bar (1σ)", "×/÷ factor", factors, scale, np.ones(factors.shape), "neither")
+
+
+def _strongest_anomaly(field: _Field) -> tuple[float, float]:
+    """The x and y of the column that differs most from the layers that it crosses."""
+    logarithms = np.ma.masked_invalid(np.where(field.ground.is_shown, np.log(field.values), np.nan))
+    anomalies = field.variance_reduction * (logarithms - logarithms.mean(axis=(1, 2), keepdims=True))
+    strength = (anomalies**2).sum(axis=0)
+    row, column = np.unravel_index(strength.argmax(), strength.shape)
+    _, y, x = field.ground.grid.coordinates
+    return float(x[column]), float(y[row])
