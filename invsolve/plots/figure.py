@@ -22,7 +22,7 @@ from invsolve.plots.ticks import label_logarithms
 from invsolve.problem.grid import Grid, edges, is_graded, lengths, widths
 
 OUTSIDE, BLUE, ORANGE, GREEN = "0.75", "#0072B2", "#D55E00", "#009E73"
-DOMAIN = {"cmap": ListedColormap([OUTSIDE, "linen"]), "vmin": 0, "vmax": 1}  # the colours of a mask
+DOMAIN: dict[str, Any] = {"cmap": ListedColormap([OUTSIDE, "linen"]), "vmin": 0, "vmax": 1}  # the colours of a mask
 SMALL_PRINT: dict[str, Any] = {"fontsize": 7.5, "color": "0.35"}
 PANEL, _LEFT, _BAR, _ABOVE, _BELOW, _HEADLINE, _LEGEND = 3.4, 0.95, 1.15, 0.5, 0.62, 0.55, 0.35  # inches
 WIDE_PANEL = 2 * PANEL + _BAR + _LEFT
@@ -293,18 +293,18 @@ def _draw_map(axes: Axes, grid: Grid, field: Map, cut: _Cut, size: np.ndarray) -
         field.finish(axes, (upright, level))
 
 
-def tick_coordinates(axes: Axes) -> None:
+def tick_coordinates(axes: Axes, fewest_upright: int = 2) -> None:
     """Written in full, and as many as fit."""
     size = inches(axes)
     axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))
     digits = len(f"{max(map(abs, axes.get_xlim())):.0f}")
     label_inches = 0.1 * max(digits, 4) + 0.2
     axes.xaxis.set_major_locator(MaxNLocator(max(int(size[0] / label_inches), 1), steps=_TICK_STEPS))
-    axes.yaxis.set_major_locator(MaxNLocator(max(int(2 * size[1]), 2), steps=_TICK_STEPS))
+    axes.yaxis.set_major_locator(MaxNLocator(max(int(2 * size[1]), fewest_upright), steps=_TICK_STEPS))
 
 
 def inches(axes: Axes) -> np.ndarray:
-    return np.round(axes.bbox.size / axes.figure.dpi, 6)
+    return np.round(np.divide(axes.bbox.size, axes.figure.dpi), 6)
 
 
 def figure_format(path: Path) -> str:

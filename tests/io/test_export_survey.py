@@ -39,11 +39,11 @@ def test_a_section_comes_back(tmp_path, table, name):
 def test_netcdf_has_elevations_readings_and_electrodes(tmp_path):
     export_result(result_of(line(), resistivity=sloping), tmp_path / "out.nc")
     with xarray.open_dataset(tmp_path / "out.nc") as file:
-        assert file.resistivity.dims == file.variance_reduction.dims == ("elevation", "x")
-        assert (file.elevation.positive, file.elevation.units, file.resistivity.units) == ("up", "m", "ohm m")
-        cell = file.resistivity.sel(x=28.5, elevation=97, method="nearest")
-        assert cell == pytest.approx(sloping(28.5, 100 - cell.elevation.item()), abs=0.1)
-        np.testing.assert_array_equal(file.electrode_elevation, HILL)
+        assert file.resistivity.dims == file.variance_reduction.dims == ("y", "x")
+        assert (file.y.long_name, file.y.units, file.resistivity.units) == ("elevation", "m", "ohm m")
+        cell = file.resistivity.sel(x=28.5, y=97, method="nearest")
+        assert cell == pytest.approx(sloping(28.5, 100 - cell.y.item()), abs=0.1)
+        np.testing.assert_array_equal(file.electrode_z, HILL)
         np.testing.assert_array_equal(np.transpose([file[f"data_{pole}"] for pole in "abmn"]), WENNER)
 
 
@@ -51,22 +51,20 @@ def test_csv_has_elevations_and_places_on_the_map(tmp_path):
     for field in ("resistivity", "electrodes", "readings"):
         export_result(result_of(OBLIQUE), tmp_path / f"{field}.csv", field)
     cell = {name: float(text) for name, text in rows(tmp_path / "resistivity.csv")[0].items()}
-    place = {"x": -3.5, "elevation": SECTION.coordinates[0][0], "map_x": 499997.9, "map_y": 5400002.8}
+    place = {"x": -3.5, "y": SECTION.coordinates[0][0], "map_x": 499997.9, "map_y": 5400002.8}
     assert cell == pytest.approx(place | {"resistivity": 100}, abs=1e-6)
     last = {name: float(text) for name, text in rows(tmp_path / "electrodes.csv")[-1].items()}
-    assert last == pytest.approx(
-        {"number": 16, "x": 500018, "y": 5399976, "elevation": HILL[-1], "along": 30}, abs=1e-6
-    )
+    assert last == pytest.approx({"number": 16, "x": 500018, "y": 5399976, "z": HILL[-1], "along": 30}, abs=1e-6)
     assert list(rows(tmp_path / "readings.csv")[0])[:6] == ["a", "b", "m", "n", "observed", "predicted"]
 
 
-def test_a_volume_has_its_elevation_named(tmp_path):
+def test_a_volume_keeps_the_coordinates_of_its_survey(tmp_path):
     grid = Grid(nx=3, ny=2, nz=2, x=(499998, 500016), y=(5399998, 5400010), z=(44, 53))
     export_result(result_of(area(), grid), tmp_path / "out.csv")
     assert list(rows(tmp_path / "out.csv")[0].items())[:3] == [
         ("x", "500001.0"),
         ("y", "5400001.0"),
-        ("elevation", "46.25"),
+        ("z", "46.25"),
     ]
 
 

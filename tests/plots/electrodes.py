@@ -9,7 +9,7 @@ from invsolve.problem.grid import Grid
 from invsolve.problem.resistivity.survey import from_columns
 
 X = 2.0 * np.arange(16)
-HILL = 100 + 4 * np.exp(-(((X - 12) / 6) ** 2))
+HILL = 100 + np.minimum(4 * np.exp(-(((X - 12) / 6) ** 2)), 3.5)
 WENNER = [(i, i + 3 * a, i + a, i + 2 * a) for a in range(1, 5) for i in range(1, 17 - 3 * a)]
 SECTION = Grid(x_edges=np.linspace(-4, 34, 39), y_edges=105 - np.geomspace(20, 1, 25) + 1)
 

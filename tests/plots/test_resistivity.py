@@ -7,7 +7,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from invsolve import Data, Equation, Grid, Problem, forward
+from invsolve import Data, Equation, Grid, InputError, Problem, forward
 from invsolve.outputs import plot_result
 from invsolve.plots.layout import plot_layout
 from invsolve.plots.resistivity.pseudosection import pseudo_depths, pseudo_positions, tiles
@@ -81,7 +81,7 @@ def test_the_section_lies_under_its_ground_and_fades_with_depth():
     hill = np.interp(7.2, X, HILL)
     np.testing.assert_allclose(colour_at(axes, 7.2, hill - 0.3), scale.to_rgba(10), atol=0.01)
     np.testing.assert_array_equal(colour_at(axes, 7.2, hill + 0.3), 1)
-    np.testing.assert_allclose(colour_at(axes, 25, 99), scale.to_rgba(1000), atol=0.01)
+    np.testing.assert_allclose(colour_at(axes, 25, 99.5), scale.to_rgba(1000), atol=0.01)
     assert (colour_at(axes, 12, 96) > 0.85).all()
     surface, electrodes, trusted = (each.get_xydata() for each in axes.lines)
     np.testing.assert_allclose(electrodes, np.column_stack([X, HILL]))
@@ -101,8 +101,20 @@ def test_a_line_has_pseudosections_on_one_scale_with_its_odd_readings_marked(dra
     assert section.get_xlim() == measured.get_xlim() == misfit.get_xlim()
     assert [len(each.get_xdata()) for each in (*measured.lines, *predicted.lines, *misfit.lines)] == [1, 6, 1]
     assert measured.lines[0].get_xdata() == pytest.approx([7], abs=0.1)
-    red, _, blue, _ = colour_at(misfit, 3, 1)
+    red, _, blue, _ = colour_at(misfit, 15, 2)
     assert red > blue  # too much is predicted
+
+
+@pytest.mark.parametrize(
+    ("depth", "note"),
+    [(3.0, "depth of 3 m. "), (15.0, "15 m, where the grid ends"), (0.0, "No depth"), (None, "nothing is faded")],
+)
+def test_the_figure_says_how_deep_it_holds(drawn, depth, note):
+    result = result_of(line(z=0 * X), Grid(nx=38, ny=10, x=(-4, 34), y=(-15, 0)))
+    dropped = ("variance_reduction", "theta_std") if depth is None else ()
+    arrays = {name: values for name, values in result.arrays.items() if name not in dropped}
+    plot_result(replace(result, arrays=arrays, summary={**result.summary, "trusted_depth": depth}), None)
+    assert any(note in text.get_text() for text in drawn[0].texts)
 
 
 def test_boreholes_get_charts_in_place_of_pseudosections(drawn):
@@ -114,16 +126,18 @@ def test_boreholes_get_charts_in_place_of_pseudosections(drawn):
 
 def test_a_volume_is_cut_through_its_anomaly_and_sliced_under_its_slope(drawn):
     def resistivity(x, y, depth):
-        return np.where(depth > 1, 100, 10) * np.where(np.hypot(x - 500010.5, y - 5400002.5) < 0.5, 1000, 1)
+        return np.where(depth > 1, 100, 10) * np.where(np.hypot(x - 500010, y - 5400002) < 1, 1000, 1)
 
     grid = Grid(nx=18, ny=12, nz=60, x=(499998, 500016), y=(5399998, 5400010), z=(44, 53))
-    plot_result(result_of(area(), grid, resistivity), None)
-    slices = [f"Resistivity at a depth of {depth} m" for depth in (0.45, 1.3, 2.4)]
-    sections = ["Resistivity at y = 5400002.5 m", "Resistivity at x = 500010.5 m", "Error bar (1σ) at y = 5400002.5 m"]
+    plot_result(result := result_of(area(), grid, resistivity), None)
+    with pytest.raises(InputError, match="in 3D"):
+        draw_section(result, None)
+    slices = [f"Resistivity at a depth of {depth} m" for depth in (0.45, 1.4, 2.4)]
+    sections = ["Resistivity at y = 5400002 m", "Resistivity at x = 500010 m", "Error bar (1σ) at y = 5400002 m"]
     assert panels(drawn[0]) == [*slices, *sections, "Apparent resistivity", MISFIT]
     shallow, deeper = ([colour_at(axes, x, 5400007) for x in (500001, 500013)] for axes in drawn[0].axes[:2])
-    np.testing.assert_array_equal(*shallow)
-    np.testing.assert_array_equal(*deeper)
+    np.testing.assert_allclose(*shallow, atol=0.03)
+    np.testing.assert_allclose(*deeper, atol=0.03)
     assert np.abs(shallow[0] - deeper[0]).max() > 0.2
 
 

@@ -38,11 +38,6 @@ class Content:
     survey: ElectrodeSurvey | None
 
     @property
-    def axes(self) -> tuple[str, ...]:
-        """The grid's, under the names that they are exported with."""
-        return ("elevation", *self.grid.axes[1:]) if self.survey else self.grid.axes
-
-    @property
     def is_a_section(self) -> bool:
         return self.survey is not None and self.survey.spread.is_a_line
 
@@ -132,7 +127,7 @@ def _whole(result: Result) -> Content:
 def _electrodes(survey: ElectrodeSurvey) -> dict[str, np.ndarray]:
     """`along` is the x of a section."""
     columns = {"number": np.arange(len(survey.electrodes)) + 1}
-    columns |= dict(zip(("x", "y", "elevation"), survey.electrodes.T, strict=True))
+    columns |= dict(zip("xyz", survey.electrodes.T, strict=True))
     return columns | ({"along": survey.spread.places[:, 0]} if survey.spread.is_a_line else {})
 
 

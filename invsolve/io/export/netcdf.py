@@ -16,7 +16,7 @@ _TABLES = {  # each one's prefix and dimension
     "electrodes": ("electrode", "electrode"),
 }
 _SURVEY_UNITS = {
-    "m": ("x", "y", "elevation", "data_factor", "electrode_x", "electrode_y", "electrode_elevation", "electrode_along"),
+    "m": ("x", "y", "z", "data_factor", "electrode_x", "electrode_y", "electrode_z", "electrode_along"),
     "ohm m": ("resistivity", "data_observed", "data_predicted", "data_sigma"),
     "S m-1": ("coefficient",),
 }
@@ -25,16 +25,16 @@ _SURVEY_UNITS = {
 def as_netcdf(content: Content) -> bytes:
     from scipy.io import netcdf_file
 
-    grid, axes, image = content.grid, content.axes, io.BytesIO()
+    grid, image = content.grid, io.BytesIO()
     with netcdf_file(image, "w", version=2) as file:
         file.Conventions = "CF-1.8"
         if content.title:
             file.title = content.title.encode(errors="replace")
-        for number, (axis, centres) in enumerate(zip(axes, grid.coordinates, strict=True)):
+        for number, (axis, centres) in enumerate(zip(grid.axes, grid.coordinates, strict=True)):
             scale = _add(file, axis, (axis,), centres)
-            scale.axis = "Z" if axis == "elevation" else axis.upper()
-            if axis == "elevation":
-                scale.positive = "up"
+            scale.axis = axis.upper()
+            if content.survey and number == 0:
+                scale.long_name, scale.positive = "elevation", "up"
             elif axis != "z":
                 scale.standard_name = f"projection_{axis}_coordinate"  # GDAL places the raster by this
             if is_graded(grid):
@@ -44,7 +44,7 @@ def as_netcdf(content: Content) -> bytes:
             if leading and leading not in file.variables:
                 ticks = np.arange(len(labels)) if _counts(leading, labels) else np.array(labels)
                 _add(file, leading, (leading,), ticks)
-            _add(file, name, (leading, *axes) if leading else axes, values)._FillValue = np.float64(np.nan)
+            _add(file, name, (leading, *grid.axes) if leading else grid.axes, values)._FillValue = np.float64(np.nan)
         for table, columns in content.tables.items():
             prefix, dimension = _TABLES[table]
             for name, values in columns.items():

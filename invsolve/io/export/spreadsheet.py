@@ -14,8 +14,9 @@ _ROWS_AT_ONCE = 65536
 def as_csv(content: Content) -> bytes:
     if not content.fields:
         return table_as_csv(*content.tables.values())
-    meshes = dict(zip(content.axes, np.meshgrid(*content.grid.coordinates, indexing="ij"), strict=True))
-    columns = {axis: meshes[axis] for axis in reversed(content.axes)} | layers(content)
+    grid = content.grid
+    meshes = dict(zip(grid.axes, np.meshgrid(*grid.coordinates, indexing="ij"), strict=True))
+    columns = {axis: meshes[axis] for axis in reversed(grid.axes)} | layers(content)
     if (plan := content.on_the_map(meshes["x"].ravel())) is not None:
         columns |= {"map_x": plan[0], "map_y": plan[1]}
     return table_as_csv({name: values.ravel() for name, values in columns.items()})

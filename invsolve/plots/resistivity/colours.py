@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm
 
-TRUSTED = 0.5  # the variance reduction from which a cell has its full colour
+_FADING = 0.2, 0.8  # the variance reductions at which a cell is faintest, and has its full colour
 _FAINTEST = 0.12
 _TAILS = 0.01  # the share of values that may lie beyond each end of a scale
 _NARROWEST = 1.2  # the ratio of a scale's ends, so that rounding in uniform ground does not look like structure
@@ -19,5 +19,5 @@ def resistivity_scale(values: np.ndarray) -> ScalarMappable:
 
 def faded(colours: np.ndarray, variance_reduction: np.ndarray) -> np.ndarray:
     """Mixed with white where the data says little."""
-    strength = np.interp(np.nan_to_num(variance_reduction), [0, TRUSTED], [_FAINTEST, 1])
+    strength = np.interp(np.nan_to_num(variance_reduction), _FADING, [_FAINTEST, 1])
     return 1 - strength[..., None] * (1 - colours)

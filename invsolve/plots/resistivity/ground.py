@@ -19,8 +19,7 @@ _ELECTRODES: dict[str, dict[str, Any]] = {
     "buried electrodes": {"marker": "o", "markersize": 3.2, "color": "white", "mec": "black", "mew": 0.6},
 }
 _BEYOND = 1.3  # times the depth that the survey reaches
-_HEIGHTS = 1.6, 4.2  # inches: a flatter section is stretched, and a taller one is drawn smaller
-_NARROWEST = 1.2  # inches
+_SHORTEST, _TALLEST = 1.2, 3.8  # inches: a flatter section is stretched, and a taller one is drawn smaller
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +57,7 @@ class Ground:
         return box
 
     @cached_property
-    def centres(self) -> list[np.ndarray]:
+    def centres(self) -> tuple[np.ndarray, ...]:
         return np.meshgrid(*self.grid.coordinates, indexing="ij", sparse=True)[::-1]
 
     @cached_property
@@ -77,16 +76,16 @@ class Ground:
         """Of a panel, in inches: true to scale where that can be read."""
         wide, tall = np.ptp(self.limits[[level, upright]], axis=1)
         width = WIDE_PANEL if self.survey.spread.is_a_line else PANEL
-        height = np.clip(width * tall / wide, *_HEIGHTS)
-        return np.clip(height * wide / tall, _NARROWEST, width), height
+        height = min(width * tall / wide, _TALLEST)
+        return max(height * wide / tall, _SHORTEST), height * np.ceil(_SHORTEST / height)
 
     def section(self, values: np.ndarray, level: int, at: Sequence[float]) -> np.ndarray:
         """The cells of the vertical plane along one axis. In 3D, `at` holds its place on the other."""
-        return values.take(self._cells(1 - level, at[0]), axis=1 + level) if at else values
+        return values.take(self.cells(1 - level, at[0]), axis=1 + level) if at else values
 
     def plan(self, values: np.ndarray, depth: float) -> np.ndarray:
         """The cells at this depth under the ground."""
-        layers = self._cells(-1, self.survey.spread.elevation(*self.centres[:-1]) - depth)
+        layers = self.cells(-1, self.survey.spread.elevation(*self.centres[:-1]) - depth)
         return np.take_along_axis(values, layers, axis=0)[0]
 
     def frame_section(self, axes: Axes, level: int = 0, at: Sequence[float] = ()) -> np.ndarray:
@@ -107,7 +106,7 @@ class Ground:
     def frame_plan(self, axes: Axes) -> None:
         self._frame(axes, 0, 1, np.array(True))
 
-    def _cells(self, axis: int, places: Any) -> np.ndarray:
+    def cells(self, axis: int, places: Any) -> np.ndarray:
         return np.searchsorted(self.edges[axis][1:-1], places)
 
     def _electrodes(self) -> dict[str, np.ndarray]:
@@ -125,7 +124,7 @@ class Ground:
         note = "" if abs(up / across - 1) < 0.01 else f"\nstretched {up / across:.3g}×"
         ylabel = f"{'elevation' if upright == -1 else 'y'} (m){note}"
         axes.set(xlim=self.limits[level], ylim=self.limits[upright], xlabel=f"{'xy'[level]} (m)", ylabel=ylabel)
-        tick_coordinates(axes)
+        tick_coordinates(axes, fewest_upright=5 if upright == -1 else 2)
 
 
 def describe_plane(level: int, at: Sequence[float]) -> str:

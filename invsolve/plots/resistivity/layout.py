@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
-from invsolve.plots.figure import Panel, draw_page
+from invsolve.plots.figure import DOMAIN, Panel, draw_page
 from invsolve.plots.resistivity.ground import Ground, describe_plane
 from invsolve.plots.resistivity.readings import reading_rows
 from invsolve.problem.checks import describe_shape
@@ -25,13 +25,8 @@ def plot_survey(grid: Grid, survey: ElectrodeSurvey, title: str | None, path: Pa
     counts = f"{spread.is_used.sum():,} electrodes, {survey.poles.shape[1]:,} readings"
     headline = f"{title or 'Resistivity survey'}\n{counts}, {describe_shape(grid.shape)} cells"
     is_rough = "r" in survey.rows and "rhoa" not in survey.rows and not spread.is_level
-    draw_page(
-        grid,
-        headline,
-        rows,
-        path,
-        ["These are the geometric factors of level ground: a fit finds the true ones."] * is_rough,
-    )
+    note = "The resistances are shown with the geometric factors of level ground. A fit finds the true ones."
+    draw_page(grid, headline, rows, path, [note] * is_rough)
 
 
 def _draw_section(ground: Ground, axes: Axes) -> None:
@@ -50,6 +45,6 @@ def _draw_plan(ground: Ground, axes: Axes) -> None:
 
 
 def _draw_cells(level: np.ndarray, upright: np.ndarray, axes: Axes) -> None:
-    axes.fill_between(level[[0, -1]], upright[0], upright[-1], color="linen")
+    axes.pcolorfast(level[[0, -1]], upright[[0, -1]], [[1]], **DOMAIN)
     axes.hlines(upright, level[0], level[-1], "0.6", linewidth=0.3)
     axes.vlines(level, upright[0], upright[-1], "0.6", linewidth=0.3)

@@ -37,8 +37,8 @@ def reading_rows(ground: Ground, apparent: Mapping[str, np.ndarray], flags: Flag
         return [[panel] for panel in _pseudosections(ground, apparent, misfit, flags)]
     name, values = next(iter(apparent.items()))
     if misfit is None:
-        flags = {"negative": values < 0}
-        return [[_panel(partial(_draw_values, name, values), _CHART, flags, _POINTS)]]
+        size = ground.size(0)[0] if ground.survey.spread.is_a_line else PANEL, _CHART[1]
+        return [[_panel(partial(_draw_values, name, values), size, {"negative": values < 0}, _POINTS)]]
     agreement = partial(_draw_agreement, values, apparent["predicted"])
     signed = {**flags, "negative": (values < 0) | (apparent["predicted"] < 0)}
     return [[_panel(agreement, _CHART, signed, _POINTS), _panel(partial(_draw_misfit, misfit), _CHART, flags, _POINTS)]]
@@ -80,7 +80,7 @@ def _draw_tiles(
     axes.add_collection(PolyCollection(corners, facecolors=scale.to_rgba(values), **style), autolim=False)  # type: ignore[arg-type]
     axes.set(xlim=ground.limits[0], ylim=(1.03 * corners[..., 1].max(), 0))
     _label(axes, title, "x (m)", "pseudo-depth (m)")
-    tick_coordinates(axes)
+    tick_coordinates(axes, fewest_upright=5)
     colour_bar(axes, scale, unit, inches(axes)[0], "both")
     return corners.mean(axis=1)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from invsolve.io.result import Result
 from invsolve.plots.figure import draw_page
+from invsolve.plots.resistivity.ground import Ground
 from invsolve.plots.resistivity.readings import reading_rows
 from invsolve.plots.resistivity.section import ground_of, model_rows
 
@@ -19,8 +20,8 @@ def plot(result: Result, path: Path) -> None:
     held = arrays.get("data/held_out", np.array(0)) > 0
     flags = {"held out": held, "discounted": ~held & (arrays.get("data/weight", np.array(1)) < _DISCOUNTED)}
     rows = model_rows(ground, result) + (reading_rows(ground, apparent, flags) if apparent else [])
-    headline = f"{result.settings['title'] or 'Resistivity survey'}\n{_outcome(result)}"
-    draw_page(ground.grid, headline, rows, path, _notes(result))
+    title = result.settings["title"] or result.settings.get("inputs", {}).get("survey", "Resistivity survey")
+    draw_page(ground.grid, f"{title}\n{_outcome(result)}", rows, path, _notes(ground, result))
 
 
 def _outcome(result: Result) -> str:
@@ -33,9 +34,13 @@ def _outcome(result: Result) -> str:
     return "; ".join(parts)
 
 
-def _notes(result: Result) -> list[str]:
-    if "variance_reduction" not in result.arrays:
+def _notes(ground: Ground, result: Result) -> list[str]:
+    if result.summary.get("command") == "forward":
         return []
-    depth = result.summary.get("trusted_depth")
+    if "variance_reduction" not in result.arrays:
+        return ["This fit has no error bars, so nothing is faded, even where the data says little."]
+    depth = ground.trusted_depth
     trust = f"Trusted to a depth of {depth:.3g} m" if depth else "No depth can be trusted"
+    if depth and ground.survey.spread.surface[:, -1].min() - 1.001 * depth < ground.edges[-1][0]:
+        trust += ", where the grid ends"
     return [f"{trust}. Colours fade where the data says little."]

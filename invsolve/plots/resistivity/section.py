@@ -14,7 +14,7 @@ from invsolve.errors import InputError
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid, stored_survey
 from invsolve.plots.figure import Panel, colour_bar, inches
-from invsolve.plots.resistivity.colours import TRUSTED, faded, resistivity_scale
+from invsolve.plots.resistivity.colours import faded, resistivity_scale
 from invsolve.plots.resistivity.ground import Ground, describe_plane
 
 _TRUSTED_DEPTH: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 0.9}
@@ -68,7 +68,9 @@ def ground_of(result: Result) -> Ground:
 
 def draw_section(result: Result, axes: Axes) -> ScalarMappable:
     """The resistivity under a line. Returns its colour scale, with which a borehole's log can be drawn to match."""
-    field = _resistivity(ground_of(result), result)
+    if not (ground := ground_of(result)).survey.spread.is_a_line:
+        raise InputError("this survey is in 3D, and has no one section: draw its slices with invsolve inspect --plot")
+    field = _resistivity(ground, result)
     field.draw_section(0, (), axes)
     return field.scale
 
@@ -89,7 +91,7 @@ def _resistivity(ground: Ground, result: Result) -> _Field:
     values = result.arrays["resistivity"]
     reduction = result.arrays.get("variance_reduction", np.ones(values.shape))
     shown = ground.is_shown & np.isfinite(values)
-    trusted = shown & (reduction >= TRUSTED * reduction[shown].max())  # some cells, however little the data says
+    trusted = shown & (reduction >= reduction[shown].max() / 2)  # some cells, however little the data says
     return _Field(ground, "Resistivity", "Ω·m", values, resistivity_scale(values[trusted]), reduction, "both")
 
 
@@ -100,10 +102,10 @@ def _error_bar(ground: Ground, result: Result) -> _Field:
 
 
 def _strongest_anomaly(field: _Field) -> tuple[float, float]:
-    """The x and y of the column that differs most from the layers that it crosses."""
+    """The x and y of the electrode whose column of cells differs most from the layers that it crosses."""
     logarithms = np.ma.masked_invalid(np.where(field.ground.is_shown, np.log(field.values), np.nan))
     anomalies = field.variance_reduction * (logarithms - logarithms.mean(axis=(1, 2), keepdims=True))
-    strength = (anomalies**2).sum(axis=0)
-    row, column = np.unravel_index(strength.argmax(), strength.shape)
-    _, y, x = field.ground.grid.coordinates
-    return float(x[column]), float(y[row])
+    spread = field.ground.survey.spread
+    x, y, _ = spread.places[spread.is_used].T
+    chosen = (anomalies**2).sum(axis=0)[field.ground.cells(1, y), field.ground.cells(0, x)].argmax()
+    return float(x[chosen]), float(y[chosen])
