@@ -85,7 +85,9 @@ def test_the_section_lies_under_its_ground_and_fades_with_depth():
     assert (colour_at(axes, 12, 96) > 0.85).all()
     surface, electrodes, trusted = (each.get_xydata() for each in axes.lines)
     np.testing.assert_allclose(electrodes, np.column_stack([X, HILL]))
-    np.testing.assert_allclose(surface - trusted, np.broadcast_to([0, 3], surface.shape))
+    np.testing.assert_allclose(surface[:, 1], np.interp(surface[:, 0], X, HILL))
+    np.testing.assert_allclose(trusted[:, 1], np.interp(trusted[:, 0], X, HILL) - 3)
+    assert trusted[[0, -1], 0] == pytest.approx([7.5, 22.5])
 
 
 def test_a_line_has_pseudosections_on_one_scale_with_its_odd_readings_marked(drawn):

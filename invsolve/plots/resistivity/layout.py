@@ -25,7 +25,7 @@ def plot_survey(grid: Grid, survey: ElectrodeSurvey, title: str | None, path: Pa
     counts = f"{spread.is_used.sum():,} electrodes, {survey.poles.shape[1]:,} readings"
     headline = f"{title or 'Resistivity survey'}\n{counts}, {describe_shape(grid.shape)} cells"
     is_rough = "r" in survey.rows and "rhoa" not in survey.rows and not spread.is_level
-    note = "The resistances are shown with the geometric factors of level ground. A fit finds the true ones."
+    note = "With the geometric factors of level ground, not the true ones."
     draw_page(grid, headline, rows, path, [note] * is_rough)
 
 

@@ -37,7 +37,7 @@ def reading_rows(ground: Ground, apparent: Mapping[str, np.ndarray], flags: Flag
         return [[panel] for panel in _pseudosections(ground, apparent, misfit, flags)]
     name, values = next(iter(apparent.items()))
     if misfit is None:
-        size = ground.size(0)[0] if ground.survey.spread.is_a_line else PANEL, _CHART[1]
+        size = max(ground.size(0)[0], PANEL), _CHART[1]
         return [[_panel(partial(_draw_values, name, values), size, {"negative": values < 0}, _POINTS)]]
     agreement = partial(_draw_agreement, values, apparent["predicted"])
     signed = {**flags, "negative": (values < 0) | (apparent["predicted"] < 0)}

@@ -34,9 +34,10 @@ class _Field:
     def draw_section(self, level: int, at: Sequence[float], axes: Axes) -> None:
         ground, cut = self.ground, partial(self.ground.section, level=level, at=at)
         axes.pcolorfast(ground.edges[level], ground.edges[-1], self._colours(cut))
-        along, heights = ground.frame_section(axes, level, at)
-        if ground.trusted_depth:
-            axes.plot(along, heights - ground.trusted_depth, **_TRUSTED_DEPTH)
+        surface, spread = ground.frame_section(axes, level, at), ground.survey.spread
+        if ground.trusted_depth:  # it is that of the middle half, and would flatter the ends
+            along = np.linspace(*np.quantile(spread.places[spread.is_used, level], [0.25, 0.75]), 100)
+            axes.plot(along, np.interp(along, *surface) - ground.trusted_depth, **_TRUSTED_DEPTH)
         self._label(axes, describe_plane(level, at))
 
     def draw_plan(self, depth: float, axes: Axes) -> None:
