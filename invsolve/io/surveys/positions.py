@@ -23,7 +23,8 @@ def numbered(positions: np.ndarray, rows: Rows, absent: np.ndarray | bool = Fals
         (np.isnan(positions).any(axis=2) & np.logical_not(absent)).any(axis=1),
         "an electrode's position is missing; fill it in",
     )
-    present = ~(absent | _is_code(positions))
+    present = ~(absent | _is_code(positions[..., :2]))
+    rows.refuse((present & _is_code(positions[..., 2:])).any(axis=1), "an electrode's height is absurd; correct it")
     rows.refuse(~(present[:, :2].any(axis=1) & present[:, 2:].any(axis=1)), "a pair is wholly remote; remove the row")
     places, index, uses = np.unique(positions[present], axis=0, return_inverse=True, return_counts=True)
     leaders = _merged(places, uses, _SAME * _least_spacing(positions, present), rows.origin)

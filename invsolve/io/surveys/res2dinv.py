@@ -18,14 +18,16 @@ from invsolve.problem.rows import Rows
 
 _GENERAL = 11
 _ARRAYS = {1: "Wenner", 2: "pole–pole", 3: "dipole–dipole", 6: "pole–dipole", 7: "Wenner–Schlumberger"}
-_ARRAYS[_GENERAL] = "general array"
-_NOT_READ = {4: "Wenner beta", 5: "Wenner gamma", 8: "equatorial dipole–dipole", 10: "offset pole–dipole"}
+_ARRAYS |= {4: "Wenner beta", 5: "Wenner gamma", _GENERAL: "general array"}
+_NOT_READ = {8: "equatorial dipole–dipole", 10: "offset pole–dipole"}
 _NOT_READ |= {12: "cross-borehole", 13: "cross-borehole, as resistances", 15: "gradient"}
 # A, B, M and N stand at (p + q·n)·a from the leftmost. These are p and q, with NaN for a remote electrode.
 _OFFSETS = {
     1: ((0, 3, 1, 2), (0, 0, 0, 0)),
     2: ((0, np.nan, 1, np.nan), (0, 0, 0, 0)),
     3: ((1, 0, 1, 2), (0, 0, 1, 1)),
+    4: ((1, 0, 2, 3), (0, 0, 0, 0)),
+    5: ((0, 2, 1, 3), (0, 0, 0, 0)),
     6: ((0, np.nan, 0, 1), (0, 0, 1, 1)),
     7: ((0, 1, 0, 1), (0, 2, 1, 1)),
 }
@@ -122,7 +124,8 @@ def _split(records: Records, header: _Header, row: Record, start: int, extra: in
 
 
 def _indexed(records: Records, header: _Header, rows: list[Record]) -> tuple[np.ndarray, ...]:
-    start = 2 if header.array in (1, 2) else 3
+    p, q = np.array(_OFFSETS[header.array])
+    start = 3 if q.any() else 2
     extra = len(rows[0].cells) - start
     table = records.numbers(
         [row._replace(cells=row.cells[:start] + _split(records, header, row, start, extra)) for row in rows]
@@ -131,7 +134,6 @@ def _indexed(records: Records, header: _Header, rows: list[Record]) -> tuple[np.
     records.refuse(rows, ~np.isfinite(table[:, :start]).all(axis=1), "x, a or n is missing; fill it in")
     records.refuse(rows, (a <= 0) | (n == 0), "a must be positive, and n not 0; check the type of array")
     records.refuse(rows, (n < 0) & (header.array != 6), "n is negative, as only a pole–dipole's can be; correct it")
-    p, q = np.array(_OFFSETS[header.array])
     offsets = (p + q * np.abs(n)) * a
     length = np.nanmax(offsets, axis=1, keepdims=True)
     along = np.round(x - header.x_flag * length / 2 + np.where(n < 0, length - offsets, offsets), 6)

@@ -78,15 +78,22 @@ def _block(records: Records, count: Count, known: Mapping[str, str], usual: list
         raise records.error(f"two columns are both {twice[0]}; remove or rename one", line)
     if missing := needed - set(found):
         raise records.error(f"no column is named {min(missing)}; name them as in '# {' '.join(usual)}'", line)
-    table = dict(zip(found, records.numbers(rows).T, strict=True))
+    read = [index for index, name in enumerate(found) if name in known]  # the others may hold dates or names
+    table = records.numbers([row._replace(cells=[row.cells[index] for index in read]) for row in rows])
+    columns = {found[index]: values for index, values in zip(read, table.T, strict=True)}
+    others = [name for at, name in enumerate(found) if at not in read and _has_content(rows, at)]
     units = {name: slash or bracket for name, (_, slash, bracket) in zip(found, headers.get(line, ()), strict=False)}
-    columns = {name: values for name, values in table.items() if name in known}
     for name in columns.keys() - {*POLES, "valid"}:
         unit = units.get(name, "")
         if name == "err" and unit.startswith(("ohm", "ω")):
             continue
         columns[name] = columns[name] * in_si(name, unit, f"{records.path}, line {line}")
-    return _Block(rows, columns, units, [name for name in found if name not in known and table[name].any()])
+    return _Block(rows, columns, units, others)
+
+
+def _has_content(rows: list[Record], column: int) -> bool:
+    """pyGIMLi writes every column that it knows, with zeros in those that it lacks."""
+    return any(row.cells[column].strip("0.,eE+-") for row in rows)
 
 
 def _points(records: Records, count: Count, may_lack: str = "") -> dict[str, np.ndarray]:
@@ -127,6 +134,8 @@ def _rows(records: Records, block: _Block) -> Rows:
         )
     if "u" in columns and "i" not in columns and not columns.keys() & {"rhoa", "r"}:
         raise records.error("u has no current beside it; add a column i", block.rows[0].line)
+    if "err" in columns:
+        columns["err"] = np.abs(columns["err"])  # one that was divided by a voltage has its sign
     unit = block.units.get("err", "")
     if unit.startswith(("ohm", "ω")):
         resistance = columns.get("r", columns.get("u", np.nan) / columns.get("i", np.nan))

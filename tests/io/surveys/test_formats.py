@@ -163,6 +163,13 @@ def test_a_wrong_spacing_is_named_and_the_resistance_kept(read):
     assert survey.rows["rhoa"] / survey.factors(None) == pytest.approx(2)
 
 
+def test_global_positions_are_named_unless_only_shifted(read):
+    text = "xA (m),xB (m),xM (m),xN (m),Global xA (m),Rho (Ohm.m)|0,3,1,2,100,50|1,4,2,3,101,60|"
+    assert read(text).electrodes[:, 0].tolist() == [0, 1, 2, 3, 4]
+    with pytest.warns(InvsolveWarning, match="Global xA differs"):
+        read(text + "0,3,1,2,102,70")
+
+
 def test_a_far_electrode_is_remote(read):
     with pytest.warns(InvsolveWarning, match=r"took \(-500, 0, 0\) for infinitely far"):
         survey = read(SYSCAL + "".join(f"{x},-500,{x + 1},{x + 2},50,400,100|" for x in range(6)))
@@ -181,6 +188,8 @@ def test_unusable_readings_are_counted(read):
         ("Spa.1,Spa.2,Spa.3,Rho|0,3,1,5", "no column Spa.4 or xN"),
         ("xA,xB,xM,xN,Vp|0,3,1,2,5", "no column Rho, nor Vp and In"),
         ("xA,xB,xM,xN,Vp (dB),In|0,3,1,2,5,5", "'dB' is no unit"),
+        (SYSCAL + "0,3,1,2,50,8,1|1,4,2,3,5", "line 3: the file ends within this row"),
+        (SYSCAL + "0,3,1,2,50,8,1|1,4,2,3,50,5,8,1|", "line 3: 8 cells under 7 headers"),
         (SYSCAL + "0,3,1,2,5,,|0,3,,2,5,,", "row 3: an electrode's position is missing"),
     ],
 )

@@ -18,13 +18,15 @@ def laid_out(array, a, n):
         1: (0, 3 * a, a, 2 * a),
         2: (0, None, a, None),
         3: (a, 0, a + n * a, 2 * a + n * a),
+        4: (a, 0, 2 * a, 3 * a),
+        5: (0, 2 * a, a, 3 * a),
         6: (0, None, n * a, n * a + a) if n > 0 else (a - n * a, None, a, 0),
         7: (0, 2 * n * a + a, n * a, n * a + a),
     }[array]
 
 
 @pytest.mark.parametrize("by_midpoint", [0, 1])
-@pytest.mark.parametrize("array", [1, 2, 3, 6, 7])
+@pytest.mark.parametrize("array", range(1, 8))
 def test_random_index_based_surveys(read, rng, array, by_midpoint):
     rows, expected = [], []
     for _ in range(30):
@@ -32,7 +34,7 @@ def test_random_index_based_surveys(read, rng, array, by_midpoint):
         n = rng.integers(1, 9) / 3 * (rng.choice([-1, 1]) if array == 6 else 1)
         expected.append([np.nan if x is None else left + x for x in laid_out(array, a, n)])
         x = (left + np.nanmax(expected[-1])) / 2 if by_midpoint else left
-        rows.append(f"{x:.2f},{a},{f'{n:.3f},' * (array > 2)}50|")
+        rows.append(f"{x:.2f},{a},{f'{n:.3f},' * (array in (3, 6, 7))}50|")
     survey = read(f"12|0.75|{array}|30|{by_midpoint}|0|{''.join(rows)}0,0,0,0,0")
     x = survey.electrodes[:, 0]
     np.testing.assert_allclose(np.append(x, np.nan)[survey.poles.T], expected, atol=0.01)
@@ -44,6 +46,7 @@ def test_random_index_based_surveys(read, rng, array, by_midpoint):
     [
         f"Line|5|1|Type of measurement (0=app. resistivity,1=resistance)|1|1|0|{POLARISATION}{ERRORS}0 5 4 17 0.2 3",
         f"{GENERAL}1|1|1|{POLARISATION}{ERRORS}4 0,0 15,0 5,0 10,0 4.0 0.2 17 3",
+        f"{GENERAL}1|1|2|11|Chargeability|mV/V|2 0.01 0.02 0.04|{ERRORS}4 0 0 15 0 5 0 10 0 4 0.2 17 3 9 2",
         f"|5 spacing|11 general|0|1|1|1|0|{ERRORS}4 0 0 15 0 5 0 10 0 4 0.2",
     ],
 )
@@ -106,7 +109,7 @@ def test_what_follows_the_topography_is_named(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (WENNER.replace("5|1|", "5|4|"), "line 3: Res2DInv's type 4, Wenner beta, is not read"),
+        (WENNER.replace("5|1|", "5|12|"), "line 3: Res2DInv's type 12, cross-borehole, is not read"),
         (WENNER.replace("5|1|", "5|99|"), "line 3: 99 is none of Res2DInv's arrays"),
         (WENNER.replace("5|1|", "5|3|"), "line 7: 3 values, where .* dipole–dipole file make 4"),
         (WENNER.replace("2|0|", "2|2|"), "line 5: the type of x-location is 2; write 0 or 1"),
@@ -117,6 +120,7 @@ def test_what_follows_the_topography_is_named(read):
         (WENNER + "2|2|0 0|20 3|3", "line 13: the first electrode is at point 3"),
         (GENERAL + "0|1|1|0|5 0 0 15 0 5 0 10 0 50", "line 10: .* write 2, 3 or 4"),
         (GENERAL + "0|1|2|0|4 0 0 15 0 5 9 10 0 50", "near x = 0: the height changes"),
+        (GENERAL + "0|1|1|0|4 0 inf 15 0 5 0 10 0 50", "row 10: an electrode's height is absurd"),
         (GENERAL + "0|1", "line 7: the file ends before the type of x-location"),
     ],
 )

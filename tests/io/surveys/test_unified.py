@@ -21,6 +21,11 @@ def test_other_names_units_and_orders(read):
     assert (survey.rows["r"], survey.rows["err"]) == (-0.5, 0.02)
 
 
+def test_text_in_other_columns_and_an_error_with_a_sign(read):
+    rows = read(LINE + "1|# a b m n time r err|2 5 3 4 2024-05-01T10:00 -4 -0.03").rows
+    assert (rows["r"], rows["err"]) == (-4, 0.03)
+
+
 def test_an_error_in_ohms(read):
     assert read(LINE + "1|# a b m n R err/Ohm|2 5 3 4 -4 0.2").rows["err"] == 0.05
 
