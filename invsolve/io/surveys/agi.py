@@ -23,7 +23,8 @@ def recognises(text: Text) -> bool:
 
 
 def read(text: Text) -> tuple[ElectrodeSurvey, str]:
-    records, header = Records(text), []
+    records = Records(text)
+    header: list[Record] = []
     while records.next and not _RECORD.match(records.next.text) and not (header and _UNIT.search(header[-1].text)):
         header.append(records.take(""))
     line, declared = _stated(text, header, _COUNT, "Records: 500")

@@ -136,7 +136,7 @@ class Records:
 
     def refuse(self, rows: Sequence[Record], wrong: np.ndarray, complaint: str) -> None:
         if wrong.any():
-            raise self.error(complaint, rows[wrong.argmax()].line)
+            raise self.error(complaint, rows[int(wrong.argmax())].line)
 
     def finish(self) -> None:
         """Zeros may close a file."""

@@ -43,7 +43,7 @@ _TOO_STEEP = "the height changes by more than the distance along the ground; cor
 
 class _Header(NamedTuple):
     array: int
-    count: Count
+    readings: Count
     x_flag: int  # for an index-based array 1 is the midpoint; for the general one 1 is horizontal, 2 along the ground
     value: str
     has_polarisation: bool
@@ -62,7 +62,7 @@ def recognises(text: Text) -> bool:
 def read(text: Text) -> tuple[ElectrodeSurvey, str]:
     records = Records(text, 1)
     header = _header(records)
-    rows = records.rows(header.count)
+    rows = records.rows(header.readings)
     positions, absent, values = (_general if header.array == _GENERAL else _indexed)(records, header, rows)
     columns = {header.value: values[:, 0]}
     if header.has_errors:

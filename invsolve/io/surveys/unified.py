@@ -112,7 +112,7 @@ def _is_y_the_height(electrodes: Mapping[str, np.ndarray], topography: Mapping[s
         return False
     x, y = electrodes["x"], electrodes.get("y", np.zeros(1))
     if not np.ptp(y):
-        return bool(np.any(topography.get("y", 0)) and not y.any()) or ("z" not in electrodes and y.any())
+        return "z" not in electrodes if y.any() else bool(np.any(topography.get("y", 0)))
     if np.abs(y).max() > _HIGHEST:
         return False
     order = np.argsort(x)

@@ -49,7 +49,7 @@ def _reciprocal_errors(survey: ElectrodeSurvey) -> tuple[np.ndarray, int]:
         return none
     means = np.bincount(cells, resistances, size).reshape(-1, 2)[paired] / counts[paired]
     sizes = np.maximum(np.abs(means).mean(axis=1), np.finfo(float).tiny)
-    scatter = np.zeros(len(paired))
+    scatter = np.zeros(len(counts))
     scatter[paired] = np.abs(means[:, 0] - means[:, 1]) / np.sqrt(2) / sizes  # of one reading
     proportional, knee = _error_model(sizes, scatter[paired])
     modelled = np.minimum(proportional * np.hypot(1, knee / resistances), 1)
