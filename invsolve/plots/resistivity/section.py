@@ -36,7 +36,8 @@ class _Field:
         axes.pcolorfast(ground.edges[level], ground.edges[-1], self._colours(cut))
         surface, spread = ground.frame_section(axes, level, at), ground.survey.spread
         if ground.trusted_depth:  # it is that of the middle half, and would flatter the ends
-            along = np.linspace(*np.quantile(spread.places[spread.is_used, level], [0.25, 0.75]), 100)
+            first, last = np.quantile(spread.places[spread.is_used, level], [0.25, 0.75])
+            along = np.linspace(first, last, 100)
             axes.plot(along, np.interp(along, *surface) - ground.trusted_depth, **_TRUSTED_DEPTH)
         self._label(axes, describe_plane(level, at))
 
