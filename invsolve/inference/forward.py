@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -26,6 +28,27 @@ class Jacobian(Protocol):
 
     def rows(self, numbers: Array) -> Unknowns:
         """The gradients of these readings, stacked along a first axis."""
+
+
+class Matrix(NamedTuple):
+    """A Jacobian that holds all its rows."""
+
+    entries: Unknowns
+
+    @staticmethod
+    @partial(jax.jit, static_argnums=1)
+    def of(jacobian: Jacobian, readings: int) -> "Matrix":
+        return Matrix(jacobian.rows(jnp.arange(readings)))
+
+    def apply(self, change: Unknowns) -> Predicted:
+        terms = [rows.reshape(len(rows), -1) @ change[name].ravel() for name, rows in self.entries.items()]
+        return sum(terms[1:], terms[0])
+
+    def transposed(self, weights: Predicted) -> Unknowns:
+        return {name: jnp.tensordot(weights, rows, 1) for name, rows in self.entries.items()}
+
+    def rows(self, numbers: Array) -> Unknowns:
+        return {name: rows[numbers] for name, rows in self.entries.items()}
 
 
 class Forward(ABC):

@@ -46,7 +46,7 @@ from invsolve.problem.steady_state import is_at_rest, is_scale_arbitrary
 
 # Of the readings' size: cleaner data is beyond the solver.
 _NOISE_FLOOR = {"data-space": {"float64": 1e-5, "float32": 1e-3}, "spectral": {"float64": 1e-6, "float32": 1e-4}}
-_LEAST_RELATIVE_ERROR = 2e-3  # of an apparent resistivity: the grid is no truer
+_LEAST_RELATIVE_ERROR = 0.01  # of an apparent resistivity: neither the grid nor a section is truer
 _GROSS = 20  # in outlier scores
 _VAGUE_STD = 2.0  # of a guess at ln κ that is only plausible: it keeps the chosen median finite
 
@@ -125,6 +125,7 @@ def family_of(problem: Problem, name: str, prior: Prior, guess: Guess | None = N
     layout, (theta, std, _) = setup(problem).layout, guess or Guess(0.0)
     balance = volumes(layout) if is_floating(layout) and name == "source" else None
     nature = {"logarithmic": name in LOGARITHMIC, "may_vanish": name == "leakance"}
+    nature["is_imaged"] = survey_of(problem) is not None
     return Family(prior, mesh_of(problem), **nature, guess=theta, guess_std=std, balance=balance)
 
 

@@ -18,6 +18,7 @@ from invsolve.physics.steady.domain import grounded, unit_sources
 from invsolve.physics.steady.poisson import Poisson
 from invsolve.problem.grid import cell_volume
 from invsolve.problem.layout import Probes
+from invsolve.solvers.elimination import eliminate
 from invsolve.solvers.stencil import Stencil
 from invsolve.solvers.verdict import Outcome
 
@@ -54,6 +55,19 @@ def port_outcomes(equation: Poisson, pencil: Pencil, shifts: Shifts, ports: Prob
             return outcome._replace(u=jnp.where(stencil.diagonal() > 0, u, 0))
 
         return lax.map(solve, shifts)
+
+    return by_share(solve_share, (pencil, sources), shifts)
+
+
+def eliminated_outcomes(equation: Poisson, pencil: Pencil, shifts: Shifts, ports: Probes) -> Outcome:
+    """The same for a thin section, by a direct solve."""
+    sources = unit_sources(ports.cells, ports.weights, pencil.mass.shape) / cell_volume(equation.method.grid)
+
+    def solve_share(common: tuple[Pencil, Array], shifts: Array) -> Outcome:
+        pencil, sources = common
+        u = jax.vmap(lambda shift: eliminate(pencil.at(shift), sources))(shifts)
+        zeros = jnp.zeros(u.shape[:2], u.dtype)
+        return Outcome(u, zeros.astype(jnp.int32), zeros, jnp.isfinite(u.sum(axis=(2, 3))), zeros > 0)
 
     return by_share(solve_share, (pencil, sources), shifts)
 

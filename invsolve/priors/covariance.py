@@ -1,6 +1,7 @@
 """Covariances C of the parameters, as products with C and with a square root L, where C = L Lᵀ."""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
@@ -10,8 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.linalg
 from jax import Array
+from numpy.typing import ArrayLike
 
-from invsolve.problem.grid import Grid, is_graded, widths
+from invsolve.problem.grid import Grid, cell_volume, is_graded, widths
 
 
 class Covariance(Protocol):
@@ -56,14 +58,27 @@ class Diagonal:
         return self
 
 
-def laplacian_modes(grid: Grid) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+def laplacian_modes(grid: Grid, units: ArrayLike = 1.0) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
     """Each axis's modes of −Δ with no flux through the edge, as columns, and the eigenvalue of each product of them.
 
-    They are orthonormal when each cell counts by its relative volume.
+    They are orthonormal when each cell counts by its relative volume. Distance along each axis is in its `units`.
     """
-    axes = map(_graded_modes, widths(grid)) if is_graded(grid) else map(_cosine_modes, grid.shape, grid.spacing)
+    lines = (tuple(width) for width in widths(grid))
+    axes = map(_graded_modes, lines) if is_graded(grid) else map(_cosine_modes, grid.shape, grid.spacing)
     bases, eigenvalues = zip(*axes, strict=True)
-    return bases, functools.reduce(np.add.outer, eigenvalues)
+    squares = np.broadcast_to(units, len(bases)) ** 2
+    return bases, functools.reduce(np.add.outer, map(np.multiply, squares, eigenvalues))
+
+
+def whittle_matern(grid: Grid, length: tuple[float, ...], smoothness: float, std: float) -> Diagonal:
+    """Matérn's spectrum in the modes of the Laplacian. It is many times cheaper than the covariance itself.
+
+    The grid's edges are mirrors, so within a length of one the variance rises to twice std².
+    """
+    units, power = np.divide(length, math.sqrt(2 * smoothness)), smoothness + len(length) / 2
+    bases, eigenvalues = laplacian_modes(grid, units)
+    peak = np.prod(math.sqrt(4 * math.pi) * units) * math.exp(math.lgamma(power) - math.lgamma(smoothness))
+    return Diagonal(bases, std**2 * peak / cell_volume(grid) * (1 + eigenvalues) ** -power)
 
 
 def _cosine_modes(n: int, h: float) -> tuple[np.ndarray, np.ndarray]:
@@ -71,8 +86,10 @@ def _cosine_modes(n: int, h: float) -> tuple[np.ndarray, np.ndarray]:
     return basis / np.linalg.norm(basis, axis=0), (2 / h * np.sin(np.pi / (2 * n) * np.arange(n))) ** 2
 
 
-def _graded_modes(width: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@functools.lru_cache(6)
+def _graded_modes(line: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
     """By the singular values of the gradient: the Laplacian's own small eigenvalues would drown in its large ones."""
+    width = np.array(line)
     gradient = np.diff(np.diag(width**-0.5), axis=0) / np.sqrt((width[1:, None] + width[:-1, None]) / 2)
     _, values, vectors = scipy.linalg.svd(np.vstack([gradient, np.zeros(len(width))]))
     return vectors.T * np.sqrt(width.min() / width[:, None]), values**2

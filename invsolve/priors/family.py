@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from invsolve.priors.covariance import Balanced, Covariance, Diagonal, laplacian_modes
+from invsolve.priors.covariance import Balanced, Covariance, Diagonal, laplacian_modes, whittle_matern
 from invsolve.priors.graded_matern import GradedMatern
 from invsolve.priors.matern import Matern
 from invsolve.priors.partition import Partition, into_blocks, into_zones
@@ -16,6 +16,7 @@ from invsolve.problem.mesh import continued, stated, window
 from invsolve.problem.prior import SMOOTHNESS, Prior, blocks_along, is_a_number, with_median
 
 _USUAL_LENGTH, _LONGEST = 0.25, 4.0  # of the stated domain
+_LAYERING = 2.0  # of a section: its usual length along, over that down
 _BISECTIONS = 55  # to the last digit
 
 
@@ -34,6 +35,7 @@ class Family:
     A fit starts from θ = `guess` unless the prior has a median, and `guess_std` is how far from it the chosen
     mean is believed to lie. `balance` gives weights with which the sum of θ is known: it stays that of the median.
     A logarithm `may_vanish` if the model still holds where the unknown itself is zero, as it does with no leak.
+    A field that `is_imaged`, as under a resistivity survey, has layers for its first axis and very many readings.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Family:
         *,
         logarithmic: bool = False,
         may_vanish: bool = False,
+        is_imaged: bool = False,
         guess: float = 0.0,
         guess_std: float = math.inf,
         balance: np.ndarray | None = None,
@@ -67,7 +70,7 @@ class Family:
         self.shape = self.partition.shape
         self.cell_counts = self.summed(self._weights) if self.shape else np.ones(())
         self.active = self.summed(np.ones(()) if mesh is None else active_cells(mesh)) > 0
-        self.guess_std, self.may_vanish = guess_std, may_vanish
+        self.guess_std, self.may_vanish, self.is_imaged = guess_std, may_vanish, is_imaged
         self.balance = None if balance is None else self.summed(balance)
 
         scale = (prior.weight and prior.weight**-0.5) if self.kind == "smooth" else prior.std
@@ -171,6 +174,8 @@ class Family:
 
     def _matern(self, member: Member) -> Covariance:
         grid = self._mesh if self._mesh and self.shape != self.on_grid.shape else self.on_grid
+        if self.is_imaged:
+            return whittle_matern(grid, member.length, self.smoothness, member.scale)
         if not is_graded(grid):
             return Matern.of(grid.shape, np.divide(grid.spacing, member.length), self.smoothness, member.scale)
         # The same for a length that was chosen and for that length once it is stated, so that both give one answer.
@@ -178,11 +183,11 @@ class Family:
         return GradedMatern.of(grid, member.length, tuple(longest), self.smoothness, member.scale)
 
     def _usual_length(self) -> tuple[float, ...]:
-        """Only a Matérn prior has a length of its own along z."""
+        """Only a Matérn prior has a length of its own up and down."""
         extents = lengths(self.on_grid)
         across = _USUAL_LENGTH * math.sqrt(extents[-1] * extents[-2])
         if len(extents) == 2:
-            return across, across
+            return (across / _LAYERING, across) if self.is_imaged and self.kind == "matern" else (across, across)
         return (_USUAL_LENGTH * extents[0] if self.kind == "matern" else across), across, across
 
     def _balanced(self, covariance: Covariance) -> Covariance:

@@ -23,6 +23,7 @@ _SCALE_RANGE = 14.0  # e-folds either way
 _MOST_MOVES = 6
 _LONGEST_SHIFT = 3.0  # of a logarithm's mean: no linearisation holds further
 _WORTH_A_TRIAL = 0.1  # the gain in log likelihood that a parabola must promise
+_WORTH_A_RATIO = 3.0  # the gain that parts two equal lengths: by chance alone it comes about once in 70
 _NOTHING = 1e-15  # the scale of an unknown that is held at its mean
 _RIDGE = 1e-12
 _ROUNDING = 1e-14  # of a Gram matrix's trace
@@ -85,11 +86,9 @@ class Likelihood:
             if self._is_free(name, "scale"):
                 verdict = Verdict(_changed(verdict.choice, name, scale=0.0), math.inf)
         for turn, name in enumerate(self.fields + self.fields[-2::-1] or self._flat[:1]):
-            verdict, family = self._best_levels(verdict.choice, name), self._families[name]
+            verdict = self._best_levels(verdict.choice, name)
             if self._is_free(name, "length") and stride and turn < len(self.fields):  # lengths are dear: once each
-                count = len(family.first.length)  # the axes of a group are stretched together
-                for axes in [[0, 1, 1], [1, 0, 0]] if count == 3 and family.kind == "matern" else [[1] * count]:
-                    verdict = self._best_length(verdict, name, np.array(axes), stride)
+                verdict = self._best_lengths(verdict, name, stride)
         return verdict._replace(choice=self._within_reach(verdict.choice, start))
 
     def _within_reach(self, choice: Choice, start: Choice) -> Choice:
@@ -102,14 +101,29 @@ class Likelihood:
     def _is_free(self, name: str, part: str) -> bool:
         return part in self._families[name].free
 
+    def _best_lengths(self, start: Verdict, name: str, stride: float) -> Verdict:
+        """In 3D that across and then that up. In 2D their size and then their ratio, which stays 1 if it may."""
+        family, count = self._families[name], len(start.choice.priors[name].length)
+        if family.kind != "matern":
+            return self._best_length(start, name, np.ones(count), stride)
+        first, second = np.array([[0, 1, 1], [1, 0, 0]] if count == 3 else [[1, 1], [-1, 1]])
+        before = self._best_length(start, name, first, stride)
+        after = self._best_length(before, name, second, stride)
+        is_isotropic = count == 2 and len(set(before.choice.priors[name].length)) == 1
+        return before if is_isotropic and before.score < after.score + _WORTH_A_RATIO else after
+
     def _best_length(self, start: Verdict, name: str, axes: np.ndarray, stride: float) -> Verdict:
-        """Steps downhill until the best is bracketed, and then goes to the bottom of a parabola."""
+        """Steps downhill until the best is bracketed, and then goes to the bottom of a parabola.
+
+        Each axis's length is stretched by the power that `axes` gives it.
+        """
         family, length = self._families[name], np.array(start.choice.priors[name].length)
         shortest = math.log(np.max((family.shortest / length)[axes > 0]))
         longest = math.log(np.max((family.longest / length)[axes > 0]))
 
         def at(shift: float) -> Verdict:
             stretched = length * np.exp(axes * np.clip(shift, shortest, longest))
+            stretched = np.where(axes < 0, np.clip(stretched, family.shortest, max(family.longest)), stretched)
             return self._best_levels(_changed(start.choice, name, length=tuple(stretched.tolist())), name)
 
         tried, centre = {0: start}, 0
@@ -177,7 +191,8 @@ class Likelihood:
         if family.logarithmic and name in self.fields and self._is_free(name, "scale"):
             scores += (np.log(scales * spectrum.std) / _STD_BELIEF) ** 2
         if self._is_free(name, "length"):
-            oddness = np.log(np.divide(choice.priors[name].length, family.first.length))[:-1]
+            oddness = np.log(np.divide(choice.priors[name].length, family.first.length))
+            oddness = oddness[:-1] if len(oddness) == 3 else np.array([oddness.mean(), np.ptp(oddness)])
             scores += np.sum((oddness / _LENGTH_BELIEF) ** 2)
         return scores / 2, shifts, information
 

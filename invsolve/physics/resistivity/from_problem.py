@@ -23,6 +23,7 @@ from invsolve.problem.resistivity.cut_cells import shares_under
 from invsolve.problem.resistivity.domain import finest_grid, longest_array
 from invsolve.problem.resistivity.survey import ElectrodeSurvey
 from invsolve.problem.rows import Rows
+from invsolve.solvers.elimination import MOST_ROWS
 
 _PARTS, _MOST_WORK = (12, 8, 6, 4, 3, 2), 3e7  # cells to a spacing, and in all the fields, for the factors of a slope
 _BEYOND = 3  # times the longest array: deep layers act as sources that far away
@@ -89,7 +90,10 @@ def _resistances(problem: Problem, options: Options, backend: str) -> Resistivit
     electrodes = probe(mesh, setup(problem).layout, locate(mesh, places))
     poles = np.append(np.cumsum(used) - 1, -1)[survey.poles]
     cut, ones = shares_under(mesh, survey.spread), np.ones(poles.shape[1])
-    return Resistivity(equation_of(problem, options, backend), cut, electrodes, wavenumbers**2, weights, poles, ones)
+    is_thin = survey.spread.is_a_line and mesh.shape[0] <= MOST_ROWS
+    is_direct = is_thin and options.dtype == "float64" and options.backend == "auto"
+    equation = equation_of(problem, options, backend)
+    return Resistivity(equation, cut, electrodes, wavenumbers**2, weights, poles, ones, is_direct)
 
 
 def _wavenumbers(survey: ElectrodeSurvey) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Apparent resistivities, from the potential of a unit current at each electrode."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import jax
@@ -8,13 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from invsolve.inference.forward import Forward, Jacobian, Predicted, Response, Unknowns
-from invsolve.parallel.sharding import added_up, by_share, filled, whole
+from invsolve.inference.forward import Forward, Jacobian, Matrix, Predicted, Response, Unknowns
+from invsolve.parallel.sharding import added_up, by_share, filled, shares, whole
 from invsolve.physics.shifted import (
     CELLS_PER_BATCH,
     Pencil,
     PortFields,
     Transfer,
+    eliminated_outcomes,
     forms,
     overlaps,
     overlaps_transposed,
@@ -41,6 +43,7 @@ class Resistivity(Forward):
     weights: np.ndarray
     poles: np.ndarray
     factors: np.ndarray  # from the grid's own resistances to apparent resistivities
+    is_direct: bool = field(metadata={"static": True})
     knee: np.ndarray | None = None
 
     @property
@@ -64,12 +67,16 @@ class Resistivity(Forward):
 
     @jax.jit
     def solve(self, unknowns: Unknowns) -> Response:
-        state = port_outcomes(self.equation, self.pencil(unknowns), self.shifts, self.electrodes)
+        outcomes = eliminated_outcomes if self.is_direct else port_outcomes
+        state = outcomes(self.equation, self.pencil(unknowns), self.shifts, self.electrodes)
         apparent = self.apparent(state)
         return Response(whole(apparent if self.knee is None else jnp.arcsinh(apparent / self.knee)), state)
 
     def linearise(self, unknowns: Unknowns, state: Outcome, rows: bool) -> Jacobian:
-        return _Reciprocity(self._tangent(state), unknowns, state.u)
+        """J itself, where it is small, is several times quicker to multiply by than the fields."""
+        jacobian, count = _Reciprocity(self._tangent(state), unknowns, state.u), len(self.factors)
+        is_small = count * math.prod(state.u.shape[2:]) <= _MOST_ENTRIES
+        return Matrix.of(jacobian, count) if rows and is_small and shares() == 1 else jacobian
 
     def select(self, numbers: np.ndarray) -> Self:
         factors, knee = jax.tree.map(lambda values: np.asarray(values)[numbers], (self.factors, self.knee))
@@ -90,6 +97,7 @@ class Resistivity(Forward):
         return replace(self, factors=whole(-cell_volume(self.equation.method.grid) * slope * self.factors), knee=None)
 
 
+_MOST_ENTRIES = 4e7
 _CANCELLATION = 10  # a reading is a small difference of potentials
 
 
@@ -126,8 +134,8 @@ class _Reciprocity(NamedTuple):
 
         model = self.model
         readings = model.poles.T[numbers], model.factors[numbers]
-        shares = by_share(of_share, readings, (model.shifts, model.weights, self.fields))
-        return jax.vmap(self._gradients)(jax.tree.map(added_up, shares))
+        terms = by_share(of_share, readings, (model.shifts, model.weights, self.fields))
+        return jax.vmap(self._gradients)(jax.tree.map(added_up, terms))
 
     def _gradients(self, of_pencil: Pencil) -> Unknowns:
         return jax.vjp(self.model.pencil, self.unknowns)[1](of_pencil)[0]

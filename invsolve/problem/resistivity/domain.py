@@ -21,7 +21,8 @@ _EVEN = 2  # cells on each side of an electrode. Where the spacing is even, each
 _MARGIN = 2  # spacings
 _DEPTH = {False: 0.3, True: 0.8}  # of the longest array, by whether one has a remote electrode
 _REACH = {False: 5.0, True: 100.0}  # of the padding, in the grid's longest side
-_FEW_CELLS, _MOST_CELLS = 4000, {2: 30_000, 3: 100_000}  # with three cells to a spacing, and with two or fewer
+_LITTLE_WORK = 2e6  # cells times readings, up to which a line has three cells to a spacing
+_MOST_CELLS = {2: 30_000, 3: 100_000}  # with two or fewer
 _MOST_ALONG = 20_000  # cells of a stated width
 _DIGITS = 6  # of an edge, beyond the first of the finest width
 
@@ -88,9 +89,11 @@ def _usual_grid(survey: ElectrodeSurvey, cell: float | None) -> Grid:
         raise InputError(f"cell is {cell:g}, but the electrodes span {spread.extent:g}: give it in the same units")
     if cell:
         return _chosen(survey, cell)
-    if spread.is_a_line and math.prod((grid := _chosen(survey, spread.spacing / 3)).shape) <= _FEW_CELLS:
+    most = _MOST_CELLS[spread.places.shape[1]]
+    few = min(most, _LITTLE_WORK / len(survey.rows.lines))
+    if spread.is_a_line and math.prod((grid := _chosen(survey, spread.spacing / 3)).shape) <= few:
         return grid
-    return finest_grid(survey, _MOST_CELLS[spread.places.shape[1]], 2 / np.r_[1, 2 ** np.arange(1, 12, 0.5)])
+    return finest_grid(survey, most, 2 / np.r_[1, 2 ** np.arange(1, 12, 0.5)])
 
 
 def _chosen(survey: ElectrodeSurvey, cell: float) -> Grid:
@@ -112,7 +115,7 @@ def _lines(spread: Spread, cell: float, depth: float) -> list[np.ndarray]:
         lines.append(
             [*widths.marched(first, along.min() - margin)[:0:-1], *widths.marched(first, along.max() + margin)]
         )
-    ground = spread.elevation(*np.meshgrid(*lines))
+    ground = np.append(spread.elevation(*np.meshgrid(*lines)), spread.places[:, -1] + spread.depths)
     buried, thinnest = spread.depths[spread.is_used] > 0, cell / _THINNING
     lows, highs = (
         np.append(places[buried, -1] + side * own[buried], end) for side, end in ((-1, ground.min()), (1, ground.max()))
