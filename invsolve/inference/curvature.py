@@ -112,10 +112,11 @@ class Curvature(NamedTuple):
 AnyCurvature = Curvature | DenseCurvature
 
 
-def curvature_of(jacobian: AnyJacobian, covariance: JointCovariance, rows: RowBlocks | None = None) -> AnyCurvature:
+def curvature_of(jacobian: AnyJacobian, covariance: JointCovariance, gram: np.ndarray | None = None) -> AnyCurvature:
+    """`gram` is J C Jᵀ, if that is known. It is overwritten."""
     if isinstance(jacobian, DenseJacobian):
         return DenseCurvature.of(jacobian, covariance)
-    gram = (rows or RowBlocks(jacobian)).gram(covariance)
+    gram = RowBlocks(jacobian).gram(covariance) if gram is None else gram
     gram[np.diag_indices_from(gram)] += 1 + _ROUNDING * np.trace(gram)
     root, failed = lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
     if failed:

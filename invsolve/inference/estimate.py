@@ -35,6 +35,15 @@ class ModelError(Protocol):
         """Its likeliest values, were these readings its effect plus noise."""
 
 
+class Pace(NamedTuple):
+    """How carefully a fit goes. In the cost, one posterior standard deviation along any direction is ½."""
+
+    tolerance: float = 2e-3  # the gain in cost at which it stops
+    settled: float = 0.3  # a gain in the prior's log likelihood that means nothing
+    sample: int = 1500  # the most readings that the prior is chosen from
+    eases_in: bool = False  # whether the first linearisation is too poor to choose from
+
+
 class InverseProblem(NamedTuple):
     """The "spectral" `preconditioner` needs a `FieldModel` under the smooth prior."""
 
@@ -43,6 +52,7 @@ class InverseProblem(NamedTuple):
     priors: dict[str, Family]  # one for each unknown
     preconditioner: str = "data-space"
     model_error: ModelError | None = None
+    pace: Pace = Pace()
 
 
 class Start(NamedTuple):

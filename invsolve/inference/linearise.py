@@ -69,10 +69,11 @@ def suits_parameter_space(prior: JointPrior, readings: int) -> bool:
 class Lineariser:
     """`exact` says whether dense algebra on all the `bins` of readings fits. If not, a `sample` of them stands in.
 
+    The prior is always chosen from that sample, which then has `most` of them.
     `dense` says that J itself is held, for algebra in parameter space.
     """
 
-    def __init__(self, forward: Forward, prior: JointPrior, data: Observations) -> None:
+    def __init__(self, forward: Forward, prior: JointPrior, data: Observations, most: int) -> None:
         space = prior.space
         room = shares() * (working_bytes() // (8 * space.cells))
         self.dense = forward.adjoints <= room and suits_parameter_space(prior, len(data.used))
@@ -80,7 +81,7 @@ class Lineariser:
         used = data.used[self.bins.middle]
         self.exact = self.dense or (len(used) <= MOST_EXACT and forward.adjoints <= room)
         self._keeps_adjoints = self.exact or forward.adjoints <= min(_FEW_ADJOINTS, room)
-        count = len(used) if self.dense else _SAMPLE_RANGE[1]
+        count = len(used) if self.dense else most if self.exact else _SAMPLE_RANGE[1]
         if not self._keeps_adjoints:  # then each reading of the sample needs up to two fields of its own
             count = min(np.clip(_SAMPLE_ENTRIES // space.cells, *_SAMPLE_RANGE), room // 2)
         self.sample = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(used))[: max(int(count), 1)])

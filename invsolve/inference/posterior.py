@@ -64,7 +64,7 @@ def laplace(jacobian: AnyJacobian, covariance: JointCovariance) -> Posterior:
         dense = DenseCurvature.of(jacobian, covariance)
         return Posterior(dense, np.sum(np.asarray(dense.factor) ** 2, axis=0))
     rows = RowBlocks(jacobian)
-    curvature = curvature_of(jacobian, covariance, rows)
+    curvature = curvature_of(jacobian, covariance, rows.gram(covariance))
     explained = rows.explained(curvature.covariance, np.asarray(curvature.factor))
     return Posterior(curvature, np.maximum(covariance.variance() - explained, 0))
 

@@ -31,7 +31,6 @@ from invsolve.problem.footprint import MOST_EXACT
 from invsolve.problem.options import Options
 from invsolve.status import Status
 
-_TOLERANCE = 2e-3  # in the cost, where one posterior standard deviation along any direction is ½
 _VARIATION_TOLERANCE = 0.05  # the last of total variation's gain comes slowly, from edges moving by a hair
 _PILOT_TOLERANCE, _PILOT_STEPS = 1.0, 100
 _ROUNDING = 1e-12  # of the readings' size
@@ -49,7 +48,7 @@ class Recovery:
         show: Callable[[str, float], None] = lambda news, fraction: None,
     ) -> None:
         self.prior, self.options, self._show, self._is_warm = JointPrior(problem.priors), options, show, bool(start)
-        self._model_error, self.degrees = problem.model_error, dict[str, float]()
+        self._model_error, self._pace, self.degrees = problem.model_error, problem.pace, dict[str, float]()
         self.spectral, self.stage = problem.preconditioner == "spectral", "choosing the prior"
         self.optimizer = options.optimizer or ("lbfgs" if self.spectral else "gauss-newton")
         # Gauss–Newton chooses the prior for the other optimisers, and its steps do not count as theirs.
@@ -67,7 +66,7 @@ class Recovery:
         if self.spectral:
             self.rule: Rule = CrossValidation(*given, point, self.optimizer, self.loop, start and start.alpha)
         else:
-            self.rule = MarginalLikelihood(*given, self.newton)
+            self.rule = MarginalLikelihood(*given, self.newton, problem.pace)
         self.rounds = Rounds(self.rule, self.loop, Choice(self.prior.first, 1.0), point)
         self.tv_weights = {name: family.prior.weight for name, family in problem.priors.items() if family.is_variation}
         self.objective: Objective | None = None
@@ -108,7 +107,7 @@ class Recovery:
     @cached_property
     def newton(self) -> GaussNewton:
         logarithms = {name: family.logarithmic and not family.grid for name, family in self.prior.families.items()}
-        lineariser = Lineariser(self.nominal.forward, self.prior, self.data)
+        lineariser = Lineariser(self.nominal.forward, self.prior, self.data, self._pace.sample)
         return GaussNewton(lineariser, self.loop, self.prior.space.filled(logarithms), self._model_error)
 
     @property
@@ -164,7 +163,7 @@ class Recovery:
         """Bounds are met by the method of multipliers: each minimisation tightens them for the next."""
         objective, journal, point = self.objective, self.loop.journal, self.point
         assert objective and point
-        tolerance = _TOLERANCE * self.rounds.current.dispersion
+        tolerance = self._pace.tolerance * self.rounds.current.dispersion
         if isinstance(self.rule, CrossValidation):
             minimise: Callable = self.rule.minimise
         elif self.is_piloted:
@@ -173,7 +172,7 @@ class Recovery:
             point, minimise = whitening.enter(objective, point), partial(descend, whitening, self.optimizer, self.loop)
         else:
             point, minimise = self.newton.enter(objective, point), self.newton.minimise
-            tolerance = _VARIATION_TOLERANCE if self.tv_weights else tolerance
+            tolerance = max(_VARIATION_TOLERANCE, tolerance) if self.tv_weights else tolerance
         bounds = journal.enter("bounds", objective.bounds)
         while True:
             point, status = minimise(replace(objective, bounds=bounds), point, tolerance)
@@ -274,7 +273,7 @@ class Recovery:
     def _report_progress(self) -> None:
         if history := self.loop.history:
             (cost, gain), most = history[-1], max(gain for _, gain in history)
-            first, last = (math.log(max(value / _TOLERANCE, 1)) for value in (most, gain))
+            first, last = (math.log(max(value / self._pace.tolerance, 1)) for value in (most, gain))
             fraction = (1 - last / first if first else 1.0) * (0.9 if self.stage == "fitting" else 0.5)
             self._show(f"{self.stage}: step {len(history)}, cost {cost:.6g}", fraction)
 

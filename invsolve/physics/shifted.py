@@ -26,8 +26,6 @@ Shifts = Array | np.ndarray
 PortFields = Float[Array, "shifts ports *grid"]  # split across the devices by shifts
 Transfer = Float[Array, "shifts ports sources"]  # u at a port for a unit source at one
 
-CELLS_PER_BATCH = 2**17  # of rows of J that are made together
-
 
 class Pencil(NamedTuple):
     """The operators A + sM, per cell volume."""

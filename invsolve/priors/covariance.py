@@ -48,6 +48,10 @@ class Diagonal:
     def apply(self, field: Array) -> Array:
         return along_axes(self.bases, self.variances * along_axes([basis.T for basis in self.bases], field))
 
+    def solve(self, field: np.ndarray) -> np.ndarray:
+        inverses = [np.linalg.inv(basis) for basis in self.bases]
+        return along_axes([each.T for each in inverses], along_axes(inverses, field) / np.asarray(self.variances))
+
     def colour(self, normals: Array) -> Array:
         return along_axes(self.bases, jnp.sqrt(self.variances) * normals.reshape(self.variances.shape))
 

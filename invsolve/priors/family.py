@@ -16,7 +16,8 @@ from invsolve.problem.mesh import continued, stated, window
 from invsolve.problem.prior import SMOOTHNESS, Prior, blocks_along, is_a_number, with_median
 
 _USUAL_LENGTH, _LONGEST = 0.25, 4.0  # of the stated domain
-_LAYERING = 2.0  # of a section: its usual length along, over that down
+_OF_LAYERS = 0.5  # the smoothness: a smoother prior rings on either side of a sharp contact
+_FEWEST_CELLS = 4  # in an imaged length. Rougher ground would stand in for anisotropy, by layers one cell thick
 _BISECTIONS = 55  # to the last digit
 
 
@@ -36,6 +37,7 @@ class Family:
     mean is believed to lie. `balance` gives weights with which the sum of θ is known: it stays that of the median.
     A logarithm `may_vanish` if the model still holds where the unknown itself is zero, as it does with no leak.
     A field that `is_imaged`, as under a resistivity survey, has layers for its first axis and very many readings.
+    The chosen std of a logarithm is at most `widest`.
     """
 
     def __init__(
@@ -46,12 +48,14 @@ class Family:
         logarithmic: bool = False,
         may_vanish: bool = False,
         is_imaged: bool = False,
+        widest: float = math.inf,
         guess: float = 0.0,
         guess_std: float = math.inf,
         balance: np.ndarray | None = None,
     ) -> None:
         self.prior, self.logarithmic, self.is_variation = prior, logarithmic, prior.kind == "tv"
-        self.smoothness, self.bounds = prior.smoothness or SMOOTHNESS, theta_bounds(prior, logarithmic)
+        self.smoothness = prior.smoothness or (_OF_LAYERS if is_imaged else SMOOTHNESS)
+        self.bounds, self.widest = theta_bounds(prior, logarithmic), widest
         # Under total variation, the Gaussian prior is that of the pilot fit which chooses the weight.
         self.kind = "matern" if prior.kind in ("tv", None) else prior.kind
         self._mesh, self._weights = mesh, np.ones(()) if mesh is None else _stated_weights(mesh)
@@ -93,7 +97,8 @@ class Family:
     @property
     def shortest(self) -> tuple[float, ...]:
         """The correlation lengths that may be chosen lie between these and `longest`."""
-        return tuple(h / 2 for h in self.on_grid.spacing)
+        spacing = self.on_grid.spacing
+        return tuple(_FEWEST_CELLS * max(spacing) if self.is_imaged else h / 2 for h in spacing)
 
     @property
     def longest(self) -> tuple[float, ...]:
@@ -187,7 +192,8 @@ class Family:
         extents = lengths(self.on_grid)
         across = _USUAL_LENGTH * math.sqrt(extents[-1] * extents[-2])
         if len(extents) == 2:
-            return (across / _LAYERING, across) if self.is_imaged and self.kind == "matern" else (across, across)
+            is_section = self.is_imaged and self.kind == "matern"
+            return tuple(_USUAL_LENGTH * extent for extent in extents) if is_section else (across, across)
         return (_USUAL_LENGTH * extents[0] if self.kind == "matern" else across), across, across
 
     def _balanced(self, covariance: Covariance) -> Covariance:

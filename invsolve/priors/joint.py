@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from invsolve.priors.covariance import Diagonal
 from invsolve.priors.family import Family, Member
 from invsolve.priors.penalties import BoundPenalty
 from invsolve.priors.space import Space
@@ -30,6 +31,12 @@ class JointCovariance:
     def apply(self, vector: Array) -> Array:
         parts = self.parts
         return self.space.mapped(lambda name, part: parts[name].apply(part) if name in parts else 0 * part, vector)
+
+    def solve(self, vector: np.ndarray) -> np.ndarray | None:
+        """C⁻¹ times it, on the host, where that is cheap."""
+        if not all(isinstance(part, Diagonal) for part in self.parts.values()):
+            return None
+        return self.space.mapped(lambda name, part: self.parts[name].solve(part), vector)
 
     def colour(self, normals: dict[str, Array]) -> Array:
         return self.space.joined({name: part.colour(normals[name]) for name, part in self.parts.items()})

@@ -148,7 +148,8 @@ class Likelihood:
         # From a round number every grid is the same, and so is the choice, when the last digits of the data are not.
         centre = np.round(np.log([size / math.sqrt(spectrum.values.mean() or 1), size]))
         varies, reach, count = name in self.fields and self._is_free(name, "scale"), _SCALE_RANGE, 21
-        most = math.log(self._widest / spectrum.std) if self._families[name].logarithmic else math.inf
+        family = self._families[name]
+        most = math.log(min(self._widest, family.widest) / spectrum.std) if family.logarithmic else math.inf
         while True:
             line = np.linspace(-reach, reach, count)
             trials = centre + np.stack(np.meshgrid(line if varies else [0.0], line), -1).reshape(-1, 2)

@@ -8,8 +8,8 @@ import numpy as np
 from invsolve.inference.choice.flat import levels
 from invsolve.inference.choice.likelihood import Likelihood, Linear
 from invsolve.inference.choice.rounds import Round
-from invsolve.inference.curvature import RowBlocks, curvature_of
-from invsolve.inference.estimate import Observations
+from invsolve.inference.curvature import RowBlocks
+from invsolve.inference.estimate import Observations, Pace
 from invsolve.inference.methods.gauss_newton import GaussNewton
 from invsolve.inference.objective import Choice, Objective, Point
 from invsolve.inference.parameter_space import DenseJacobian
@@ -17,9 +17,9 @@ from invsolve.priors.joint import JointPrior
 from invsolve.problem.outliers import robust_std
 from invsolve.status import Status
 
-_SETTLED = 0.3  # a gain in log likelihood that means nothing
 _FIRST_STRIDE, _LATER_STRIDE = math.log(2), math.log(1.4)  # in the logarithm of the length
 _FASTEST_FALL = 10  # of the noise in a round: Gauss–Newton must keep up
+_FIRST_FALL = 10  # from the misfit of the start to the noise of a fit that eases in
 _LONGEST_WAIT = 4  # rounds
 _GROSS = 4.0  # robust standard deviations
 _WIDENING = 1.5  # of the largest std of a logarithm, in each round; it begins at 1
@@ -33,12 +33,14 @@ class MarginalLikelihood:
 
     most_rounds, unsettled = 12, Status.CONVERGED
 
-    def __init__(self, nominal: Objective, prior: JointPrior, data: Observations, newton: GaussNewton) -> None:
+    def __init__(
+        self, nominal: Objective, prior: JointPrior, data: Observations, newton: GaussNewton, pace: Pace
+    ) -> None:
         self._nominal, self._prior, self._data, self._lineariser = nominal, prior, data, newton.lineariser
         self._floor = data.noise_floor * nominal.precision.max() if data.sigma is None else 1.0
         self._newton, self._errors = newton, (newton.model_error.name,) if newton.model_error else ()
         needs = [data.sigma is None, data.may_grow, *(family.needs_choice for family in prior.families.values())]
-        self.is_needed = any(needs)
+        self.is_needed, self._pace = any(needs), pace
 
     def objective(self, choice: Choice, point: Point) -> Objective:
         """Huber's threshold is in each residual's own standard deviations, √(1 − leverage) sigmas (Schweppe).
@@ -48,12 +50,13 @@ class MarginalLikelihood:
         objective = self._nominal.under(choice, covariance=self._prior.covariance(choice.priors))
         if not (objective.robust and self._lineariser.exact):
             return objective
-        curvature = curvature_of(self._lineariser.with_rows(point, objective.precision)[0], objective.covariance)
-        leverage = self._lineariser.bins.variances(1 - curvature.unexplained(), objective.precision)
-        return replace(objective, threshold=objective.threshold * np.sqrt(1 - leverage))
+        return replace(objective, threshold=objective.threshold * np.sqrt(1 - self._newton.leverages(objective, point)))
 
     def revised(self, this: Round) -> Round:
         nominal, choice, is_first = self._nominal, this.choice, this.number == 1
+        if is_first and self._pace.eases_in:
+            misfit = robust_std(nominal.misses(this.point)[self._data.used])
+            return this._replace(choice=choice._replace(noise=max(self._floor, misfit / _FIRST_FALL)))
         linear = nominal.forward.linear and not nominal.robust
         least = max(self._floor, 0 if linear or is_first else choice.noise / _FASTEST_FALL)
         # Far from the answer, a free error would take up the very signal that numbers have yet to fit.
@@ -65,13 +68,14 @@ class MarginalLikelihood:
         widest = _WIDENING ** (this.number - 1) if len(self._prior.families) > 1 else math.inf
         readings = self._linear(this.point, math.inf if is_first else choice.noise)
         likelihood = Likelihood(self._prior, readings, least, self._errors if this.waits else (), widest)
-        best, score = likelihood.best(choice, _FIRST_STRIDE if is_first else _LATER_STRIDE * (not this.rests), is_first)
+        stride = _FIRST_STRIDE if this.number == 1 + self._pace.eases_in else _LATER_STRIDE * (not this.rests)
+        best, score = likelihood.best(choice, stride, is_first)
         if self._data.sigma is None:
             this = this._replace(sigma_source="floor" if best.noise < 1.01 * self._floor else "likelihood")
         elif self._data.may_grow:
             this = this._replace(sigma_source="grown" if best.noise > 1.01 else "given")
         is_exact = linear and len(likelihood.fields) <= 1 and not this.waits
-        if is_exact or (this.status == Status.CONVERGED and likelihood.score(choice) < score + _SETTLED):
+        if is_exact or (this.status == Status.CONVERGED and likelihood.score(choice) < score + self._pace.settled):
             return this._replace(choice=best, settled=True)
         new, old = (np.hstack([member.length for member in each.priors.values()]) for each in (best, choice))
         stretch = np.abs(np.log(new / old)).max(initial=0)

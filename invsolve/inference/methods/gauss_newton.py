@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
-from invsolve.inference.curvature import AnyCurvature, curvature_of
+from invsolve.inference.curvature import AnyCurvature, RowBlocks, curvature_of
 from invsolve.inference.estimate import ModelError
 from invsolve.inference.forward import Response
 from invsolve.inference.linearise import Lineariser
@@ -27,6 +28,7 @@ _RADIUS = 2.0  # of a step in a number's logarithm: no linearisation holds furth
 _MOST_DAMPINGS = 4
 _CRAWL = 0.1  # of the gain that a step promised
 _PROBE = 2.0  # a step that kept a share of its promise shows the model's curvature at this many times that length
+_NOTHING_KEPT: tuple[Any, Any, Any] = (None, None, None)
 _FEWEST_BEFORE_REFRESH, _READINGS_PER_ITERATION = 3, 8  # a new preconditioner costs about that many iterations
 
 
@@ -44,14 +46,29 @@ class GaussNewton:
     ) -> None:
         self.lineariser, self._loop, self._logarithms, self.model_error = lineariser, loop, logarithms, model_error
         self._curvature: AnyCurvature | None = None
-        self._fresh_iterations = 0
+        self._kept, self._fresh_iterations = _NOTHING_KEPT, 0
         self._patience = 0  # the iterations that an old preconditioner may still take
+
+    def leverages(self, objective: Objective, point: Point) -> np.ndarray:
+        """Of each reading, at its full weight. J C Jᵀ is kept for the next preconditioner, which only rescales it."""
+        jacobian, gram = self.lineariser.with_rows(point, objective.precision)[0], None
+        if not self.lineariser.dense:
+            scale = np.asarray(jacobian.scale)
+            unscaled = RowBlocks(replace(jacobian, scale=placed(1.0 * (scale > 0)))).gram(objective.covariance)
+            self._kept, gram = (point.parameters, objective.covariance, unscaled), unscaled * np.outer(scale, scale)
+        unexplained = curvature_of(jacobian, objective.covariance, gram).unexplained()
+        return self.lineariser.bins.variances(1 - unexplained, objective.precision)
 
     def refresh(self, objective: Objective, point: Point) -> AnyCurvature:
         """Build the preconditioner here. It serves later steps too, until they have cost as much as a new one."""
         self._curvature, self._anchor = None, point
         jacobian = self.lineariser.for_curvature(point, objective.weighted(point))
-        self._curvature = curvature_of(jacobian, objective.covariance)
+        (parameters, covariance, gram), self._kept = self._kept, _NOTHING_KEPT
+        if parameters is point.parameters and covariance is objective.covariance:
+            gram *= np.outer(*[np.asarray(jacobian.scale)] * 2)
+        else:
+            gram = None
+        self._curvature = curvature_of(jacobian, objective.covariance, gram)
         self._patience = _FEWEST_BEFORE_REFRESH + len(self._curvature.factor) // _READINGS_PER_ITERATION
         return self._curvature
 
@@ -60,10 +77,9 @@ class GaussNewton:
         curvature, deviation = self.refresh(objective, near), objective.deviation(np.asarray(near.parameters))
         if not deviation.any():
             return near
-        if self.lineariser.dense:  # C is diagonal, so `near` itself may serve, without a solve
-            dual = deviation / objective.covariance.variance()
-            if dual @ deviation <= len(dual):
-                return near._replace(dual=placed(dual))
+        dual = objective.covariance.solve(deviation)
+        if dual is not None and dual @ deviation <= len(dual):  # `near` itself may serve, without a solve
+            return near._replace(dual=placed(dual))
         dual, centre = curvature.explain(curvature.jacobian.apply(deviation)), objective.centred(near)
         carried = self._trial(
             objective, centre + objective.gaussian(np.asarray(curvature.covariance.apply(dual))), dual

@@ -12,10 +12,12 @@ from invsolve.parallel.sharding import added_up, by_share, whole
 from invsolve.physics.pumping.aquifer import Aquifer, Medium
 from invsolve.physics.pumping.superposition import Superposition
 from invsolve.physics.pumping.wellbore import Ground
-from invsolve.physics.shifted import CELLS_PER_BATCH, Pencil, PortFields, forms, overlaps, overlaps_transposed
+from invsolve.physics.shifted import Pencil, PortFields, forms, overlaps, overlaps_transposed
 from invsolve.physics.steady.survey import SurveyJacobian
 from invsolve.problem.grid import cell_volume
 from invsolve.solvers.stencil import along
+
+_CELLS_PER_BATCH = 2**17  # of rows that are made together
 
 
 class PumpingJacobian(NamedTuple):
@@ -56,7 +58,7 @@ class PumpingJacobian(NamedTuple):
 
                 return forms(pair, shifts, (weight, fields))
 
-            batch = max(CELLS_PER_BATCH // fields[0, 0].size, 1)
+            batch = max(_CELLS_PER_BATCH // fields[0, 0].size, 1)
             return lax.map(row, (weights.swapaxes(0, 1), *ports), batch_size=batch)
 
         ports = tuple(values[numbers] for values in terms[1:])

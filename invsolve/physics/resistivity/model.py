@@ -2,33 +2,25 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
 
 from invsolve.inference.forward import Forward, Jacobian, Matrix, Predicted, Response, Unknowns
-from invsolve.parallel.sharding import added_up, by_share, filled, shares, whole
-from invsolve.physics.shifted import (
-    CELLS_PER_BATCH,
-    Pencil,
-    PortFields,
-    Transfer,
-    eliminated_outcomes,
-    forms,
-    overlaps,
-    overlaps_transposed,
-    port_outcomes,
-    transfer_of,
-)
+from invsolve.parallel.sharding import filled, shares, whole
+from invsolve.physics.resistivity.jacobian import Reciprocity
+from invsolve.physics.shifted import Pencil, Transfer, eliminated_outcomes, port_outcomes, transfer_of
 from invsolve.physics.steady.poisson import Poisson
 from invsolve.problem.grid import cell_volume
 from invsolve.problem.layout import Probes, volumes
 from invsolve.problem.resistivity.cut_cells import Shares
 from invsolve.problem.resistivity.spread import four_point
 from invsolve.solvers.verdict import Outcome
+
+_MOST_ENTRIES = 4e7  # of a J that is held
+_CANCELLATION = 10  # a reading is a small difference of potentials
 
 
 @jax.tree_util.register_dataclass
@@ -74,7 +66,7 @@ class Resistivity(Forward):
 
     def linearise(self, unknowns: Unknowns, state: Outcome, rows: bool) -> Jacobian:
         """J itself, where it is small, is several times quicker to multiply by than the fields."""
-        jacobian, count = _Reciprocity(self._tangent(state), unknowns, state.u), len(self.factors)
+        jacobian, count = Reciprocity(self._tangent(state), unknowns, state.u), len(self.factors)
         is_small = count * math.prod(state.u.shape[2:]) <= _MOST_ENTRIES
         return Matrix.of(jacobian, count) if rows and is_small and shares() == 1 else jacobian
 
@@ -95,47 +87,3 @@ class Resistivity(Forward):
         """The model whose linear readings of `overlaps` are the changes in this one's."""
         slope = 1 if self.knee is None else 1 / jnp.hypot(self.apparent(state), self.knee)
         return replace(self, factors=whole(-cell_volume(self.equation.method.grid) * slope * self.factors), knee=None)
-
-
-_MOST_ENTRIES = 4e7
-_CANCELLATION = 10  # a reading is a small difference of potentials
-
-
-class _Reciprocity(NamedTuple):
-    """Products with J. Each electrode's field is its own adjoint, so they need no solve."""
-
-    model: Resistivity
-    unknowns: Unknowns
-    fields: PortFields
-
-    def apply(self, change: Unknowns) -> Predicted:
-        pencil = jax.jvp(self.model.pencil, (self.unknowns,), (change,))[1]
-        return whole(self.model.linear_readings(overlaps(pencil, self.model.shifts, self.fields, self.fields.shape[1])))
-
-    def transposed(self, weights: Predicted) -> Unknowns:
-        table = jax.ShapeDtypeStruct((*self.fields.shape[:2], self.fields.shape[1]), weights.dtype)
-        (amounts,) = jax.linear_transpose(self.model.linear_readings, table)(weights)
-        return whole(self._gradients(overlaps_transposed(amounts, self.model.shifts, self.fields)))
-
-    def rows(self, numbers: Array) -> Unknowns:
-        def of_share(readings: tuple[Array, Array], share: tuple[Array, Array, PortFields]) -> Pencil:
-            shifts, weights, fields = share
-
-            def row(reading: tuple[Array, Array]) -> Pencil:
-                (a, b, m, n), factor = reading
-
-                def pair(member: tuple[Array, Array]) -> tuple[Array, Array]:
-                    weight, u = member
-                    return factor * weight * ((a >= 0) * u[a] - (b >= 0) * u[b]), (m >= 0) * u[m] - (n >= 0) * u[n]
-
-                return forms(pair, shifts, (weights, fields))
-
-            return lax.map(row, readings, batch_size=max(CELLS_PER_BATCH // fields[0, 0].size, 1))
-
-        model = self.model
-        readings = model.poles.T[numbers], model.factors[numbers]
-        terms = by_share(of_share, readings, (model.shifts, model.weights, self.fields))
-        return jax.vmap(self._gradients)(jax.tree.map(added_up, terms))
-
-    def _gradients(self, of_pencil: Pencil) -> Unknowns:
-        return jax.vjp(self.model.pencil, self.unknowns)[1](of_pencil)[0]
