@@ -18,7 +18,7 @@ from invsolve.parallel.devices import describe_run, running_on
 from invsolve.parallel.sharding import gathered, leads, placed, require_same
 from invsolve.physics.models import Model, as_stored, is_superposed, model_of, solution_of
 from invsolve.physics.resistivity.from_problem import resistivity_of
-from invsolve.physics.resistivity.observations import knee_of, measured, relative_observations
+from invsolve.physics.resistivity.imaging import measured, relative_errors, scaled
 from invsolve.physics.steady.from_problem import baseline_of, equation_of, observations_of, readings_of
 from invsolve.physics.steady.poisson import Poisson
 from invsolve.physics.steady.survey import Survey
@@ -30,7 +30,8 @@ from invsolve.problem.problem import Problem, priors_of, schedule, setup, survey
 from invsolve.problem.warnings import about_the_problem
 from invsolve.report.assembly import Findings, assemble, data_arrays
 from invsolve.report.estimates import field_arrays, numbers_summary
-from invsolve.report.pumping import about_the_cone, model_summary
+from invsolve.report.model import model_summary
+from invsolve.report.pumping import about_the_cone
 from invsolve.report.residuals import residual_summary
 from invsolve.report.resistivity import in_ohm_metres, survey_summary
 from invsolve.solvers.backends import choose_backend, with_fallback
@@ -111,10 +112,9 @@ def _over_a_survey(problem: Problem, options: Options, backend: str, unknowns: U
     model, (observed, factors) = resistivity_of(problem, options, backend), measured(problem, backend)
     require_same((model, unknowns, repr(model.equation.method)))
     predicted, outcome = placed(model.shared_out()).solve(placed(unknowns))
-    data = relative_observations(problem, observed)
-    error = np.full(len(observed), np.nan) if data.sigma is None else data.sigma
+    error = np.full(len(observed), np.nan) if (given := relative_errors(problem)) is None else given
     columns = in_ohm_metres({"sigma": error}, (observed, factors), predicted)
-    residuals = (np.arcsinh(columns["predicted"] / knee_of(observed)) - data.value) / error
+    residuals = (scaled(columns["predicted"], observed) - scaled(observed, observed)) / error
     summary = survey_summary(problem, columns, residuals) | model_summary(problem, model)
     return jax.tree.map(gathered, outcome._replace(u=None)), data_arrays(problem, columns), summary, []
 

@@ -60,12 +60,13 @@ def _ran_on(summary: Summary) -> tuple[str, str]:
     return "ran on", f"{summary['backend']} backend, {hardware}, {summary['dtype']}"
 
 
-def _multigrid(summary: Summary) -> str:
+def _solver(summary: Summary) -> str:
     count = summary.get("fallback_solves")
     fallback = f"; {count:,} solve(s) fell back to algebraic multigrid, which is slower" if count else ""
     shifts = f", with {summary['shifts']} shifts for time" if summary.get("shifts") else ""
     shifts += f", with {summary['wavenumbers']} wavenumbers across the line" if summary.get("wavenumbers") else ""
-    return f"{summary['solver']} multigrid{shifts}{fallback}"
+    method = "block elimination" if summary.get("direct_solve") else f"{summary['solver']} multigrid"
+    return method + shifts + fallback
 
 
 def _grid(summary: Summary) -> Lines:
@@ -130,14 +131,14 @@ def _forward(summary: Summary) -> Lines:
     yield "status", f"{summary['status']} after {effort}; relative residual {residual}"
     yield "problem", f"u on {_size(summary)}{_experiments(summary)}, read {summary['readings']:,} times"
     yield from _grid(summary)
-    yield "solver", _multigrid(summary)
+    yield "solver", _solver(summary)
     yield _ran_on(summary)
     if "rms" in summary:
         yield "misfit", f"RMS {describe_number(summary['rms'])}, chi² {describe_number(summary['chi2'])}"
 
 
 def _fit(summary: Summary) -> Lines:
-    solver = _multigrid(summary)
+    solver = _solver(summary)
     if summary["sweeps"] is not None:
         distance = describe_number(summary["distance_from_converged"], ".2%")
         solver = f"{summary['sweeps']} plain {summary['solver']} sweeps; their u is {distance} off the converged one"
@@ -188,20 +189,22 @@ def _survey(summary: Summary) -> Lines:
     counts = f"{summary['readings']:,} readings on {summary['electrodes']:,} electrodes"
     yield "survey", counts + f"; {left_out:,} more are left out" * bool(left_out)
     yield from _grid(summary)
-    yield "solver", _multigrid(summary)
+    yield "solver", _solver(summary)
     yield _ran_on(summary)
     if "relative_rms" in summary:
         yield "misfit", _relative_misfit(summary)
         worst = (f"{entry['electrode']} ({entry['relative_median']:.1%})" for entry in summary["by_electrode"][:3])
         yield "worst fitted", f"electrodes {', '.join(worst)}, by the median misfit of their readings"
     if is_fit:
-        grown = ", scaled up to match the misfit" * (summary["sigma_source"] == "grown")
-        yield "errors", f"median {summary['median_error']:.2%} ({summary['error_source']}{grown})"
+        note = {"grown": ", scaled up to match the misfit", "floor": ", at their floor"}.get(
+            summary["sigma_source"], ""
+        )
+        yield "errors", f"median {summary['median_error']:.2%} ({summary['error_source']}{note})"
         yield from _estimates(summary)
         yield from _posterior(summary)
     if "trusted_depth" in summary:
-        depth = f"{summary['trusted_depth']:.3g} under the middle of the survey"
-        yield "trusted depth", f"{depth}; below, the data removes under half of the prior's variance"
+        depth = f"{summary['trusted_depth']:.3g} m under the middle of the survey"
+        yield "trusted depth", f"{depth}: down to there, the data removes half the prior's variance"
     if held := summary.get("holdout"):
         yield "held out", f"{', '.join(held['experiments'])}: {held['readings']:,} readings, {_relative_misfit(held)}"
 

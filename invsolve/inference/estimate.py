@@ -39,8 +39,10 @@ class Pace(NamedTuple):
     """How carefully a fit goes. In the cost, one posterior standard deviation along any direction is ½."""
 
     tolerance: float = 2e-3  # the gain in cost at which it stops
+    rough: float = 5.0  # the same, for a fit between two choices of the prior
     settled: float = 0.3  # a gain in the prior's log likelihood that means nothing
     sample: int = 1500  # the most readings that the prior is chosen from
+    readings_per_iteration: int = 8  # a new preconditioner costs as much as one iteration for each so many
     eases_in: bool = False  # whether the first linearisation is too poor to choose from
 
 

@@ -66,8 +66,8 @@ class Recovery:
         if self.spectral:
             self.rule: Rule = CrossValidation(*given, point, self.optimizer, self.loop, start and start.alpha)
         else:
-            self.rule = MarginalLikelihood(*given, self.newton, problem.pace)
-        self.rounds = Rounds(self.rule, self.loop, Choice(self.prior.first, 1.0), point)
+            self.rule = MarginalLikelihood(*given, self.newton)
+        self.rounds = Rounds(self.rule, self.loop, Choice(self.prior.first, 1.0), point, problem.pace.rough)
         self.tv_weights = {name: family.prior.weight for name, family in problem.priors.items() if family.is_variation}
         self.objective: Objective | None = None
         self.point: Point | None = None
@@ -108,7 +108,7 @@ class Recovery:
     def newton(self) -> GaussNewton:
         logarithms = {name: family.logarithmic and not family.grid for name, family in self.prior.families.items()}
         lineariser = Lineariser(self.nominal.forward, self.prior, self.data, self._pace.sample)
-        return GaussNewton(lineariser, self.loop, self.prior.space.filled(logarithms), self._model_error)
+        return GaussNewton(lineariser, self.loop, self.prior.space.filled(logarithms), self._model_error, self._pace)
 
     @property
     def choice(self) -> Choice:

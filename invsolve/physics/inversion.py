@@ -2,20 +2,18 @@
 
 import functools
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from invsolve.inference.bins import alike_in_time
-from invsolve.inference.estimate import InverseProblem, Observations, Pace
+from invsolve.inference.estimate import InverseProblem, Observations
 from invsolve.inference.forward import Forward, Unknowns
 from invsolve.inference.series_error import with_series_error
 from invsolve.parallel.sharding import placed, require_same
 from invsolve.physics.guesses import Guess, guesses
 from invsolve.physics.models import model_of
-from invsolve.physics.resistivity.from_problem import resistivity_of
-from invsolve.physics.resistivity.observations import knee_of, measured, relative_observations
+from invsolve.physics.resistivity.imaging import imaging_problem
 from invsolve.physics.steady.comparison import Comparison, compared, size_of
 from invsolve.physics.steady.from_problem import baseline_of, equation_of, observations_of, plain_equation, readings_of
 from invsolve.physics.steady.whole_field import WholeField
@@ -26,7 +24,7 @@ from invsolve.problem.equation import LOGARITHMIC
 from invsolve.problem.grid import is_graded
 from invsolve.problem.layout import volumes
 from invsolve.problem.options import FEWEST_POINTS, Options
-from invsolve.problem.outliers import outlier_scores, repeats, robust_std
+from invsolve.problem.outliers import outlier_scores, repeats
 from invsolve.problem.prior import Prior, is_a_number, with_median
 from invsolve.problem.problem import (
     Problem,
@@ -46,10 +44,6 @@ from invsolve.problem.steady_state import is_at_rest, is_scale_arbitrary
 
 # Of the readings' size: cleaner data is beyond the solver.
 _NOISE_FLOOR = {"data-space": {"float64": 1e-5, "float32": 1e-3}, "spectral": {"float64": 1e-6, "float32": 1e-4}}
-_LEAST_RELATIVE_ERROR = 0.01  # of an apparent resistivity: neither the grid nor a section is truer
-# A survey decides hundreds of parameters, so a last step that is one standard deviation long moves each by little.
-_IMAGING = Pace(tolerance=0.5, settled=3.0, sample=400, eases_in=True)
-_WIDEST = 1.5  # times the spread of the apparent resistivities: the linearised evidence favours wilder priors wrongly
 _GROSS = 20  # in outlier scores
 _VAGUE_STD = 2.0  # of a guess at ln κ that is only plausible: it keeps the chosen median finite
 
@@ -159,17 +153,8 @@ def _points(problem: Problem, options: Options, backend: str) -> tuple[Forward, 
 
 
 def _survey(problem: Problem, options: Options, backend: str) -> Inversion:
-    apparent, ((name, prior),) = measured(problem, backend)[0], priors_of(problem).items()
-    model = replace(resistivity_of(problem, options, backend), knee=knee_of(apparent))
-    data = relative_observations(problem, apparent, options.holdout)
-    require_same((model, data[:3], repr((prior, model.equation.method))))
-    logarithms = np.log(np.abs(apparent[data.used]))
-    guess, model = Guess(-float(np.median(logarithms))), placed(model.shared_out())
-    data = data._replace(noise_floor=_LEAST_RELATIVE_ERROR, repeated=repeats(*model.poles, apparent))
-    data = data._replace(sound=(apparent > 0) | (apparent[data.used] < 0).all())
-    widest = max(1.0, _WIDEST * robust_std(logarithms - np.median(logarithms)))
-    family = Family(prior, mesh_of(problem), logarithmic=True, is_imaged=True, widest=widest, guess=guess.theta)
-    return Inversion(InverseProblem(model, data, {name: family}, pace=_IMAGING), model, None, {name: guess})
+    posed = imaging_problem(problem, options, backend)
+    return Inversion(posed, posed.forward, None, {name: Guess(f.first.mean) for name, f in posed.priors.items()})
 
 
 def _whole_field(problem: Problem, options: Options, backend: str) -> tuple[Forward, Observations, np.ndarray]:

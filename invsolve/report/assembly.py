@@ -113,7 +113,8 @@ def data_arrays(problem: Problem, columns: dict[str, np.ndarray]) -> dict[str, n
 
 
 def _equation_fields(problem: Problem, found: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    names = ["source", "coefficient", *(name for name in FIELDS[2:] if has_term(problem.equation, name))]
+    names = ["source"] * (not survey_of(problem)) + ["coefficient"]
+    names += [name for name in FIELDS[2:] if has_term(problem.equation, name)]
     return {
         name: np.broadcast_to(found.get(name, getattr(problem.equation, name)), problem.grid.shape) for name in names
     }

@@ -13,8 +13,8 @@ from invsolve.inference.series_error import separated
 from invsolve.physics.inversion import Inversion
 from invsolve.physics.models import solution_of
 from invsolve.physics.pumping.model import Pumping
+from invsolve.physics.resistivity.imaging import measured
 from invsolve.physics.resistivity.model import Resistivity
-from invsolve.physics.resistivity.observations import measured
 from invsolve.physics.steady.survey import Survey
 from invsolve.physics.steady.whole_field import WholeField
 from invsolve.problem.options import Options
@@ -23,7 +23,8 @@ from invsolve.problem.prior import Prior, is_a_number, keys_of
 from invsolve.problem.problem import Problem, prior_of, priors_of, survey_of, unknowns_of
 from invsolve.report.assembly import Findings, data_arrays
 from invsolve.report.estimates import field_arrays, numbers_summary, spread_arrays
-from invsolve.report.pumping import about_the_cone, model_summary
+from invsolve.report.model import model_summary
+from invsolve.report.pumping import about_the_cone
 from invsolve.report.residuals import outliers, residual_summary
 from invsolve.report.resistivity import in_ohm_metres, survey_summary
 from invsolve.report.warnings import about_the_intervals, after_fitting

@@ -12,13 +12,12 @@ from invsolve.parallel.sharding import placed
 from invsolve.physics.guesses import Guess
 from invsolve.physics.pumping.model import Pumping
 from invsolve.physics.pumping.wellbore import Ground
-from invsolve.physics.resistivity.model import Resistivity
 from invsolve.physics.steady.from_problem import readings_of
 from invsolve.problem.boundary import far_ends
 from invsolve.problem.clocks import elapsed, last_switch
 from invsolve.problem.data import quantity
 from invsolve.problem.equation import has_term
-from invsolve.problem.grid import describe_extent, is_chosen, lengths
+from invsolve.problem.grid import lengths
 from invsolve.problem.problem import (
     Problem,
     is_read_in_a_well,
@@ -37,18 +36,6 @@ _LEAST_STORATIVITY = 1e-7
 _FAR_FACTOR = 100
 _UNREACHED = 2  # times √(4κt/S): Theis's u is then over 4
 _FELT = 0.3  # of the distance to the end of the padding
-
-
-def model_summary(problem: Problem, model: Forward) -> dict[str, Any]:
-    grid, summary = problem.grid, dict[str, Any]()
-    if is_chosen(grid):
-        counts = " × ".join(map(str, grid.shape[::-1]))
-        summary["grid"] = f"chosen: {counts} cells from {grid.cell:g} wide, on {describe_extent(grid)}"
-    if isinstance(model, Pumping) and schedule(problem):
-        summary["shifts"] = len(np.unique(model.aquifer.shifts))
-    if isinstance(model, Resistivity) and grid.nz is None:
-        summary["wavenumbers"] = len(np.unique(model.shifts))
-    return summary
 
 
 def about_the_medians(problem: Problem, guesses: dict[str, Guess]) -> Iterator[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from invsolve.inference.intervals import Interval
 from invsolve.problem.checks import listed
 from invsolve.problem.options import Options
-from invsolve.problem.problem import Problem, is_plain, observed_field, rows_of
+from invsolve.problem.problem import Problem, is_plain, observed_field, rows_of, survey_of
 from invsolve.problem.warnings import about_the_problem
 from invsolve.report.estimates import numbers_where
 from invsolve.status import Status
@@ -20,6 +20,7 @@ _FAR_CHI2 = 4  # times what is expected: sigma is then off by a factor of 2
 _NONE_SPARE = 0.1  # of a degree of freedom: a right sigma often leaves under one, but seldom so little
 _FEWEST_SPARE, _LEAST_SPARE_SHARE = 5, 0.1  # degrees of freedom left to tell the noise from, and of the readings
 _POOR_PREDICTION = 4  # times the fitted readings' chi²
+_POOR_SURVEY = 0.15  # a relative error
 _LEAST_FREEDOM = 0.1  # degrees
 _MOST_FREEDOM = 0.5  # of the readings
 _FAR_FROM_ZERO = 0.2  # of the data's RMS
@@ -108,7 +109,7 @@ def _about_the_evidence(problem: Problem, summary: Mapping[str, Any], options: O
         yield "the choice of prior was still changing when its rounds ran out; consider giving std, length or sigma"
     if options.samples and summary["uncertainty"] != "laplace":
         yield f"no samples were drawn: the uncertainty is {summary['uncertainty']}"
-    if summary["sigma_source"] == "floor":
+    if summary["sigma_source"] == "floor" and not survey_of(problem):
         yield "the readings are fitted as closely as the solver resolves, as if they had no noise; give a sigma"
     scale = "weight" if summary["prior"]["kind"] == "smooth" else "std"
     if summary["freedom"] is not None and summary["freedom"] < _LEAST_FREEDOM and scale in summary["chosen"]:
@@ -116,7 +117,14 @@ def _about_the_evidence(problem: Problem, summary: Mapping[str, Any], options: O
             "the readings show no sign that θ varies, so it is all but uniform and its error bars say little; "
             f"check which field is unknown, or give the prior's {scale}"
         )
-    yield from _about_the_misfit(summary, scale in summary["chosen"])
+    if summary.get("error_source", "given") == "given":
+        yield from _about_the_misfit(summary, scale in summary["chosen"])
+    elif summary["median_error"] > _POOR_SURVEY:  # errors that are estimated, or may grow, hide a poor fit from chi²
+        yield (
+            f"the readings are missed by about {summary['median_error']:.0%}, and the section is smooth to match: "
+            "look for a bad electrode among the worst fitted, wrong positions or heights, or ground that varies "
+            "across the line"
+        )
     if "holdout" in summary:
         yield from _about_the_holdout(summary["holdout"], summary["chi2"])
     if (points := rows_of(problem)) and summary["outliers"]:

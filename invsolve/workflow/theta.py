@@ -20,7 +20,7 @@ from invsolve.problem.grid import active_cells, describe_cell, describe_extent, 
 from invsolve.problem.labelled import Label
 from invsolve.problem.mesh import continued, cropped
 from invsolve.problem.mistakes import about_labels, about_values
-from invsolve.problem.problem import Problem, is_read_in_a_well, mesh_of, setup, unknown_field, unknowns_of
+from invsolve.problem.problem import Problem, is_read_in_a_well, mesh_of, setup, survey_of, unknown_field, unknowns_of
 from invsolve.problem.steady_state import is_at_rest
 from invsolve.workflow.start import stored_unknown
 
@@ -56,8 +56,8 @@ def about_theta(problem: Problem, theta: Any, labels: tuple[Label, ...], unknown
     fields = {name: cropped(mesh_of(problem), values) for name, values in unknowns.items() if np.ndim(values)}
     if isinstance(theta, Result) and fields and not _has_the_grid_of(problem, theta):
         yield (
-            f"a well or sensor lies beyond the fit's grid, {describe_extent(stored_grid(theta))}, "
-            "so its fields are interpolated onto another"
+            f"{'an electrode' if survey_of(problem) else 'a well or sensor'} lies beyond the fit's grid, "
+            f"{describe_extent(stored_grid(theta))}, so its fields are interpolated onto another"
         )
     elif theta is not None and not isinstance(theta, Result):
         yield from about_labels(problem.grid, labels, "theta")

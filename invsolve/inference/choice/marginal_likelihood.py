@@ -9,7 +9,7 @@ from invsolve.inference.choice.flat import levels
 from invsolve.inference.choice.likelihood import Likelihood, Linear
 from invsolve.inference.choice.rounds import Round
 from invsolve.inference.curvature import RowBlocks
-from invsolve.inference.estimate import Observations, Pace
+from invsolve.inference.estimate import Observations
 from invsolve.inference.methods.gauss_newton import GaussNewton
 from invsolve.inference.objective import Choice, Objective, Point
 from invsolve.inference.parameter_space import DenseJacobian
@@ -33,14 +33,12 @@ class MarginalLikelihood:
 
     most_rounds, unsettled = 12, Status.CONVERGED
 
-    def __init__(
-        self, nominal: Objective, prior: JointPrior, data: Observations, newton: GaussNewton, pace: Pace
-    ) -> None:
+    def __init__(self, nominal: Objective, prior: JointPrior, data: Observations, newton: GaussNewton) -> None:
         self._nominal, self._prior, self._data, self._lineariser = nominal, prior, data, newton.lineariser
         self._floor = data.noise_floor * nominal.precision.max() if data.sigma is None else 1.0
         self._newton, self._errors = newton, (newton.model_error.name,) if newton.model_error else ()
         needs = [data.sigma is None, data.may_grow, *(family.needs_choice for family in prior.families.values())]
-        self.is_needed, self._pace = any(needs), pace
+        self.is_needed, self._pace = any(needs), newton.pace
 
     def objective(self, choice: Choice, point: Point) -> Objective:
         """Huber's threshold is in each residual's own standard deviations, √(1 − leverage) sigmas (Schweppe).

@@ -9,8 +9,6 @@ from invsolve.inference.loop import Loop
 from invsolve.inference.objective import Choice, Objective, Point
 from invsolve.status import Status
 
-_ROUGH_TOLERANCE = 5.0
-
 
 class Round(NamedTuple):
     choice: Choice
@@ -49,8 +47,8 @@ class Rule(Protocol):
 class Rounds:
     """`current` stays whole whatever stops them."""
 
-    def __init__(self, rule: Rule, loop: Loop, choice: Choice, point: Point) -> None:
-        self._rule, self._loop = rule, loop
+    def __init__(self, rule: Rule, loop: Loop, choice: Choice, point: Point, tolerance: float) -> None:
+        self._rule, self._loop, self._tolerance = rule, loop, tolerance
         self.current = Round(choice, point, settled=not rule.is_needed, over=not rule.is_needed)
 
     def run(self) -> None:
@@ -59,7 +57,7 @@ class Rounds:
         if not (self.current.number or self.current.over):
             self._revise()
         while not (this := self.current).over:
-            point, status = rule.fitted(this, _ROUGH_TOLERANCE * this.dispersion)
+            point, status = rule.fitted(this, self._tolerance * this.dispersion)
             over = bool(loop.halted or not loop.steps_left or this.number == rule.most_rounds)
             self.current = this._replace(point=point, status=status, over=over)
             self._revise()

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from invsolve.inference.curvature import AnyCurvature, RowBlocks, curvature_of
-from invsolve.inference.estimate import ModelError
+from invsolve.inference.estimate import ModelError, Pace
 from invsolve.inference.forward import Response
 from invsolve.inference.linearise import Lineariser
 from invsolve.inference.loop import Loop, SolverFailure, Steps
@@ -29,7 +29,7 @@ _MOST_DAMPINGS = 4
 _CRAWL = 0.1  # of the gain that a step promised
 _PROBE = 2.0  # a step that kept a share of its promise shows the model's curvature at this many times that length
 _NOTHING_KEPT: tuple[Any, Any, Any] = (None, None, None)
-_FEWEST_BEFORE_REFRESH, _READINGS_PER_ITERATION = 3, 8  # a new preconditioner costs about that many iterations
+_FEWEST_BEFORE_REFRESH = 3  # iterations
 
 
 class GaussNewton:
@@ -42,11 +42,11 @@ class GaussNewton:
     name = "newton"
 
     def __init__(
-        self, lineariser: Lineariser, loop: Loop, logarithms: np.ndarray, model_error: ModelError | None
+        self, lineariser: Lineariser, loop: Loop, logarithms: np.ndarray, model_error: ModelError | None, pace: Pace
     ) -> None:
         self.lineariser, self._loop, self._logarithms, self.model_error = lineariser, loop, logarithms, model_error
         self._curvature: AnyCurvature | None = None
-        self._kept, self._fresh_iterations = _NOTHING_KEPT, 0
+        self.pace, self._kept, self._fresh_iterations = pace, _NOTHING_KEPT, 0
         self._patience = 0  # the iterations that an old preconditioner may still take
 
     def leverages(self, objective: Objective, point: Point) -> np.ndarray:
@@ -69,7 +69,7 @@ class GaussNewton:
         else:
             gram = None
         self._curvature = curvature_of(jacobian, objective.covariance, gram)
-        self._patience = _FEWEST_BEFORE_REFRESH + len(self._curvature.factor) // _READINGS_PER_ITERATION
+        self._patience = _FEWEST_BEFORE_REFRESH + len(self._curvature.factor) // self.pace.readings_per_iteration
         return self._curvature
 
     def enter(self, objective: Objective, near: Point) -> Point:

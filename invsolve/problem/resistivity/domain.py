@@ -112,9 +112,8 @@ def _lines(spread: Spread, cell: float, depth: float) -> list[np.ndarray]:
     for along in places.T[:-1]:
         widths = _Widths(along - _EVEN * own, along + _EVEN * own, own, _GROWTH_ACROSS)
         first = along.min() - own[along.argmin()] / 2
-        lines.append(
-            [*widths.marched(first, along.min() - margin)[:0:-1], *widths.marched(first, along.max() + margin)]
-        )
+        below, above = (widths.marched(first, end) for end in (first - margin, along.max() + margin))
+        lines.append([*below[:0:-1], *above])
     ground = np.append(spread.elevation(*np.meshgrid(*lines)), spread.places[:, -1] + spread.depths)
     buried, thinnest = spread.depths[spread.is_used] > 0, cell / _THINNING
     lows, highs = (

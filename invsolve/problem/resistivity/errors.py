@@ -6,7 +6,7 @@ import numpy as np
 
 from invsolve.problem.resistivity.survey import ElectrodeSurvey
 
-_FLOOR = 0.01  # for what no repeated reading shows: misplaced electrodes, and ground that the grid cannot draw
+LEAST_ERROR = 0.01  # for what no repeated reading shows: misplaced electrodes, and ground that the grid cannot draw
 _LEAST_PAIRS = 10
 _BAD_PAIR = 3  # standard deviations
 _MEDIAN_OF_NORMAL = 0.6745  # of its absolute value
@@ -26,9 +26,9 @@ def errors_of(survey: ElectrodeSurvey) -> Errors:
     if not pairs and "deviation" not in rows:
         return Errors(None, "estimated")
     stacks = np.nan_to_num(rows.get("deviation", 0.0), posinf=1.0, neginf=1.0)
-    relative = np.hypot(np.hypot(reciprocal, stacks), _FLOOR)
+    relative = np.hypot(np.hypot(reciprocal, stacks), LEAST_ERROR)
     sources = [f"{pairs:,} reciprocal pairs"] * bool(pairs) + ["the stacks' scatter"] * ("deviation" in rows)
-    source = f"from {', '.join(sources)} and a floor of {_FLOOR:.0%}"
+    source = f"from {', '.join(sources)} and a floor of {LEAST_ERROR:.0%}"
     if "err" in rows:
         return Errors(np.maximum(rows["err"], relative), f"the file's or, where larger, {source}")
     return Errors(relative, source)
