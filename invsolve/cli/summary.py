@@ -20,6 +20,7 @@ _SIGMA_SOURCES = {
     "likelihood": "estimated with the prior, so chi² tests nothing",
     "floor": "the least that the solver resolves",
 }
+_ERROR_NOTES = {"grown": ", scaled up to match the misfit", "floor": ", at their floor"}
 
 Summary = Mapping[str, Any]
 Lines = Iterator[tuple[str, str]]
@@ -196,9 +197,7 @@ def _survey(summary: Summary) -> Lines:
         worst = (f"{entry['electrode']} ({entry['relative_median']:.1%})" for entry in summary["by_electrode"][:3])
         yield "worst fitted", f"electrodes {', '.join(worst)}, by the median misfit of their readings"
     if is_fit:
-        note = {"grown": ", scaled up to match the misfit", "floor": ", at their floor"}.get(
-            summary["sigma_source"], ""
-        )
+        note = _ERROR_NOTES.get(summary["sigma_source"], "")
         yield "errors", f"median {summary['median_error']:.2%} ({summary['error_source']}{note})"
         yield from _estimates(summary)
         yield from _posterior(summary)

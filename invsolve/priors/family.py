@@ -191,10 +191,10 @@ class Family:
         """Only a Matérn prior has a length of its own up and down."""
         extents = lengths(self.on_grid)
         across = _USUAL_LENGTH * math.sqrt(extents[-1] * extents[-2])
-        if len(extents) == 2:
-            is_section = self.is_imaged and self.kind == "matern"
-            return tuple(_USUAL_LENGTH * extent for extent in extents) if is_section else (across, across)
-        return (_USUAL_LENGTH * extents[0] if self.kind == "matern" else across), across, across
+        if self.kind != "matern" or (len(extents) == 2 and not self.is_imaged):
+            return (across,) * len(extents)
+        up = max(_USUAL_LENGTH * extents[0], self.shortest[0])
+        return (up, _USUAL_LENGTH * extents[1]) if len(extents) == 2 else (up, across, across)
 
     def _balanced(self, covariance: Covariance) -> Covariance:
         return covariance if self.balance is None else Balanced.of(covariance, self.balance)

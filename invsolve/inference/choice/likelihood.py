@@ -159,7 +159,8 @@ class Likelihood:
             reach, count = 3 * reach / (count - 1), 7
             if reach <= 1e-3:
                 return self._best_of(choice, name, scales, noises)
-            centre = trials[np.argmin(self._scores(choice, name, scales, noises)[0])]
+            best = np.argmin(self._scores(choice, name, scales, noises)[0])
+            centre = np.array([trials[best, 0], math.log(noises[best])])
 
     def _best_of(self, choice: Choice, name: str, scales: np.ndarray, noises: np.ndarray) -> Verdict:
         scores, shifts, information = self._scores(choice, name, scales, noises)

@@ -15,7 +15,7 @@ from invsolve.problem.resistivity.errors import LEAST_ERROR, errors_of
 from invsolve.problem.resistivity.holdout import used_readings
 
 _KNEE = 0.02  # of each measured value. Below it the scale is linear, and passes through zero
-_WIDEST = 1.5  # times the spread of the apparent resistivities: the linearised evidence favours wilder priors wrongly
+_WIDEST = 2.0  # times the spread of the apparent resistivities: the linearised evidence favours wilder priors wrongly
 _TOLERANCE = 0.01  # of the cost that noise alone leaves
 
 
@@ -62,4 +62,4 @@ def imaging_problem(problem: Problem, options: Options, backend: str) -> Inverse
 def _pace(readings: int) -> Pace:
     """The data decides a share of as many parameters as it has readings, so the last step moves each by little."""
     tolerance = _TOLERANCE * readings / 2
-    return Pace(tolerance, 5 * tolerance, settled=3.0, sample=400, readings_per_iteration=40, eases_in=True)
+    return Pace(tolerance, 5 * tolerance, settled=8.0, sample=300, readings_per_iteration=40, eases_in=True)
