@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 from scipy.linalg import lapack
 
-from invsolve.inference.linearise import AnyJacobian, ScaledJacobian
+from invsolve.inference.linearise import AnyJacobian, HeldJacobian, ScaledJacobian
 from invsolve.inference.loop import SolverFailure
 from invsolve.inference.parameter_space import DenseCurvature, DenseJacobian
 from invsolve.parallel.memory import working_bytes
@@ -90,7 +90,7 @@ def _sum_of_squares(rows: Array) -> Array:
 
 
 class Curvature(NamedTuple):
-    jacobian: ScaledJacobian
+    jacobian: ScaledJacobian | HeldJacobian
     covariance: JointCovariance
     factor: Array  # F, lower triangular, with FᵀF = (I + J C Jᵀ)⁻¹
 

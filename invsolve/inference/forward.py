@@ -2,11 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -30,27 +28,6 @@ class Jacobian(Protocol):
         """The gradients of these readings, stacked along a first axis."""
 
 
-class Matrix(NamedTuple):
-    """A Jacobian that holds all its rows."""
-
-    entries: Unknowns
-
-    @staticmethod
-    @partial(jax.jit, static_argnums=1)
-    def of(jacobian: Jacobian, readings: int) -> "Matrix":
-        return Matrix(jacobian.rows(jnp.arange(readings)))
-
-    def apply(self, change: Unknowns) -> Predicted:
-        terms = [rows.reshape(len(rows), -1) @ change[name].ravel() for name, rows in self.entries.items()]
-        return sum(terms[1:], terms[0])
-
-    def transposed(self, weights: Predicted) -> Unknowns:
-        return {name: jnp.tensordot(weights, rows, 1) for name, rows in self.entries.items()}
-
-    def rows(self, numbers: Array) -> Unknowns:
-        return {name: rows[numbers] for name, rows in self.entries.items()}
-
-
 class Forward(ABC):
     """A pytree whose leaves are its data. Only `predict` is required: the rest is there to be made faster."""
 
@@ -67,6 +44,11 @@ class Forward(ABC):
     def adjoints(self) -> int:
         """How many fields a Jacobian must hold to give its rows."""
         return 0
+
+    @property
+    def has_cheap_rows(self) -> bool:
+        """Whether all of J's rows cost less than the products of one Gauss–Newton step."""
+        return False
 
     @jax.jit
     def solve(self, unknowns: Unknowns) -> Response:

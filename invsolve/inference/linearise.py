@@ -1,11 +1,12 @@
 """The Jacobian at a point, in the form that memory allows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from invsolve.inference.bins import Bins
 from invsolve.inference.estimate import Observations
@@ -19,6 +20,8 @@ from invsolve.priors.space import Space
 from invsolve.problem.footprint import MOST_EXACT
 
 _FEW_ADJOINTS = 500
+_MOST_HELD = 4e7  # entries of J
+_ROWS_AT_ONCE = 32  # so that they stay in a CPU's cache
 _MOST_DENSE, _COPIES_OF_DENSE = 2000, 2  # parameters, and matrices the size of J
 _SAMPLE_RANGE, _SAMPLE_ENTRIES = (64, 1500), 5e7
 
@@ -45,14 +48,45 @@ class ScaledJacobian:
         return self.scale[numbers, None] * self.space.pulled_back(self.jacobian.rows(numbers), len(numbers))
 
 
-AnyJacobian = ScaledJacobian | DenseJacobian
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class HeldJacobian:
+    """A `ScaledJacobian` that holds all its rows."""
+
+    matrix: Array
+    space: Space
+    scale: Array
+
+    @staticmethod
+    @jax.jit
+    def of(jacobian: Jacobian, space: Space, scale: Array) -> "HeldJacobian":
+        numbers = np.resize(np.arange(len(scale)), (math.ceil(len(scale) / _ROWS_AT_ONCE), _ROWS_AT_ONCE))
+        blocks = lax.map(lambda block: space.pulled_back(jacobian.rows(block), _ROWS_AT_ONCE), numbers)
+        return HeldJacobian(lax.collapse(blocks, 0, 2)[: len(scale)], space, scale)
+
+    @jax.jit
+    def apply(self, change: Array) -> Array:
+        return self.scale * (self.matrix @ change)
+
+    @jax.jit
+    def transposed(self, weights: Array) -> Array:
+        return (self.scale * weights) @ self.matrix
+
+    @jax.jit
+    def rows(self, numbers: Array) -> Array:
+        return self.scale[numbers, None] * self.matrix[numbers]
+
+
+AnyJacobian = ScaledJacobian | HeldJacobian | DenseJacobian
 
 
 def linearised(
     forward: Forward, space: Space, point: Point, scale: np.ndarray, rows: bool = True, dense: bool = False
 ) -> AnyJacobian:
     jacobian = forward.linearise(space.unknowns(point.parameters), point.response.state, rows)
-    return (DenseJacobian.of if dense else ScaledJacobian)(jacobian, space, placed(scale))
+    is_held = rows and forward.has_cheap_rows and len(scale) * space.cells <= _MOST_HELD and shares() == 1
+    kind: Callable = DenseJacobian.of if dense else HeldJacobian.of if is_held else ScaledJacobian
+    return kind(jacobian, space, placed(scale))
 
 
 def suits_parameter_space(prior: JointPrior, readings: int) -> bool:

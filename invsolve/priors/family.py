@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from invsolve.priors.covariance import Balanced, Covariance, Diagonal, laplacian_modes, whittle_matern
 from invsolve.priors.graded_matern import GradedMatern
 from invsolve.priors.matern import Matern
-from invsolve.priors.partition import Partition, into_blocks, into_zones
+from invsolve.priors.partition import Partition, in_pairs, into_blocks, into_zones
 from invsolve.problem.grid import Grid, active_cells, box, cell_volume, is_graded, lengths, relative_volumes
 from invsolve.problem.mesh import continued, stated, window
 from invsolve.problem.prior import SMOOTHNESS, Prior, blocks_along, is_a_number, with_median
@@ -27,6 +27,13 @@ class Member(NamedTuple):
     length: tuple[float, ...]  # in array order
 
 
+class Imaging(NamedTuple):
+    """Of the ground under a resistivity survey, whose first axis points up and which has very many readings."""
+
+    widest: float  # the largest std that may be chosen
+    is_paired: bool  # whether a parameter spans two cells along x
+
+
 class Family:
     """Of a field on `mesh`, or of a single number if it has none, or is uniform with no zones.
 
@@ -36,8 +43,6 @@ class Family:
     A fit starts from θ = `guess` unless the prior has a median, and `guess_std` is how far from it the chosen
     mean is believed to lie. `balance` gives weights with which the sum of θ is known: it stays that of the median.
     A logarithm `may_vanish` if the model still holds where the unknown itself is zero, as it does with no leak.
-    A field that `is_imaged`, as under a resistivity survey, has layers for its first axis and very many readings.
-    The chosen std of a logarithm is at most `widest`.
     """
 
     def __init__(
@@ -47,19 +52,19 @@ class Family:
         *,
         logarithmic: bool = False,
         may_vanish: bool = False,
-        is_imaged: bool = False,
-        widest: float = math.inf,
+        imaging: Imaging | None = None,
         guess: float = 0.0,
         guess_std: float = math.inf,
         balance: np.ndarray | None = None,
     ) -> None:
         self.prior, self.logarithmic, self.is_variation = prior, logarithmic, prior.kind == "tv"
-        self.smoothness = prior.smoothness or (_OF_LAYERS if is_imaged else SMOOTHNESS)
-        self.bounds, self.widest = theta_bounds(prior, logarithmic), widest
+        self.smoothness = prior.smoothness or (_OF_LAYERS if imaging else SMOOTHNESS)
+        self.bounds, self.imaging = theta_bounds(prior, logarithmic), imaging
         # Under total variation, the Gaussian prior is that of the pilot fit which chooses the weight.
         self.kind = "matern" if prior.kind in ("tv", None) else prior.kind
         self._mesh, self._weights = mesh, np.ones(()) if mesh is None else _stated_weights(mesh)
         self.grid: Grid | None = None
+        self._padded: Grid | None = None  # the grid of the parameters, if they reach into the padding
         self.zones: tuple[int, ...] | None = None
         if mesh is None or is_a_number(prior):
             self.kind, self.partition = "independent", Partition((), ())
@@ -69,12 +74,15 @@ class Family:
             self.partition, self.grid = into_blocks(mesh, blocks)
         elif self.kind == "matern" and not self.is_variation:  # it alone says what to expect in the padding
             self.partition, self.grid = Partition(mesh.shape, mesh.shape), box(stated(mesh))
+            self._padded = mesh if mesh.shape != self.grid.shape else None
+            if imaging and imaging.is_paired:
+                self.partition, self._padded = in_pairs(mesh)
         else:
             self.partition, self.grid = into_blocks(mesh, stated(mesh).shape)[0], box(stated(mesh))
         self.shape = self.partition.shape
         self.cell_counts = self.summed(self._weights) if self.shape else np.ones(())
         self.active = self.summed(np.ones(()) if mesh is None else active_cells(mesh)) > 0
-        self.guess_std, self.may_vanish, self.is_imaged = guess_std, may_vanish, is_imaged
+        self.guess_std, self.may_vanish = guess_std, may_vanish
         self.balance = None if balance is None else self.summed(balance)
 
         scale = (prior.weight and prior.weight**-0.5) if self.kind == "smooth" else prior.std
@@ -98,7 +106,7 @@ class Family:
     def shortest(self) -> tuple[float, ...]:
         """The correlation lengths that may be chosen lie between these and `longest`."""
         spacing = self.on_grid.spacing
-        return tuple(_FEWEST_CELLS * max(spacing) if self.is_imaged else h / 2 for h in spacing)
+        return tuple(_FEWEST_CELLS * max(spacing) if self.imaging else h / 2 for h in spacing)
 
     @property
     def longest(self) -> tuple[float, ...]:
@@ -178,8 +186,8 @@ class Family:
         return replace(prior, length=length, smoothness=self.smoothness)
 
     def _matern(self, member: Member) -> Covariance:
-        grid = self._mesh if self._mesh and self.shape != self.on_grid.shape else self.on_grid
-        if self.is_imaged:
+        grid = self._padded or self.on_grid
+        if self.imaging:
             return whittle_matern(grid, member.length, self.smoothness, member.scale)
         if not is_graded(grid):
             return Matern.of(grid.shape, np.divide(grid.spacing, member.length), self.smoothness, member.scale)
@@ -191,7 +199,7 @@ class Family:
         """Only a Matérn prior has a length of its own up and down."""
         extents = lengths(self.on_grid)
         across = _USUAL_LENGTH * math.sqrt(extents[-1] * extents[-2])
-        if self.kind != "matern" or (len(extents) == 2 and not self.is_imaged):
+        if self.kind != "matern" or (len(extents) == 2 and not self.imaging):
             return (across,) * len(extents)
         up = max(_USUAL_LENGTH * extents[0], self.shortest[0])
         return (up, _USUAL_LENGTH * extents[1]) if len(extents) == 2 else (up, across, across)

@@ -33,8 +33,13 @@ class Partition:
     def expanded(self, parameters: Any) -> Any:
         """The field. It works in NumPy and in JAX, and keeps leading axes."""
         leading = parameters.shape[: parameters.ndim - len(self.shape)]
-        for axis, owners in enumerate(self.owners, len(leading)):
-            parameters = parameters.take(np.frombuffer(owners, np.int32), axis)
+        for axis, packed in enumerate(self.owners, len(leading)):
+            owners = np.frombuffer(packed, np.int32)
+            run = int(np.count_nonzero(owners == 0))
+            if np.array_equal(owners, np.arange(len(owners)) // run):  # the transpose of `take` is a slow scatter
+                parameters = parameters.repeat(run, axis)[(slice(None),) * axis + (slice(len(owners)),)]
+            else:
+                parameters = parameters.take(owners, axis)
         return parameters.reshape(leading + self.cells)
 
     def summed(self, values: np.ndarray) -> np.ndarray:
@@ -57,6 +62,14 @@ def into_blocks(mesh: Grid, counts: Shape) -> tuple[Partition, Grid]:
         sides: dict[str, Any] = {f"{axis}_edges": line[[*first, -1]] for axis, line, first in lines}
         return Partition.of(owners, mesh.shape), Grid(**sides)
     return Partition.of(owners, mesh.shape), replace(resized(grid, counts), centering="cell")
+
+
+def in_pairs(mesh: Grid) -> tuple[Partition, Grid]:
+    """Of cells along x, in the padding too. Also the grid whose cells they are."""
+    *others, count = mesh.shape
+    lines: dict[str, Any] = {f"{axis}_edges": line for axis, line in zip(mesh.axes, edges(mesh), strict=True)}
+    lines["x_edges"] = lines["x_edges"][[*range(0, count, 2), count]]
+    return Partition.of([*map(np.arange, others), np.arange(count) // 2], mesh.shape), Grid(**lines)
 
 
 def _block_starts(grid: Grid, axis: int, count: int) -> np.ndarray:

@@ -149,7 +149,8 @@ class Likelihood:
         centre = np.round(np.log([size / math.sqrt(spectrum.values.mean() or 1), size]))
         varies, reach, count = name in self.fields and self._is_free(name, "scale"), _SCALE_RANGE, 21
         family = self._families[name]
-        most = math.log(min(self._widest, family.widest) / spectrum.std) if family.logarithmic else math.inf
+        widest = family.imaging.widest if family.imaging else self._widest if family.logarithmic else math.inf
+        most = math.log(widest / spectrum.std)
         while True:
             line = np.linspace(-reach, reach, count)
             trials = centre + np.stack(np.meshgrid(line if varies else [0.0], line), -1).reshape(-1, 2)

@@ -79,6 +79,8 @@ class MarginalLikelihood:
         stretch = np.abs(np.log(new / old)).max(initial=0)
         # The length is dear to choose. It rests while it has hardly moved and the noise has settled.
         calm = not is_first and stretch < _LATER_STRIDE / 2 and best.noise > 0.8 * choice.noise
+        if self._pace.eases_in:  # it was chosen near the answer already
+            calm = best.noise > 0.8 * choice.noise or best.noise < 1.01 * self._floor
         return this._replace(choice=best, rests=bool(calm))
 
     def fitted(self, this: Round, tolerance: float) -> tuple[Point, Status]:

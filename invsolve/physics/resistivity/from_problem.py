@@ -71,10 +71,10 @@ def calibration_of(problem: Problem, backend: str) -> Calibration:
 
 
 def _over_uniform_ground(problem: Problem, backend: str) -> np.ndarray:
-    """κ goes in as a fit's unknown would, so that both use one compiled solve."""
+    """The model is put as a fit's would be, so that both use one compiled solve."""
     model = _resistances(problem, Options(), backend)
-    model = placed(replace(model, equation=replace(model.equation, known={})).shared_out())
-    resistances = np.asarray(model.solve(placed({"coefficient": np.zeros(mesh_of(problem).shape)})).predicted)
+    model = placed(replace(model, equation=replace(model.equation, known={}), knee=model.factors).shared_out())
+    resistances = np.sinh(model.solve(placed({"coefficient": np.zeros(mesh_of(problem).shape)})).predicted)
     if not np.isfinite(resistances).all():
         raise InputError("the solve for uniform ground did not converge: leave [grid] out, or make its cells more even")
     return resistances

@@ -7,16 +7,17 @@ import numpy as np
 from invsolve.inference.estimate import InverseProblem, Observations, Pace
 from invsolve.parallel.sharding import placed, require_same
 from invsolve.physics.resistivity.from_problem import calibration_of, resistivity_of
-from invsolve.priors.family import Family
+from invsolve.priors.family import Family, Imaging
 from invsolve.problem.options import Options
 from invsolve.problem.outliers import repeats, robust_std
 from invsolve.problem.problem import Problem, mesh_of, priors_of, survey_of
+from invsolve.problem.resistivity.domain import is_paired
 from invsolve.problem.resistivity.errors import LEAST_ERROR, errors_of
 from invsolve.problem.resistivity.holdout import used_readings
 
 _KNEE = 0.02  # of each measured value. Below it the scale is linear, and passes through zero
 _WIDEST = 2.0  # times the spread of the apparent resistivities: the linearised evidence favours wilder priors wrongly
-_TOLERANCE = 0.01  # of the cost that noise alone leaves
+_TOLERANCE = 0.02  # of the cost that noise alone leaves
 
 
 def measured(problem: Problem, backend: str) -> tuple[np.ndarray, np.ndarray]:
@@ -55,7 +56,8 @@ def imaging_problem(problem: Problem, options: Options, backend: str) -> Inverse
     require_same((model, data[:3], repr((prior, model.equation.method))))
     middle = float(np.median(logarithms))
     widest = max(1.0, _WIDEST * robust_std(logarithms - middle))
-    family = Family(prior, mesh_of(problem), logarithmic=True, is_imaged=True, widest=widest, guess=-middle)
+    imaging = Imaging(widest, is_paired(problem.grid, survey))
+    family = Family(prior, mesh_of(problem), logarithmic=True, imaging=imaging, guess=-middle)
     return InverseProblem(placed(model.shared_out()), data, {name: family}, pace=_pace(len(logarithms)))
 
 

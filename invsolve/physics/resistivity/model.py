@@ -1,6 +1,5 @@
 """Apparent resistivities, from the potential of a unit current at each electrode."""
 
-import math
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -8,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from invsolve.inference.forward import Forward, Jacobian, Matrix, Predicted, Response, Unknowns
-from invsolve.parallel.sharding import filled, shares, whole
+from invsolve.inference.forward import Forward, Jacobian, Predicted, Response, Unknowns
+from invsolve.parallel.sharding import filled, whole
 from invsolve.physics.resistivity.jacobian import Reciprocity
 from invsolve.physics.shifted import Pencil, Transfer, eliminated_outcomes, port_outcomes, transfer_of
 from invsolve.physics.steady.poisson import Poisson
@@ -19,7 +18,6 @@ from invsolve.problem.resistivity.cut_cells import Shares
 from invsolve.problem.resistivity.spread import four_point
 from invsolve.solvers.verdict import Outcome
 
-_MOST_ENTRIES = 4e7  # of a J that is held
 _CANCELLATION = 10  # a reading is a small difference of potentials
 
 
@@ -41,6 +39,10 @@ class Resistivity(Forward):
     @property
     def adjoints(self) -> int:
         return len(self.shifts) * len(self.electrodes.cells)
+
+    @property
+    def has_cheap_rows(self) -> bool:
+        return True
 
     def pencil(self, unknowns: Unknowns) -> Pencil:
         stencil, (faces, cells) = self.equation.system(unknowns)[0], self.shares
@@ -65,10 +67,7 @@ class Resistivity(Forward):
         return Response(whole(apparent if self.knee is None else jnp.arcsinh(apparent / self.knee)), state)
 
     def linearise(self, unknowns: Unknowns, state: Outcome, rows: bool) -> Jacobian:
-        """J itself, where it is small, is several times quicker to multiply by than the fields."""
-        jacobian, count = Reciprocity(self._tangent(state), unknowns, state.u), len(self.factors)
-        is_small = count * math.prod(state.u.shape[2:]) <= _MOST_ENTRIES
-        return Matrix.of(jacobian, count) if rows and is_small and shares() == 1 else jacobian
+        return Reciprocity(self._tangent(state), unknowns, state.u)
 
     def select(self, numbers: np.ndarray) -> Self:
         factors, knee = jax.tree.map(lambda values: np.asarray(values)[numbers], (self.factors, self.knee))

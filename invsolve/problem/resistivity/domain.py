@@ -65,6 +65,16 @@ def under_the_ground(grid: Grid, survey: ElectrodeSurvey) -> Grid:
     return replace(grid, active=None if active.all() else active)
 
 
+def is_paired(grid: Grid, survey: ElectrodeSurvey) -> bool:
+    """Whether two cells along the line share a parameter, which halves a large fit's work.
+
+    Electrodes on the ground resolve little that is narrower than their spacing.
+    """
+    spread, work = survey.spread, math.prod(grid.shape) * len(survey.rows.lines)
+    is_fine = bool(grid.cell and grid.cell < 0.51 * spread.spacing)
+    return is_fine and spread.is_a_line and not spread.depths.any() and work > _LITTLE_WORK
+
+
 def longest_array(survey: ElectrodeSurvey) -> float:
     distances = np.pad(survey.spread.distances, (0, 1))
     return float(distances[survey.poles[:, None], survey.poles].max())
