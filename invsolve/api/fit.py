@@ -112,7 +112,7 @@ def fit_and_write(
         raise InputError(f"a problem describes a Poisson equation, and does not apply to the {settings.model} model")
     problem = None if problem is None else as_problem(problem)
     if problem is not None and survey_of(problem):  # field files nearly always hold a few bad readings
-        settings = Options(**{"loss": "huber"} | options)
+        settings = Options(**dict[str, Any](loss="huber") | options)
     inputs = input_paths(settings, problem)
     if is_path(start):
         inputs["start"] = Path(start)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -121,7 +121,7 @@ def family_of(problem: Problem, name: str, prior: Prior, guess: Guess | None = N
     """Where nothing fixes the level of u, a source must keep its sum."""
     layout, (theta, std, _) = setup(problem).layout, guess or Guess(0.0)
     balance = volumes(layout) if is_floating(layout) and name == "source" else None
-    nature = {"logarithmic": name in LOGARITHMIC, "may_vanish": name == "leakance"}
+    nature: dict[str, Any] = {"logarithmic": name in LOGARITHMIC, "may_vanish": name == "leakance"}
     return Family(prior, mesh_of(problem), **nature, guess=theta, guess_std=std, balance=balance)
 
 

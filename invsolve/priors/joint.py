@@ -32,7 +32,7 @@ class JointCovariance:
         parts = self.parts
         return self.space.mapped(lambda name, part: parts[name].apply(part) if name in parts else 0 * part, vector)
 
-    def solve(self, vector: np.ndarray) -> np.ndarray | None:
+    def solve(self, vector: np.ndarray) -> Any | None:
         """C⁻¹ times it, on the host, where that is cheap."""
         if not all(isinstance(part, Diagonal) for part in self.parts.values()):
             return None

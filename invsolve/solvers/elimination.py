@@ -3,6 +3,8 @@
 Its work grows with the square of a column's height, so it beats multigrid only on thin sections with many sources.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
@@ -17,17 +19,17 @@ def eliminate(stencil: Stencil, sources: Float[Array, "batch rows columns"]) -> 
     diagonal, (up, along) = stencil.diagonal(), stencil.faces
     height = len(diagonal)
 
-    def down(earlier: tuple[Array, Array], column: tuple[Array, ...]) -> tuple[tuple[Array, Array], ...]:
+    def down(earlier: tuple[Array, Array], column: Any) -> Any:
         (inverse, u), (own, within, before, source) = earlier, column
         block = jnp.diag(own) - jnp.diag(within, 1) - jnp.diag(within, -1)
         inverse = jnp.linalg.inv(block - before[:, None] * inverse * before)
         return ((inverse, inverse @ (source + before[:, None] * u)),) * 2
 
-    def back(later: Array, column: tuple[Array, ...]) -> tuple[Array, Array]:
+    def back(later: Array, column: Any) -> tuple[Array, Array]:
         inverse, u, after = column
         return (u + inverse @ (after[:, None] * later),) * 2
 
     nothing = jnp.zeros((height, len(sources)), sources.dtype)
     columns = jnp.where(diagonal > 0, diagonal, 1).T, up[1:-1].T, along[:, :-1].T, sources.T
-    inverses, partial = lax.scan(down, (jnp.zeros((height, height), sources.dtype), nothing), columns)[1]
-    return lax.scan(back, nothing, (inverses, partial, along[:, 1:].T), reverse=True)[1].T
+    passed: Any = lax.scan(down, (jnp.zeros((height, height), sources.dtype), nothing), columns)[1]
+    return lax.scan(back, nothing, (*passed, along[:, 1:].T), reverse=True)[1].T

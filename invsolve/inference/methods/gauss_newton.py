@@ -77,9 +77,9 @@ class GaussNewton:
         curvature, deviation = self.refresh(objective, near), objective.deviation(np.asarray(near.parameters))
         if not deviation.any():
             return near
-        dual = objective.covariance.solve(deviation)
-        if dual is not None and dual @ deviation <= len(dual):  # `near` itself may serve, without a solve
-            return near._replace(dual=placed(dual))
+        own = objective.covariance.solve(deviation)
+        if own is not None and own @ deviation <= len(own):  # `near` itself may serve, without a solve
+            return near._replace(dual=placed(own))
         dual, centre = curvature.explain(curvature.jacobian.apply(deviation)), objective.centred(near)
         carried = self._trial(
             objective, centre + objective.gaussian(np.asarray(curvature.covariance.apply(dual))), dual

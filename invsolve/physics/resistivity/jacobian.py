@@ -1,7 +1,7 @@
 """Products with a survey's J. Each electrode's field is its own adjoint, so they need no solve."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -55,7 +55,7 @@ class Reciprocity(NamedTuple):
             return cells * jnp.stack([mass, jnp.asarray(leak), *sides])
 
         black = (np.indices(shape).sum(axis=0) % 2).astype(self.fields.dtype)
-        return jax.vmap(of_colour)(np.stack([black, 1 - black])).sum(axis=0)
+        return jax.vmap(of_colour)(jnp.stack([black, 1 - black])).sum(axis=0)
 
 
 def _rows(common: tuple[Array, Array, Array], share: tuple[Array, Array, PortFields]) -> Array:
@@ -72,7 +72,7 @@ def _rows(common: tuple[Array, Array, Array], share: tuple[Array, Array, PortFie
         u, v = lax.optimization_barrier((factor * weights[:, None] * (fields[a] - fields[b]), fields[m] - fields[n]))
         total = sum((leak + shifts[k] * mass) * (u[k] * v[k])[end:-end] for k in range(len(u)))
         for step, low, high in zip(strides, sides[::2], sides[1::2], strict=True):
-            drops = sum((u[k, step:] - u[k, :-step]) * (v[k, step:] - v[k, :-step]) for k in range(len(u)))
+            drops: Any = sum((u[k, step:] - u[k, :-step]) * (v[k, step:] - v[k, :-step]) for k in range(len(u)))
             total += low * lax.dynamic_slice_in_dim(drops, end - step, len(low))
             total += high * lax.dynamic_slice_in_dim(drops, end, len(high))
         return jnp.reshape(total, (-1, *shape[1:]))[:, *[slice(1, -1)] * (len(shape) - 1)]

@@ -1,7 +1,7 @@
 """Apparent resistivities, from the potential of a unit current at each electrode."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -85,4 +85,5 @@ class Resistivity(Forward):
     def _tangent(self, state: Outcome) -> Self:
         """The model whose linear readings of `overlaps` are the changes in this one's."""
         slope = 1 if self.knee is None else 1 / jnp.hypot(self.apparent(state), self.knee)
-        return replace(self, factors=whole(-cell_volume(self.equation.method.grid) * slope * self.factors), knee=None)
+        factors: Any = -cell_volume(self.equation.method.grid) * slope * self.factors
+        return replace(self, factors=whole(factors), knee=None)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class Spread:
         return (1 / direct + 1 / np.sqrt(direct**2 + 4 * np.outer(self.depths, self.depths))) / (4 * np.pi)
 
 
-def four_point(potentials: np.ndarray, poles: np.ndarray) -> np.ndarray:
+def four_point(potentials: Any, poles: np.ndarray) -> Any:
     """Each reading's resistance, from the potentials between all pairs. It works in NumPy and in JAX."""
     (a, b, m, n), table = poles, potentials.__array_namespace__().pad(potentials, (0, 1))
     return table[a, m] - table[a, n] - table[b, m] + table[b, n]
