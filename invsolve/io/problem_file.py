@@ -47,8 +47,8 @@ def load_problem(path: str | os.PathLike[str]) -> Problem:
     The file of a resistivity survey stands for the problem of finding the ground's conductivity from it.
     """
     path = Path(path)
-    is_survey = is_survey_file(path)
-    document = {"equation": {"coefficient": UNKNOWN}, "data": {"survey": path.name}} if is_survey else _parse(path)
+    stands_for: dict[str, Any] = {"equation": {"coefficient": UNKNOWN}, "data": {"survey": path.name}}
+    document = stands_for if is_survey_file(path) else _parse(path)
     with _within(path):
         _check_keys(document)
     reader = _Reader(path, document)

@@ -23,6 +23,8 @@ from invsolve.inference.methods import descent
 from invsolve.workflow import checkpoints, signals
 from invsolve.workflow.start import poisson_start
 from tests import surveys
+from tests.api.test_resistivity_fits import LAYERS
+from tests.grounds import problem_of
 from tests.measured import field_problem, measured
 
 pytestmark = pytest.mark.filterwarnings("ignore::invsolve.InvsolveWarning")
@@ -37,6 +39,7 @@ FITS = {
     "whole field": lambda: {"problem": field_problem(measured()[1])},
     "chosen total variation in bounds": lambda: {"problem": survey(Prior(kind="tv", bounds=(0.8, 5.0))), "steps": 18},
     "whitened": lambda: {"problem": survey(surveys.PRIOR), "optimizer": "lbfgs", "steps": 8},
+    "resistivity": lambda: {"problem": problem_of(LAYERS)},
     "auxiliary": lambda: GAMMA,
 }
 

@@ -31,6 +31,15 @@ def test_with_nothing_given_the_fit_is_nearly_as_good_and_can_be_pasted_back(kin
     assert again.summary["chosen"] == [] and rms(again.theta - blind.theta) < 5e-3
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_bands_get_a_length_of_their_own_along_them_and_a_round_lens_does_not(axis):
+    x, y = centres()
+    noise = SIGMA * np.random.default_rng(2).normal(size=len(readings(x)))
+    bands, lens = 0.7 * np.sin(12 * (y, x)[axis]), np.exp(-((x - 0.5 - 0.2 * axis) ** 2 + (y - 0.4) ** 2) / 0.05)
+    banded, round_ = (fit(problem(readings(t) + noise, Prior()), quiet=True).summary["prior"] for t in (bands, lens))
+    assert banded["length"][axis] > 3 * banded["length"][1 - axis] and isinstance(round_["length"], float)
+
+
 def test_a_sigma_that_is_far_too_small_does_not_derail_the_choice_of_prior():
     with pytest.warns(InvsolveWarning) as caught:
         result = fit(problem(drawn(3)[1], Prior(), SIGMA / 10), quiet=True)

@@ -10,7 +10,7 @@ from invsolve import Grid, Prior, Status
 from invsolve.inference.estimate import InverseProblem, Observations
 from invsolve.inference.forward import Forward
 from invsolve.inference.recovery import Recovery
-from invsolve.priors.family import Family, Member
+from invsolve.priors.family import Family, Imaging, Member
 from invsolve.priors.joint import JointPrior
 from invsolve.priors.penalties import TotalVariation
 from invsolve.problem.grid import edges
@@ -174,3 +174,17 @@ def test_total_variation_finds_the_zones_on_a_mesh():
     found = fit(Prior(kind="tv")).unknowns["a"]
     np.testing.assert_array_equal(found, continued(MESH, cropped(MESH, found)))
     assert np.corrcoef(found.ravel(), TRUTH)[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("smoothness", [0.5, 1.5])
+def test_the_prior_of_a_survey_is_matern_s_with_an_image_in_the_ground(smoothness):
+    grid = Grid(x_edges=np.linspace(-30, 30, 241), y_edges=-np.r_[np.geomspace(12, 4.2, 12), np.linspace(4, 0, 41)])
+    family = Family(Prior(smoothness=smoothness), grid, imaging=Imaging(1.0, False))
+    covariance, unit = family.covariance(Member(0.0, 0.7, (1.0, 3.0))), np.zeros(grid.shape)
+    unit[-5, 120] = 1
+    points, here = centres(grid), np.flatnonzero(unit)[0]
+    near = np.flatnonzero(np.abs(points - points[here]).max(axis=1) < 1.6)
+    table = 0.7**2 * matern(np.vstack([points[here], points[here] * [-1, 1], points[near]]), [1.0, 3.0], smoothness)
+    column = np.asarray(covariance.apply(jax.numpy.asarray(unit)))
+    np.testing.assert_allclose(column.ravel()[near], table[0, 2:] + table[1, 2:], rtol=0.04)
+    np.testing.assert_allclose(covariance.solve(column), unit, atol=1e-6)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import invsolve
+from tests.api.test_resistivity_fits import LAYERS
 from tests.scaling_out import pumping
 
 HERE = Path(__file__).parent
@@ -112,3 +113,16 @@ def test_the_shifts_of_a_pumping_test_are_shared_out(tmp_path):
     statuses, outputs = launch(tmp_path, *[["fit", path, "--devices", "4", "--out", "fit.h5"]] * 2)
     assert statuses == [0, 0], outputs
     assert_same_fit(invsolve.load_result(tmp_path / "0/fit.h5"), invsolve.fit(path, device="cpu", quiet=True))
+
+
+@pytest.mark.slow
+def test_the_wavenumbers_of_a_survey_are_shared_out(tmp_path):
+    electrodes, readings = (np.column_stack([LAYERS[name] for name in names]) for names in ("xz", [*"abmn", "rhoa"]))
+    with (path := tmp_path / "line.dat").open("w") as file:
+        for table, names in ((electrodes, "x z"), (readings, "a b m n rhoa")):
+            np.savetxt(file, table, "%.9g", header=f"{len(table)}\n# {names}", comments="")
+    statuses, outputs = finish(start(tmp_path, "-m", "invsolve", "fit", path, "--devices", "3", "--out", "fit.h5"))
+    assert statuses == [0], outputs
+    shared, alone = invsolve.load_result(tmp_path / "fit.h5"), invsolve.fit(path, device="cpu", quiet=True)
+    assert shared.summary["devices"] == 3
+    np.testing.assert_allclose(shared.theta, alone.theta, atol=0.01)

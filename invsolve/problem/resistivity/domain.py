@@ -130,9 +130,13 @@ def _lines(spread: Spread, cell: float, depth: float) -> list[np.ndarray]:
         np.append(places[buried, -1] + side * own[buried], end) for side, end in ((-1, ground.min()), (1, ground.max()))
     )
     widths = _Widths(lows, highs, np.append(own[buried], thinnest), _GROWTH_DOWN)
-    lines.append(
-        widths.marched(ground.max(), min(ground.min() - max(depth, margin), places[:, -1].min() - margin))[::-1]
+    levels = np.array(
+        widths.marched(ground.max(), min(ground.min() - max(depth, margin), places[:, -1].min() - margin))
     )
+    if buried.any():  # the lower layers move a little, to have the deepest electrode at a centre
+        misses = places[buried, -1].min() - (levels[1:] + levels[:-1]) / 2
+        levels += misses[np.abs(misses).argmin()] * np.minimum((ground.max() - levels) / margin, 1)
+    lines.append(list(levels[::-1]))
     return [np.round(line, _DIGITS - math.floor(math.log10(cell))) for line in lines]
 
 
