@@ -100,3 +100,16 @@ def test_the_kuopio_files_become_a_problem(kuopio):
 def test_the_wrong_kuopio_files_are_refused(files, message, kuopio):
     finished = kuopio(f"{files} out")
     assert finished.exit_code == 2 and message in finished.output and not Path("out").exists()
+
+
+@pytest.mark.slow
+def test_the_resistivity_guide_runs_and_finds_the_bed_in_the_borehole(command):
+    page, names = ROOT / "docs/guides/resistivity.md", {}
+    shutil.copytree(ROOT / "data/bedrock", "data/bedrock")
+    for line in "".join(blocks(page, "sh")).splitlines():
+        assert command(line.removeprefix("invsolve "))[0] == 0, line
+    exec(*blocks(page, "python"), names)
+    above, bed, below = np.interp([-9, -19, -30], names["fit"]["y"], names["fitted"])
+    assert bed > 1.5 * max(above, below) and Path("outputs/borehole.png").exists()
+    Path("line.toml").write_text(*blocks(page, "toml"))
+    assert load_problem("line.toml").grid == load_problem("data/bedrock/bedrock.dat").grid

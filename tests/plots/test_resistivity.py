@@ -7,11 +7,11 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from invsolve import Data, Equation, Grid, InputError, Problem, forward
+from invsolve import Data, Equation, Grid, Problem, forward
 from invsolve.outputs import plot_result
 from invsolve.plots.layout import plot_layout
 from invsolve.plots.resistivity.pseudosection import pseudo_depths, pseudo_positions, tiles
-from invsolve.plots.resistivity.section import draw_section
+from invsolve.plots.resistivity.section import _resistivity, ground_of
 from invsolve.problem.resistivity.survey import from_columns
 from tests.plots.electrodes import HILL, WENNER, X, area, boreholes, columns, line, result_of
 from tests.plots.test_problems import MARKUP, panels
@@ -76,7 +76,8 @@ def test_a_hill_does_not_break_up_the_levels():
 def test_the_section_lies_under_its_ground_and_fades_with_depth():
     axes = Figure(figsize=(10, 5)).subplots()
     result = result_of(line(), resistivity=lambda x, depth: np.where(depth > 3.5, 1e6, np.where(x < 15, 10, 1000)))
-    scale = draw_section(result, axes)
+    (field := _resistivity(ground_of(result), result)).draw_section(0, (), axes)
+    scale = field.scale
     assert scale.get_clim() == pytest.approx((10, 1000))  # the deep cells are not trusted
     hill = np.interp(7.2, X, HILL)
     np.testing.assert_allclose(colour_at(axes, 7.2, hill - 0.3), scale.to_rgba(10), atol=0.01)
@@ -131,9 +132,7 @@ def test_a_volume_is_cut_through_its_anomaly_and_sliced_under_its_slope(drawn):
         return np.where(depth > 1, 100, 10) * np.where(np.hypot(x - 500010, y - 5400002) < 1, 1000, 1)
 
     grid = Grid(nx=18, ny=12, nz=60, x=(499998, 500016), y=(5399998, 5400010), z=(44, 53))
-    plot_result(result := result_of(area(), grid, resistivity), None)
-    with pytest.raises(InputError, match="in 3D"):
-        draw_section(result, None)
+    plot_result(result_of(area(), grid, resistivity), None)
     slices = [f"Resistivity at a depth of {depth} m" for depth in (0.45, 1.4, 2.4)]
     sections = ["Resistivity at y = 5400002 m", "Resistivity at x = 500010 m", "Error bar (1σ) at y = 5400002 m"]
     assert panels(drawn[0]) == [*slices, *sections, "Apparent resistivity", MISFIT]

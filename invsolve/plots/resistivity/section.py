@@ -68,15 +68,6 @@ def ground_of(result: Result) -> Ground:
     return Ground(stored_grid(result), survey, result.summary.get("trusted_depth") or 0.0)
 
 
-def draw_section(result: Result, axes: Axes) -> ScalarMappable:
-    """The resistivity under a line. Returns its colour scale, with which a borehole's log can be drawn to match."""
-    if not (ground := ground_of(result)).survey.spread.is_a_line:
-        raise InputError("this survey is in 3D, and has no one section: draw its slices with invsolve inspect --plot")
-    field = _resistivity(ground, result)
-    field.draw_section(0, (), axes)
-    return field.scale
-
-
 def model_rows(ground: Ground, result: Result) -> list[list[Panel]]:
     """In 3D: three depth slices, and a section each way through the strongest anomaly that the data supports."""
     field = _resistivity(ground, result)
