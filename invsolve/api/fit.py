@@ -172,7 +172,11 @@ def _fit_poisson(
         estimate = recovery.run()
         is_suspect = bool(at_odds or about_the_input(given.problem))
         arrays, summary, chosen = findings_of(given.problem, settings, backend, inversion, estimate, is_suspect)
-        if survey_of(given.problem) and (reduction := recovery.variance_reduction()):
+        if (
+            survey_of(given.problem)
+            and posed.priors["coefficient"].grid
+            and (reduction := recovery.variance_reduction())
+        ):
             arrays["variance_reduction"] = on_the_grid(given.problem, reduction["coefficient"])
             summary["trusted_depth"] = trusted_depth(given.problem, arrays["variance_reduction"])
         show(f"step {summary['steps']}, chi² {summary['chi2']:.4g}", 1)

@@ -199,7 +199,7 @@ def _survey(summary: Summary) -> Lines:
     if is_fit:
         note = _ERROR_NOTES.get(summary["sigma_source"], "")
         yield "errors", f"median {summary['median_error']:.2%} ({summary['error_source']}{note})"
-        yield from _estimates(summary)
+        yield from ((name, f"{text}, in S/m") for name, text in _estimates(summary))
         yield from _posterior(summary)
     if "trusted_depth" in summary:
         depth = f"{summary['trusted_depth']:.3g} m under the middle of the survey"

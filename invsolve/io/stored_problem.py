@@ -92,6 +92,8 @@ def stored_survey(result: Result) -> ElectrodeSurvey | None:
 def stored_problem(result: Result) -> Problem:
     """The problem of a fit to points, with the prior and the sigmas that the fit settled on."""
     arrays, settings = result.arrays, result.settings
+    if "data/factor" in arrays:
+        raise InputError("sensors are planned only for point readings, and this is a resistivity survey")
     if "data/x" not in arrays or not settings.get("prior"):
         raise InputError("this result is not that of a fit to point readings: fit a problem file that has points")
     given: dict[str, Any] = {name: arrays[name] for name in FIELDS if name in arrays}

@@ -16,7 +16,7 @@ from invsolve.problem.mesh import continued, stated, window
 from invsolve.problem.prior import SMOOTHNESS, Prior, blocks_along, is_a_number, with_median
 
 _USUAL_LENGTH, _LONGEST = 0.25, 4.0  # of the stated domain
-_LAYERING = 3.0  # a section's usual length along, over that down
+_USUAL_DEPTH, _LAYERING = 0.11, 3.0  # a section's usual length down, over its depth; and that along, over that down
 _OF_LAYERS = 0.5  # the smoothness: a smoother prior rings on either side of a sharp contact
 _FEWEST_CELLS = 4  # in an imaged length. Rougher ground would stand in for anisotropy, by layers one cell thick
 _BISECTIONS = 55  # to the last digit
@@ -202,7 +202,7 @@ class Family:
         across = _USUAL_LENGTH * math.sqrt(extents[-1] * extents[-2])
         if self.kind != "matern" or (len(extents) == 2 and not self.imaging):
             return (across,) * len(extents)
-        up = max(_USUAL_LENGTH * extents[0], self.shortest[0])
+        up = max(_USUAL_DEPTH * extents[0], self.shortest[0]) if self.imaging else _USUAL_LENGTH * extents[0]
         return (up, _LAYERING * up) if len(extents) == 2 else (up, across, across)
 
     def _balanced(self, covariance: Covariance) -> Covariance:

@@ -26,7 +26,7 @@ from invsolve.problem.problem import (
     survey_of,
     tables_of,
 )
-from invsolve.problem.resistivity.warnings import about_the_survey
+from invsolve.problem.resistivity.warnings import about_the_prior, about_the_survey
 from invsolve.problem.rows import MAYBE_TEXT, TABLES, Columns, Rows, with_units
 from invsolve.problem.schedule import about_the_schedule
 from invsolve.problem.signs import about_signs
@@ -52,6 +52,7 @@ def _look_over(problem: Problem) -> Iterator[str]:
         yield from about_a_table(grid, rows, TABLES[key], times is not None)
     if survey := survey_of(problem):
         yield from about_the_survey(survey, grid)
+        yield from about_the_prior(survey, problem.prior)
     if times:
         yield from about_the_schedule(tables["wells"], tables["points"], times)
     yield from about_the_signs(problem)

@@ -6,6 +6,7 @@ import numpy as np
 
 from invsolve.problem.grid import active_cells, edges
 from invsolve.problem.problem import Problem, survey_of
+from invsolve.problem.resistivity.domain import sensed_depth
 from invsolve.problem.resistivity.errors import errors_of
 from invsolve.problem.resistivity.holdout import experiments_of
 
@@ -48,7 +49,10 @@ def survey_summary(problem: Problem, columns: dict[str, np.ndarray], residuals: 
 
 
 def trusted_depth(problem: Problem, reduction: np.ndarray) -> float:
-    """How far down from the ground the data removes half the prior's variance: the median over the middle half."""
+    """How far down from the ground the data removes half the prior's variance: the median over the middle half.
+
+    Beyond the depth that the arrays sense, only the prior's own correlation could do that.
+    """
     survey, grid = survey_of(problem), problem.grid
     assert survey
     ground = survey.spread.elevation(*np.meshgrid(*grid.coordinates[1:], indexing="ij")[::-1])
@@ -59,4 +63,4 @@ def trusted_depth(problem: Problem, reduction: np.ndarray) -> float:
     ):
         first, last = np.abs(centres[:, None] - np.quantile(places, [0.25, 0.75])).argmin(axis=0)
         depths = depths.take(np.arange(first, last + 1), axis)
-    return float(np.median(depths))
+    return float(min(np.median(depths), survey.spread.depths.max() + sensed_depth(survey)))

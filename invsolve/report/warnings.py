@@ -119,11 +119,10 @@ def _about_the_evidence(problem: Problem, summary: Mapping[str, Any], options: O
         )
     if summary.get("error_source", "given") == "given":
         yield from _about_the_misfit(summary, scale in summary["chosen"])
-    elif summary["median_error"] > _POOR_SURVEY:  # errors that are estimated, or may grow, hide a poor fit from chi²
+    elif (miss := max(summary["median_error"], summary["relative_median"])) > _POOR_SURVEY:  # chi² would hide it
         yield (
-            f"the readings are missed by about {summary['median_error']:.0%}, and the section is smooth to match: "
-            "look for a bad electrode among the worst fitted, wrong positions or heights, or ground that varies "
-            "across the line"
+            f"the readings are missed by about {miss:.0%}: look for a bad electrode among the worst fitted, "
+            "wrong positions or heights, too tight a prior, or ground that varies across the line"
         )
     if "holdout" in summary:
         yield from _about_the_holdout(summary["holdout"], summary["chi2"])

@@ -30,7 +30,7 @@ def poisson_start(start: Result, problem: Problem) -> Start:
     if not names:
         raise InputError(f"start is not an estimate of the {' or the '.join(sought)}, which is what this fit seeks")
     if any(name not in summary.get("estimates", {}) for name in names):
-        _require_same_domain(stored_grid(start), problem.grid)
+        require_same_domain("start", stored_grid(start), problem.grid)
     unknowns = {name: stored_unknown(start, name, mesh_of(problem)) for name in names}
     chosen = summary.get("weight_source") == "cross-validation" and summary["weight"] and summary["sigma"]
     return Start(unknowns, summary["weight"] * summary["sigma"] ** 2 if chosen else None)
@@ -70,7 +70,7 @@ def resampled(field: np.ndarray, lines: tuple[np.ndarray, ...], grid: Grid) -> n
     return ndimage.map_coordinates(field, np.meshgrid(*places, indexing="ij"), float, order=1, mode="nearest")
 
 
-def _require_same_domain(old: Grid, new: Grid) -> None:
+def require_same_domain(name: str, old: Grid, new: Grid) -> None:
     """The sides of a chosen grid follow the wells and the cells' width, so it need only overlap the other."""
     if old.axes == new.axes:
         (low, high), (new_low, new_high) = _sides(old), _sides(new)
@@ -78,7 +78,7 @@ def _require_same_domain(old: Grid, new: Grid) -> None:
         if is_same or ((is_chosen(old) or is_chosen(new)) and ((low < new_high) & (new_low < high)).all()):
             return
     theirs, ours = describe_extent(old), describe_extent(new)
-    raise InputError(f"start covers {theirs}, but this problem {ours}: only the grids may differ")
+    raise InputError(f"{name} covers {theirs}, but this problem {ours}: only the grids may differ")
 
 
 def _sides(grid: Grid) -> np.ndarray:

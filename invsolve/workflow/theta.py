@@ -22,7 +22,7 @@ from invsolve.problem.mesh import continued, cropped
 from invsolve.problem.mistakes import about_labels, about_values
 from invsolve.problem.problem import Problem, is_read_in_a_well, mesh_of, setup, survey_of, unknown_field, unknowns_of
 from invsolve.problem.steady_state import is_at_rest
-from invsolve.workflow.start import stored_unknown
+from invsolve.workflow.start import require_same_domain, stored_unknown
 
 
 def on_the_fitted_grid(problem: Problem, theta: Any) -> Problem:
@@ -89,6 +89,8 @@ def _fitted(problem: Problem, result: Result, name: str) -> np.ndarray:
             theirs, ours = (f"{each.centering}s on {describe_extent(each)}" for each in (fitted, grid))
             raise InputError(f"theta was fitted on {theirs}, but this problem has {ours}: give both the same [grid]")
         _field(problem, "theta", result.arrays[name])
+    elif survey_of(problem) and name not in result.summary.get("estimates", {}):
+        require_same_domain("theta", fitted, grid)
     return stored_unknown(result, name, mesh_of(problem))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from invsolve import InputError, Prior, design, fit, forward, load_result, predict
+from invsolve.problem.warnings import about_the_problem
 from tests import grounds
 from tests.grounds import apparent, problem_of
 
@@ -89,9 +90,17 @@ def test_forward_repeats_the_fit_and_predicts_another_array(layers):
     assert np.median(np.abs(errors)) < NOISE
 
 
-def test_design_refuses_a_survey(layers):
-    with pytest.raises(InputError, match="point readings"):
+def test_a_fit_serves_neither_design_nor_a_line_elsewhere(layers):
+    with pytest.raises(InputError, match="this is a resistivity survey"):
         design(layers)
+    with pytest.raises(InputError, match="theta covers"):
+        forward(problem_of(LINE | {"z": 1234.0}), theta=layers)
+
+
+@pytest.mark.parametrize("prior", [Prior(median=100.0), Prior(bounds=(10.0, 1000.0))])
+def test_a_prior_in_ohm_metres_is_named(prior):
+    assert "give conductivities" in next(about_the_problem(problem_of(LAYERS, prior=prior)))
+    assert not list(about_the_problem(problem_of(LAYERS, prior=Prior(median=0.01, bounds=(0.001, 0.1)))))
 
 
 @pytest.mark.slow

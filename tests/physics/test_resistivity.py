@@ -16,6 +16,7 @@ from invsolve.priors.partition import in_pairs
 from invsolve.priors.space import Space
 from invsolve.problem.options import Options
 from invsolve.problem.problem import mesh_of
+from invsolve.problem.warnings import about_the_problem
 from invsolve.solvers.elimination import eliminate
 from invsolve.solvers.stencil import Stencil
 from tests import grounds
@@ -72,6 +73,30 @@ def test_uneven_spacing_on_a_lopsided_grid_in_map_coordinates(rng):
     table = grounds.survey(grounds.along(16, ["Wenner", "dipole–dipole"], 4), x)
     grid = Grid(x_edges=np.linspace(x[0] - 3, x[-1] + 20, 200), y_edges=1 - np.geomspace(21, 1, 28))
     kappa, potential = grounds.layered(problem := problem_of(table, grid=grid), 500.0, 100.0, 3.0)
+    np.testing.assert_allclose(predict(problem, coefficient=kappa), apparent(table, potential), rtol=0.02)
+
+
+def test_uneven_electrodes_are_at_the_centres_of_chosen_cells(rng):
+    for _ in range(20):
+        x = rng.uniform(-1e3, 1e3) + np.cumsum(rng.uniform(1, 4, 12))
+        grid = problem_of(grounds.survey(grounds.along(12, ["Wenner"]), x)).grid
+        assert np.abs(np.subtract.outer(x, grid.coordinates[1])).min(axis=1).max() < 1e-5
+
+
+def test_slanting_holes_are_queried_until_the_ground_is_given():
+    slanting = HOLES | {"x": HOLES["x"] + np.where(HOLES["x"] > 0, -0.5, 0.5) * HOLES["z"]}
+    assert "if they are buried" in next(about_the_problem(problem_of(slanting)))
+    problem = problem_of(slanting | {"topography": [[-10, 0, 0], [20, 0, 0]]})
+    assert not list(about_the_problem(problem))
+    np.testing.assert_allclose(problem.data.survey.spread.depths, -HOLES["z"])
+
+
+def test_a_far_electrode_beside_the_line_leaves_it_a_section():
+    table = grounds.line(["pole–dipole"])
+    table |= {"x": np.append(table["x"], 20), "y": np.append(table["y"], 300), "z": 0.0, "b": table["b"] + 21}
+    kappa, potential = grounds.layered(problem := problem_of(table), 100.0, 20.0, 3.0)
+    assert problem.grid.nz is None
+    table["z"] = 0 * table["x"]
     np.testing.assert_allclose(predict(problem, coefficient=kappa), apparent(table, potential), rtol=0.02)
 
 
@@ -164,7 +189,7 @@ def test_predict_has_a_gradient_under_jit(rng):
     [
         ({"equation": Equation(coefficient="unknown", storage=1.0)}, "leave storage out"),
         ({"boundary": Boundary(xmin={"value": 0.0})}, r"leave \[boundary\] out"),
-        ({"grid": Grid(nx=20, ny=10, x=(0, 10), y=(-5, 0))}, "electrode 7, or the ground above it, lies outside"),
+        ({"grid": Grid(nx=20, ny=10, x=(0, 10), y=(-5, 0))}, "electrode 7, or the ground about it, lies outside"),
         ({"grid": Grid(nx=4, ny=4, nz=4)}, "on a line"),
         ({"grid": Grid(cell=1e-6)}, "same units"),
     ],

@@ -110,7 +110,7 @@ def test_a_line_has_pseudosections_on_one_scale_with_its_odd_readings_marked(dra
 
 @pytest.mark.parametrize(
     ("depth", "note"),
-    [(3.0, "depth of 3 m. "), (15.0, "15 m, where the grid ends"), (0.0, "No depth"), (None, "nothing is faded")],
+    [(3.0, "depth of 3 m. "), (0.0, "No depth"), (None, "nothing is faded")],
 )
 def test_the_figure_says_how_deep_it_holds(drawn, depth, note):
     result = result_of(line(z=0 * X), Grid(nx=38, ny=10, x=(-4, 34), y=(-15, 0)))

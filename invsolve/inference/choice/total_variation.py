@@ -14,6 +14,7 @@ _ROUNDING = 0.3  # of the slope of one standard deviation across the domain
 _SLOPES = 4  # roundings: the slope at which the preconditioner matches the penalty's curvature
 # On synthetic inclusions, with noise from 0.3% to 3%, the error was least near 3 and changed little from 1 to 10.
 _PRICE = 3.0
+_OF_LAYERS = 4.0  # times that: a layer has much variation for few degrees of freedom
 
 
 def with_variation(objective: Objective, name: str, family: Family, std: float, weight: float) -> Objective:
@@ -37,6 +38,7 @@ def weight_for(worth: float, theta: np.ndarray, family: Family, std: float) -> f
     variation = _variation(family, std, 1.0)
     # A pilot that found nothing has no variation to measure: then take that of a plane at the rounding's slope.
     least = variation.rounding * np.sum(variation.volume * family.active)
+    worth *= _OF_LAYERS if family.imaging else 1
     return worth / max(float(variation(theta)), float(least))  # type: ignore[arg-type]
 
 

@@ -41,6 +41,4 @@ def _notes(ground: Ground, result: Result) -> list[str]:
         return ["This fit has no error bars, so nothing is faded, even where the data says little."]
     depth = ground.trusted_depth
     trust = f"Trusted to a depth of {depth:.3g} m" if depth else "No depth can be trusted"
-    if depth and ground.survey.spread.surface[:, -1].min() - 1.001 * depth < ground.edges[-1][0]:
-        trust += ", where the grid ends"
     return [f"{trust}. Colours fade where the data says little."]

@@ -12,19 +12,14 @@ from invsolve.problem.boundary import FAR, Boundary, Side
 from invsolve.problem.equation import FIELDS, Equation, has_term
 from invsolve.problem.grid import Grid, describe_extent, is_open
 from invsolve.problem.resistivity.cut_cells import shares_under
-from invsolve.problem.resistivity.spread import Spread
+from invsolve.problem.resistivity.edges import chosen_edges
 from invsolve.problem.resistivity.survey import ElectrodeSurvey
 
-_THINNING = 2  # of the top layer, against the finest width
-_GROWTH_ACROSS, _GROWTH_DOWN = 0.4, 0.12  # of a width, for each unit of distance from an electrode
-_EVEN = 2  # cells on each side of an electrode. Where the spacing is even, each electrode is at a centre
-_MARGIN = 2  # spacings
 _DEPTH = {False: 0.3, True: 0.8}  # of the longest array, by whether one has a remote electrode
 _REACH = {False: 5.0, True: 100.0}  # of the padding, in the grid's longest side
-_LITTLE_WORK = 2e6  # cells times readings, up to which a line has three cells to a spacing
+_LITTLE_WORK = 2e6  # cells times readings, up to which there are three cells to a spacing
 _MOST_CELLS = {2: 30_000, 3: 100_000}  # with two or fewer
 _MOST_ALONG = 20_000  # cells of a stated width
-_DIGITS = 6  # of an edge, beyond the first of the finest width
 
 
 def refuse_other_terms(equation: Equation) -> None:
@@ -54,9 +49,10 @@ def under_the_ground(grid: Grid, survey: ElectrodeSurvey) -> Grid:
     low, high = np.array([getattr(grid, axis) for axis in grid.axes[::-1]]).T
     slack, places = 1e-3 * min(grid.spacing), spread.places
     tops = np.column_stack([places[:, :-1], places[:, -1] + spread.depths])
-    if (outside := spread.is_used & ((places < low - slack) | (tops > high + slack)).any(axis=1)).any():
+    is_outside = ((places < low - slack) | (places <= low + slack)[:, -1:] | (tops > high + slack)).any(axis=1)
+    if (outside := spread.is_used & is_outside).any():
         raise InputError(
-            f"electrode {outside.argmax() + 1}, or the ground above it, lies outside {describe_extent(grid)}, in which "
+            f"electrode {outside.argmax() + 1}, or the ground about it, lies outside {describe_extent(grid)}, in which "
             f"{grid.axes[0]} is the elevation: enlarge the grid, or leave it out to have one chosen"
         )
     active = shares_under(grid, spread).cells > 0
@@ -80,6 +76,11 @@ def longest_array(survey: ElectrodeSurvey) -> float:
     return float(distances[survey.poles[:, None], survey.poles].max())
 
 
+def sensed_depth(survey: ElectrodeSurvey) -> float:
+    """Below the electrodes."""
+    return _DEPTH[_has_a_remote_pole(survey)] * min(longest_array(survey), survey.spread.extent)
+
+
 def _has_a_remote_pole(survey: ElectrodeSurvey) -> bool:
     return bool((survey.poles < 0).any())
 
@@ -101,58 +102,12 @@ def _usual_grid(survey: ElectrodeSurvey, cell: float | None) -> Grid:
         return _chosen(survey, cell)
     most = _MOST_CELLS[spread.places.shape[1]]
     few = min(most, _LITTLE_WORK / len(survey.rows.lines))
-    if spread.is_a_line and math.prod((grid := _chosen(survey, spread.spacing / 3)).shape) <= few:
+    if math.prod((grid := _chosen(survey, spread.spacing / 3)).shape) <= few:
         return grid
     return finest_grid(survey, most, 2 / np.r_[1, 2 ** np.arange(1, 12, 0.5)])
 
 
 def _chosen(survey: ElectrodeSurvey, cell: float) -> Grid:
-    depth = _DEPTH[_has_a_remote_pole(survey)] * min(longest_array(survey), survey.spread.extent)
-    keys: dict[str, Any] = {
-        f"{axis}_edges": line for axis, line in zip("xyz", _lines(survey.spread, cell, depth), strict=False)
-    }
+    lines = chosen_edges(survey.spread, cell, sensed_depth(survey))
+    keys: dict[str, Any] = {f"{axis}_edges": line for axis, line in zip("xyz", lines, strict=False)}
     return Grid(**keys, cell=cell)
-
-
-def _lines(spread: Spread, cell: float, depth: float) -> list[np.ndarray]:
-    """Edges along each axis. Cells are finest where the electrodes are closest, and just under the ground."""
-    places, margin = spread.places[spread.is_used], _MARGIN * max(spread.spacing, cell)
-    own = cell * np.maximum(spread.nearest / spread.spacing, 0.5)
-    lines = []
-    for along in places.T[:-1]:
-        widths = _Widths(along - _EVEN * own, along + _EVEN * own, own, _GROWTH_ACROSS)
-        first = along.min() - own[along.argmin()] / 2
-        below, above = (widths.marched(first, end) for end in (first - margin, along.max() + margin))
-        lines.append([*below[:0:-1], *above])
-    ground = np.append(spread.elevation(*np.meshgrid(*lines)), spread.places[:, -1] + spread.depths)
-    buried, thinnest = spread.depths[spread.is_used] > 0, cell / _THINNING
-    lows, highs = (
-        np.append(places[buried, -1] + side * own[buried], end) for side, end in ((-1, ground.min()), (1, ground.max()))
-    )
-    widths = _Widths(lows, highs, np.append(own[buried], thinnest), _GROWTH_DOWN)
-    levels = np.array(
-        widths.marched(ground.max(), min(ground.min() - max(depth, margin), places[:, -1].min() - margin))
-    )
-    if buried.any():  # the lower layers move a little, to have the deepest electrode at a centre
-        misses = places[buried, -1].min() - (levels[1:] + levels[:-1]) / 2
-        levels += misses[np.abs(misses).argmin()] * np.minimum((ground.max() - levels) / margin, 1)
-    lines.append(list(levels[::-1]))
-    return [np.round(line, _DIGITS - math.floor(math.log10(cell))) for line in lines]
-
-
-class _Widths:
-    """Of cells along an axis: `finest` within each span from `lows` to `highs`, and growing with the distance."""
-
-    def __init__(self, lows: np.ndarray, highs: np.ndarray, finest: np.ndarray, growth: float) -> None:
-        self._lows, self._highs, self._finest, self._growth = lows, highs, finest, growth
-
-    def at(self, place: float) -> float:
-        distances = np.maximum(np.maximum(self._lows - place, place - self._highs), 0)
-        return float(np.min(self._finest + self._growth * distances))
-
-    def marched(self, start: float, end: float) -> list[float]:
-        line, direction = [start], math.copysign(1, end - start)
-        while direction * (end - line[-1]) > 0:
-            width = self.at(line[-1])
-            line.append(line[-1] + direction * min(width, self.at(line[-1] + direction * width)))
-        return line

@@ -31,8 +31,7 @@ class Spread:
     @cached_property
     def nearest(self) -> np.ndarray:
         """The distance from each electrode that is used to its neighbour."""
-        distances = self.distances[np.ix_(self.is_used, self.is_used)]
-        return np.min(distances, axis=1, where=distances > 0, initial=np.inf)
+        return _nearest(self.distances, self.is_used)
 
     @property
     def spacing(self) -> float:
@@ -41,8 +40,8 @@ class Spread:
     @cached_property
     def extent(self) -> float:
         """The longest distance between electrodes, but for those that stand in for remote ones."""
-        is_near = np.flatnonzero(self.is_used)[self.nearest <= _FAR_OFF * self.spacing]
-        return float(self.distances[np.ix_(is_near, is_near)].max())
+        near = _near(self.distances, self.is_used)
+        return float(self.distances[np.ix_(near, near)].max())
 
     @property
     def is_level(self) -> bool:
@@ -72,27 +71,53 @@ def four_point(potentials: Any, poles: np.ndarray) -> Any:
 
 def spread_of(electrodes: np.ndarray, topography: np.ndarray, is_used: np.ndarray) -> Spread:
     distances = _distances(electrodes, electrodes)
-    places, given = _in_the_plane(electrodes, topography, is_used)
+    places, given = _in_the_plane(electrodes, topography, is_used, _near(distances, is_used))
     return Spread(places, _surface(places, given), is_used, distances)
 
 
-def _in_the_plane(electrodes: np.ndarray, topography: np.ndarray, is_used: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Unchanged, unless the electrodes share a vertical plane. Its x is the file's if the plane lies along an axis."""
-    used = electrodes[is_used]
-    plan = used[:, :2] - used[:, :2].mean(axis=0)
+def _nearest(distances: np.ndarray, is_used: np.ndarray) -> np.ndarray:
+    distances = distances[np.ix_(is_used, is_used)]
+    return np.min(distances, axis=1, where=distances > 0, initial=np.inf)
+
+
+def _near(distances: np.ndarray, is_used: np.ndarray) -> np.ndarray:
+    """The numbers of the electrodes that are used, and do not stand in for remote ones."""
+    nearest = _nearest(distances, is_used)
+    return np.flatnonzero(is_used)[nearest <= _FAR_OFF * np.median(nearest)]
+
+
+def _in_the_plane(
+    electrodes: np.ndarray, topography: np.ndarray, is_used: np.ndarray, near: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Unchanged, unless the near electrodes share a vertical plane. Its x is the file's if it lies along an axis.
+
+    A far one is swung into the plane, about their middle.
+    """
+    used = electrodes[near]
+    plan = used[:, :2] - (middle := used[:, :2].mean(axis=0))
     if (is_constant := np.ptp(plan, axis=0) == 0).any():
-        return tuple(points[:, [int(not is_constant[1]), 2]] for points in (electrodes, topography))
-    along, aside = np.linalg.svd(plan, full_matrices=False)[2]
-    along = along * (np.sign((plan[-1] - plan[0]) @ along) or 1)
-    start = (used[:, :2] @ along).min()
-    flat = tuple(np.column_stack([each[:, :2] @ along - start, each[:, 2]]) for each in (electrodes, topography))
-    true, projected = _distances(used, used), _distances(flat[0][is_used], flat[0][is_used])
-    is_narrow = np.abs(plan @ aside).max() <= _WIDEST_LINE * np.ptp(plan @ along)
-    return flat if is_narrow and (projected >= _LEAST_PROJECTION * true).all() else (electrodes, topography)
+        along, start = np.eye(2)[int(not is_constant[1])], 0.0
+    else:
+        along, aside = np.linalg.svd(plan, full_matrices=False)[2]
+        along = along * (np.sign((plan[-1] - plan[0]) @ along) or 1)
+        start, projected = (used[:, :2] @ along).min(), np.column_stack([plan @ along, used[:, 2]])
+        is_narrow = np.abs(plan @ aside).max() <= _WIDEST_LINE * np.ptp(plan @ along)
+        if not (is_narrow and (_distances(projected, projected) >= _LEAST_PROJECTION * _distances(used, used)).all()):
+            return electrodes, topography
+    places, given = (np.column_stack([each[:, :2] @ along - start, each[:, 2]]) for each in (electrodes, topography))
+    far = np.setdiff1d(np.flatnonzero(is_used), near)
+    offsets = electrodes[far, :2] - middle
+    places[far, 0] = middle @ along - start + np.copysign(np.hypot(*offsets.T), offsets @ along)
+    return places, given
 
 
 def _surface(places: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """Through the given heights and every electrode outside a borehole. Holes with no positive height start at 0."""
+    """Through the given heights and every electrode outside a borehole. Holes with no positive height start at 0.
+
+    Given heights that are level, with no electrode above them, are the ground by themselves.
+    """
+    if len(given) > 1 and not np.ptp(given[:, -1]) and places[:, -1].max() <= given[0, -1]:
+        return given[:1]
     rise = np.abs(places[:, -1] - places[:, -1:])
     in_a_hole = (rise > _STEEPEST * _distances(places[:, :-1], places[:, :-1])).any(axis=1)
     points = np.concatenate([places[~in_a_hole], given])
