@@ -96,6 +96,11 @@ def check_for_fitting(problem: Problem, dtype: str) -> None:
     if survey := survey_of(problem):
         if not survey.has_values:
             raise InputError(f"{survey.rows.origin} has no values to fit: add a column rhoa or r, or use forward")
+        if np.mean(survey.apparent(survey.flat_factors) < 0) > 0.5:
+            raise InputError(
+                f"{survey.rows.origin}: most apparent resistivities are negative, which no ground gives: "
+                "check the order of the electrodes, and that resistances kept their signs"
+            )
         return
     points, name = points_of(problem), quantity(points_of(problem))
     if points and name not in points:

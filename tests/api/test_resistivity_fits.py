@@ -69,7 +69,9 @@ def test_readings_held_out_have_no_say_and_are_predicted():
     assert result.summary["holdout"]["relative_rms"] < 1.5 * NOISE
 
 
-def test_a_holdout_that_names_nothing_is_refused():
+def test_lost_signs_and_a_holdout_that_names_nothing_are_refused():
+    with pytest.raises(InputError, match="kept their signs"):
+        fit(problem_of(LAYERS | {"rhoa": -LAYERS["rhoa"]}), quiet=True)
     with pytest.raises(InputError, match="such as 1-4"):
         fit(problem_of(LAYERS), holdout="B3", quiet=True)
 

@@ -123,6 +123,15 @@ def test_the_factors_beside_a_ridge_are_those_of_a_wedge():
 
 
 @pytest.mark.slow
+def test_the_factors_on_a_long_slope_are_those_of_flat_ground():
+    table = grounds.line(["dipole–dipole"], 30)
+    table["z"] = 0.4 * table["x"]
+    factors, flat = forward(problem_of(table, 1.0)).arrays["data/factor"], problem_of(table).data.survey.flat_factors
+    middle = (table["b"] > 8) & (table["n"] < 23)
+    np.testing.assert_allclose(factors[middle], flat[middle], rtol=0.015)
+
+
+@pytest.mark.slow
 def test_the_factors_of_a_measured_slope(cases):
     expected = np.genfromtxt(cases / "resistivity/slagdump_factors.csv", delimiter=",", names=True)["k"]
     result = forward(problem_of(cases / "resistivity/slagdump.ohm", 0.002))

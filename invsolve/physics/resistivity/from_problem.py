@@ -19,7 +19,7 @@ from invsolve.problem.layout import probe
 from invsolve.problem.options import Options
 from invsolve.problem.positions import locate
 from invsolve.problem.problem import Problem, mesh_of, setup, survey_of
-from invsolve.problem.resistivity.cut_cells import shares_under
+from invsolve.problem.resistivity.cut_cells import contacts, shares_under
 from invsolve.problem.resistivity.domain import finest_grid, longest_array
 from invsolve.problem.resistivity.survey import ElectrodeSurvey
 from invsolve.problem.rows import Rows
@@ -85,7 +85,7 @@ def _resistances(problem: Problem, options: Options, backend: str) -> Resistivit
     assert survey
     (wavenumbers, weights), used = _wavenumbers(survey), survey.spread.is_used
     require_room_for_shifts(mesh.shape, len(wavenumbers), int(used.sum()), shares() * device_bytes())
-    inside = np.clip(survey.spread.places[used], *np.array([getattr(problem.grid, a) for a in mesh.axes[::-1]]).T)
+    inside = contacts(problem.grid, survey.spread)
     places = Rows(dict(zip(mesh.axes[::-1], inside.T, strict=True)), "the electrodes", np.flatnonzero(used) + 1)
     electrodes = probe(mesh, setup(problem).layout, locate(mesh, places))
     poles = np.append(np.cumsum(used) - 1, -1)[survey.poles]
