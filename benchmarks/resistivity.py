@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
@@ -16,12 +17,14 @@ import numpy as np
 from benchmarks.peers import chart
 from benchmarks.peers.race import Race
 from benchmarks.problem_files import run
-from invsolve import Result, fit, load_result
+from invsolve import Problem, Result, fit, forward, load_result
 from invsolve.kernels.cpu.schedule import available_cores
 from invsolve.problem.choices import DEVICES
+from tests import grounds
 
 TIMED = ("bedrock.dat", "crosshole2d.dat", "gallery3d.dat")
 LEFT_OUT = ("gallery.dat", "slagdump.ohm", "bedrock.dat", "crosshole2d.dat")
+_LAYERS = (0.5, 1, 2)
 PYGIMLI = Path(__file__).with_name("peers") / "pygimli_fit.py"
 
 Cost = tuple[float, int]  # seconds, and the most bytes held
@@ -104,6 +107,35 @@ def formats(folder: Path, files: tuple[str, ...]) -> None:
         observed, summary = result.arrays["data/observed"], result.summary
         read = len(result.arrays["problem/electrodes/x"]), len(observed), f"{observed[0]:.6g}"
         row(path.name, *read, summary["status"], f"{summary['relative_rms']:.2%}", f"{seconds:.1f}")
+
+
+@main.command()
+@click.pass_obj
+def accuracy(folder: Path) -> None:
+    """The worst reading against closed forms, on chosen grids. The contrast is 10 each way."""
+    holes = {"2.5D": grounds.boreholes(), "3D": grounds.boreholes(((0, 0), (5, 0), (1, 4)))}
+    row("arrays", "uniform", *(f"a layer of {count} spacings" for count in _LAYERS), "a contact")
+    for name, table in {"2.5D": grounds.line(), "3D": grounds.area(count=12, lines=6)}.items():
+        problem = grounds.problem_of(table)
+        layers = (worst(problem, table, grounds.layered, 2.0 * count) for count in _LAYERS)
+        row(f"on the ground, {name}", worst(problem, table, grounds.layered, 2.0, [1]), *layers, "")
+    for name, table in holes.items():
+        problem = grounds.problem_of(table)
+        uniform, contact = (worst(problem, table, grounds.divided, 3.0, ratios) for ratios in ([1], [0.1, 10]))
+        row(f"cross-hole, {name}", uniform, *[""] * len(_LAYERS), contact)
+    expected = np.genfromtxt(folder / "slagdump_factors.csv", delimiter=",", names=True)["k"]
+    errors = forward(grounds.problem_of(folder / "slagdump.ohm", 1.0)).arrays["data/factor"] / expected - 1
+    print(f"factors of slagdump.ohm: {np.sqrt(np.mean(errors**2)):.2%} RMS, {np.abs(errors).max():.2%} at worst")
+
+
+def worst(problem: Problem, table: dict, ground: Callable, place: float, ratios: Sequence[float] = (0.1, 10)) -> str:
+    errors = []
+    for ratio in ratios:
+        kappa, potential = ground(problem, 500.0, 500.0 * ratio, place)
+        errors.append(
+            forward(problem, theta=np.log(kappa)).arrays["data/predicted"] / grounds.apparent(table, potential)
+        )
+    return f"{np.abs(np.array(errors) - 1).max():.1%}"
 
 
 def invsolve_fit(survey: Path, *options: str) -> tuple[Cost, Result]:
