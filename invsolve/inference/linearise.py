@@ -21,7 +21,7 @@ from invsolve.problem.footprint import MOST_EXACT
 
 _FEW_ADJOINTS = 500
 _MOST_HELD = 4e7  # entries of J
-_ROWS_AT_ONCE = 32  # so that they stay in a CPU's cache
+_ROWS_AT_ONCE = 64  # so that they stay in a CPU's cache
 _MOST_DENSE, _COPIES_OF_DENSE = 2000, 2  # parameters, and matrices the size of J
 _SAMPLE_RANGE, _SAMPLE_ENTRIES = (64, 1500), 5e7
 

@@ -11,6 +11,7 @@ from invsolve.problem.resistivity.errors import errors_of
 from invsolve.problem.resistivity.holdout import experiments_of
 
 TRUSTED = 0.5  # of the prior's variance, that the data must remove
+_DEEPEST = 0.75  # of the sensed depth: about the longest array's median depth of investigation
 _MOST_LISTED = 20
 
 
@@ -51,7 +52,7 @@ def survey_summary(problem: Problem, columns: dict[str, np.ndarray], residuals: 
 def trusted_depth(problem: Problem, reduction: np.ndarray) -> float:
     """How far down from the ground the data removes half the prior's variance: the median over the middle half.
 
-    Beyond the depth that the arrays sense, only the prior's own correlation could do that.
+    Deeper than the arrays look, only the prior's own correlation could do that.
     """
     survey, grid = survey_of(problem), problem.grid
     assert survey
@@ -63,4 +64,4 @@ def trusted_depth(problem: Problem, reduction: np.ndarray) -> float:
     ):
         first, last = np.abs(centres[:, None] - np.quantile(places, [0.25, 0.75])).argmin(axis=0)
         depths = depths.take(np.arange(first, last + 1), axis)
-    return float(min(np.median(depths), survey.spread.depths.max() + sensed_depth(survey)))
+    return float(min(np.median(depths), survey.spread.depths.max() + _DEEPEST * sensed_depth(survey)))

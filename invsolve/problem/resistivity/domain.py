@@ -16,7 +16,7 @@ from invsolve.problem.resistivity.edges import chosen_edges
 from invsolve.problem.resistivity.survey import ElectrodeSurvey
 
 _DEPTH = {False: 0.3, True: 0.8}  # of the longest array, by whether one has a remote electrode
-_REACH = {False: 5.0, True: 100.0}  # of the padding, in the grid's longest side
+_REACH = {False: 3.0, True: 100.0}  # of the padding, in the grid's longest side
 _LITTLE_WORK = 2e6  # cells times readings, up to which there are three cells to a spacing
 _MOST_CELLS = {2: 30_000, 3: 100_000}  # with two or fewer
 _MOST_ALONG = 20_000  # cells of a stated width
