@@ -13,6 +13,12 @@ import pytest
 jax.config.update("jax_enable_x64", True)
 
 
+def pytest_runtest_setup(item):
+    """On a CPU, a quick test spends far longer compiling than running."""
+    is_quick = jax.default_backend() == "cpu" and not item.get_closest_marker("slow")
+    jax.config.update("jax_disable_most_optimizations", is_quick)
+
+
 @pytest.fixture(params=["cpu", "gpu"])
 def device(request):
     """Runs a test once on each kind of device."""
