@@ -10,11 +10,12 @@ import pytest
 import scipy.io
 from click.testing import CliRunner
 
-from invsolve import forward, load_problem, load_result
+from invsolve import fit, forward, load_problem, load_result
 from invsolve.problem.warnings import about_the_problem
 from tests.test_docs import ROOT, blocks
 
 NOISE = {"heat": 0.05, "layers": 0.003, "pumping": 0.02, "tank": 0.0007}
+each_example = pytest.mark.parametrize("path", [ROOT / f"problems/{name}.toml" for name in NOISE], ids=list(NOISE))
 
 
 @pytest.mark.slow
@@ -30,7 +31,7 @@ def test_the_tutorial_runs_and_finds_both_lenses(command):
     assert Path("site.png").exists() and np.corrcoef(theta.ravel(), np.load(data / "truth.npy").ravel())[0, 1] > 0.9
 
 
-@pytest.mark.parametrize("path", [ROOT / f"problems/{name}.toml" for name in NOISE], ids=lambda path: path.stem)
+@each_example
 def test_an_example_draws_no_warning_and_its_truth_explains_its_data(path):
     """The data comes from a finer grid, so the truth misses it by somewhat more than the noise."""
     problem = load_problem(path)
@@ -38,6 +39,14 @@ def test_an_example_draws_no_warning_and_its_truth_explains_its_data(path):
     truth = np.load(ROOT / "data" / path.stem / "truth.npy")
     at_truth, at_uniform = (forward(problem, theta=t).summary["rms"] for t in (truth, 0 * truth + truth.mean()))
     assert NOISE[path.stem] / 2 < at_truth < at_uniform / 4
+
+
+@pytest.mark.slow
+@each_example
+def test_the_fit_of_an_example_finds_its_truth(path):
+    result, truth = fit(load_problem(path), quiet=True), np.load(ROOT / "data" / path.stem / "truth.npy")
+    active = np.isfinite(result.theta)
+    assert result.status == "converged" and np.corrcoef(result.theta[active], truth[active])[0, 1] > 0.95
 
 
 def test_the_pumping_guide_shows_the_files_that_are_kept():

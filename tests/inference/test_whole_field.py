@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse
 
-from invsolve import InputError, InvsolveWarning, fit
+from invsolve import InputError, InvsolveWarning, fit, forward
 from tests.measured import SHAPE, field_problem, measured
 from tests.reference import direct_solve, matrix, relative_error
 
@@ -76,6 +78,24 @@ def test_the_coefficient_is_a_stationary_point_of_the_documented_cost(rng):
     assert result.summary["cost"] == pytest.approx(cost(result.theta), rel=1e-6)
     for direction in (truth - result.theta, result.theta):
         assert min(cost(result.theta + step * direction) for step in (-0.02, 0.02)) > cost(result.theta)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("unknown", "known"), [("source", "coefficient"), ("coefficient", "source")])
+def test_on_a_masked_grid_a_known_number_stands_for_a_uniform_field(unknown, known, rng):
+    truth, u, sigma = measured(unknown)
+    active, problem = np.ones(SHAPE, bool), field_problem(u, unknown)
+    active[:8, :10] = False
+    problem = replace(problem, grid=replace(problem.grid, active=active))
+    u = forward(replace(problem, data=replace(problem.data, field=np.where(active, u, np.nan))), theta=truth).arrays[
+        "u"
+    ]
+    problem = replace(problem, data=replace(problem.data, field=rng.normal(u.reshape(SHAPE), sigma)))
+    number, field = (
+        fit(replace(problem, equation=replace(problem.equation, **{known: ones})), quiet=True).theta[active]
+        for ones in (1.0, np.ones(SHAPE))
+    )
+    assert relative_error(number, field) < 1e-3 and relative_error(number, truth[active]) < 0.2
 
 
 def test_units_do_not_change_the_estimate():

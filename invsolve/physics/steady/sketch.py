@@ -39,8 +39,9 @@ def sketched_curvature(
 
     def average(field: np.ndarray) -> np.ndarray:
         """Over the active cells."""
+        field = np.broadcast_to(field, fine.shape)
         if active is None:
-            return along_axes(averages, np.broadcast_to(field, fine.shape))
+            return along_axes(averages, field)
         total, share = (along_axes(averages, values) for values in (field * active, active))
         return np.where(share > 0, total / np.where(share > 0, share, 1), field[active].mean())
 
