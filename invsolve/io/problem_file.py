@@ -64,7 +64,7 @@ def read_rows(
     """The rows of a table for this grid, and what was read. Its lengths must agree with the tables `beside` it."""
     heights = () if is_open(grid) else ("z",) if grid.nz else ("z", "z_ref")  # a z makes a chosen grid 3D
     optional = [name for name in columns.optional if name not in heights]
-    required = [*columns.required, *(["z"] if grid.nz else [])]
+    required = [*columns.required, *(["z"] if grid.nz and "x" in columns.required else [])]
     renamed = {name: header for name, header in (renamed or {}).items() if name in required + optional}
     skip_if_blank = [name for name in ("value", "drawdown") if name in optional]
     table = read_table(path, required, optional, skip_if_blank=skip_if_blank, columns=renamed)

@@ -43,9 +43,10 @@ def problem_arrays(problem: Problem) -> dict[str, np.ndarray]:
 
 
 def problem_settings(problem: Problem) -> dict[str, Any]:
-    grid = {key.name: getattr(problem.grid, key.name) for key in fields(Grid) if key.name != "active"}
+    grid = {key.name: getattr(problem.grid, key.name) for key in fields(Grid) if key.name not in ("active", "crs")}
     boundary = {name: side and _as_released(side) for name, side in asdict(problem.boundary).items()}
     settings = {"title": problem.title, "grid": _as_released(grid), "boundary": boundary}
+    settings |= {"crs": problem.grid.crs} if problem.grid.crs else {}
     settings |= {name: getattr(problem.equation, name) for name in ("vertical_ratio", "skin")}
     settings |= {"unknowns": unknowns_of(problem), "quantity": quantity(points_of(problem))}
     told = [*warnings_on_reading(problem), *about_the_input(problem)]  # for a design to repeat
@@ -69,7 +70,7 @@ def stored_priors(result: Result) -> dict[str, dict[str, Any]]:
 
 
 def stored_grid(result: Result) -> Grid:
-    return Grid(**result.settings["grid"] | {"active": result.arrays.get("problem/active")})
+    return Grid(**result.settings["grid"], active=result.arrays.get("problem/active"), crs=result.settings.get("crs"))
 
 
 def stored_table(result: Result, name: str) -> dict[str, np.ndarray] | None:

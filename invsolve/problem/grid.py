@@ -49,6 +49,7 @@ class Grid:
     cell: float | None = None
     centering: str = "cell"
     active: ArrayLike | None = field(default=None, compare=False, repr=False)
+    crs: str | None = field(default=None, compare=False, repr=False)
     if TYPE_CHECKING:  # not a field, so that asdict gives the arguments alone
         _labels: Labels = field(init=False, repr=False, compare=False)
 

@@ -75,6 +75,7 @@ class Problem:
         if not isinstance(self.title, str):
             raise InputError(f"title must be text, not {self.title!r}")
         vars(self).update(zip(("equation", "data"), in_numbers(self.equation, self.data), strict=True))
+        crs = self.grid.crs
         if survey := survey_of(self):
             domain.refuse_other_terms(self.equation)
             object.__setattr__(self, "grid", domain.under_the_ground(self.grid, survey))
@@ -82,6 +83,8 @@ class Problem:
         elif is_open(self.grid):
             object.__setattr__(self, "grid", _chosen_grid(self))
             object.__setattr__(self, "boundary", replace(self.boundary, default=self.boundary.default or FAR))
+        if crs != self.grid.crs:
+            object.__setattr__(self, "grid", replace(self.grid, crs=crs))
         require_room(self.grid.shape, 1, False, host_bytes(), "this machine")
         for name in ("grid", "equation", "prior", *([] if self.data is None else ["data"])):
             object.__setattr__(self, name, with_heights(getattr(self, name), self.grid.coordinates))
