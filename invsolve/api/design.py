@@ -76,6 +76,10 @@ def design(
     result = result if isinstance(result, Result) else load_result(result)
     for path in files or ():
         check_output_of(result, path, inputs)
+    if "data/factor" in result.arrays:
+        raise InputError("sensors are planned only for point readings, and this is a resistivity survey")
+    if "data/x" not in result.arrays or not result.settings.get("prior"):
+        raise InputError("this result is not that of a fit to point readings: fit a problem file that has points")
     problem = stored_problem(result)
     if result.summary["uncertainty"] != "laplace":
         raise InputError(f"a design needs the fit's uncertainty, and it has {result.summary['uncertainty']}")

@@ -20,6 +20,7 @@ class Observations(NamedTuple):
     sound: np.ndarray | bool = True  # False for a gross error, which must not set the scale of the noise
     alike: np.ndarray | None = None  # one label for readings that the model can hardly tell apart
     may_grow: bool = False  # whether `sigma` is only the least that the noise can be
+    own_sigma: np.ndarray | None = None  # where `sigma` is None: NaN, but for the readings that keep their own
 
 
 class ModelError(Protocol):

@@ -48,11 +48,15 @@ class Objective:
     covariance: JointCovariance
     penalties: dict[str, Callable[[Array], Array]] = field(default_factory=dict)
     bounds: dict[str, BoundPenalty] = field(default_factory=dict)
+    keeps_sigma: Any = False  # for all readings or for each: whether a choice of noise leaves it alone
 
     def under(self, choice: Choice, **terms: Any) -> Self:
         """From the objective that has the nominal sigmas."""
         means = {name: np.float64(member.mean) for name, member in choice.priors.items()}
-        return replace(self, precision=self.precision / choice.noise, means=means, **terms)
+        return replace(self, precision=self.precision / self.noise_factors(choice.noise), means=means, **terms)
+
+    def noise_factors(self, noise: float) -> np.ndarray:
+        return np.where(self.keeps_sigma, 1.0, noise)
 
     @property
     def robust(self) -> bool:

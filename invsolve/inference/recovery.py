@@ -99,9 +99,11 @@ class Recovery:
         threshold = np.float64(HUBER if self.options.loss == "huber" else math.inf)
         objective = Objective(forward, prior.space, observed, data.used, threshold, means, prior.covariance({}))
         point, floor = objective.at(prior.space.filled(means)), data.noise_floor or _ROUNDING * np.abs(observed).max()
-        misfit = np.nan_to_num(np.sqrt(np.mean(objective.misses(point)[data.used & data.sound] ** 2)))
-        self.sigma = np.full(len(observed), max(floor, misfit)) if data.sigma is None else data.sigma
-        self.nominal, self.data = replace(objective, precision=data.used / self.sigma), data._replace(noise_floor=floor)
+        own = np.full(len(observed), np.nan) if data.own_sigma is None or data.sigma is not None else data.own_sigma
+        misfit = np.nan_to_num(np.sqrt(np.mean(objective.misses(point)[data.used & data.sound & np.isnan(own)] ** 2)))
+        self.sigma = np.nan_to_num(own, nan=max(floor, misfit)) if data.sigma is None else data.sigma
+        self.nominal = replace(objective, precision=data.used / self.sigma, keeps_sigma=~np.isnan(own))
+        self.data = data._replace(noise_floor=floor)
         return point
 
     @cached_property
@@ -206,7 +208,7 @@ class Recovery:
             samples = space.unknowns(self.prior.clipped(draws))
         variance = None
         if held.any():
-            unused = held / (self.sigma * self.choice.noise)
+            unused = held / (self.sigma * self.nominal.noise_factors(self.choice.noise))
             variance = bins.variances(posterior.held_out_variance(bins.precision(unused)), unused)[held]
         std = space.unknowns(np.sqrt(posterior.variance))
         leverage = bins.variances(1 - posterior.curvature.unexplained(), precision)
@@ -256,7 +258,7 @@ class Recovery:
             optimizer=self.optimizer,
             status=halted or self.status,
             cost=point.cost,
-            sigma=self.sigma * choice.noise,
+            sigma=self.sigma * self.nominal.noise_factors(choice.noise),
             sigma_source=last.sigma_source,
             weight=self.data.used * objective.weights(point),
             priors=self.prior.filled_in(choice.priors, self.tv_weights),

@@ -91,26 +91,43 @@ def stored_survey(result: Result) -> ElectrodeSurvey | None:
 
 
 def stored_problem(result: Result) -> Problem:
-    """The problem of a fit to points, with the prior and the sigmas that the fit settled on."""
+    """The problem of a fit, with the prior and the sigmas that the fit settled on."""
     arrays, settings = result.arrays, result.settings
-    if "data/factor" in arrays:
-        raise InputError("sensors are planned only for point readings, and this is a resistivity survey")
-    if "data/x" not in arrays or not settings.get("prior"):
-        raise InputError("this result is not that of a fit to point readings: fit a problem file that has points")
+    if not settings.get("prior"):
+        raise InputError("this result is not that of a fit of the poisson model: give one that `invsolve fit` wrote")
     given: dict[str, Any] = {name: arrays[name] for name in FIELDS if name in arrays}
     given |= {name: UNKNOWN for name in stored_names(result) if name in FIELDS}
     given |= {name: stored_table(result, name) for name in _TABLES}
-    names = [name for name in READINGS.required + READINGS.optional if name not in ("value", "baseline")]
-    points = {name: arrays[f"data/{name}"] for name in names if f"data/{name}" in arrays}
-    priors: dict[str, Any] = {  # JSON cannot hold an infinite bound, and none is needed
-        name: keys | {"bounds": None, "zones": arrays.get(f"problem/{name}_zones")}
+    priors: dict[str, Any] = {
+        name: keys | {"bounds": _bounds(keys.get("bounds")), "zones": arrays.get(f"problem/{name}_zones")}
         for name, keys in stored_priors(result).items()
     }
     return Problem(
         grid=stored_grid(result),
         equation=Equation(**given, skin=settings.get("skin", 0.0), vertical_ratio=settings["vertical_ratio"]),
         boundary=Boundary(**settings["boundary"]),
-        data=Data(points=points | {settings.get("quantity", "value"): arrays["data/observed"]}),
+        data=_stored_data(result),
         prior=Prior(**priors),
         title=settings["title"],
     )
+
+
+def _stored_data(result: Result) -> Data:
+    """Readings that share an error have no sigma, as that would make their errors independent."""
+    arrays = result.arrays
+    if survey := stored_survey(result):
+        return Data(survey=survey)
+    if "data/x" not in arrays:
+        return Data(field=arrays["data/observed"], sigma=result.summary["sigma"])
+    left_out = ("value", "baseline", "sigma" if result.summary.get("series_sigma") else "")
+    names = [name for name in READINGS.required + READINGS.optional if name not in left_out]
+    points = {name: arrays[f"data/{name}"] for name in names if f"data/{name}" in arrays}
+    return Data(points=points | {result.settings.get("quantity", "value"): arrays["data/observed"]})
+
+
+def _bounds(stored: list[float | None] | None) -> tuple[float, float] | None:
+    """JSON holds an infinite one as null."""
+    if stored is None:
+        return None
+    low, high = stored
+    return -np.inf if low is None else low, np.inf if high is None else high

@@ -57,15 +57,15 @@ class _Spectrum(NamedTuple):
 
 
 class Likelihood:
-    """The noise stays at or above `least_noise`. A number whose std is not given gets a flat prior.
+    """The noise stays within `noises`. A number whose std is not given gets a flat prior.
 
     The unknowns that are `held` get no variance, and the chosen std of a logarithm is at most `widest`.
     """
 
     def __init__(
-        self, prior: JointPrior, linear: Linear, least_noise: float, held: tuple[str, ...], widest: float
+        self, prior: JointPrior, linear: Linear, noises: tuple[float, float], held: tuple[str, ...], widest: float
     ) -> None:
-        self._prior, self._families, self._linear, self._least_noise = prior, prior.families, linear, least_noise
+        self._prior, self._families, self._linear, self._noises = prior, prior.families, linear, noises
         names, self._held, self._widest = prior.space.names, held, widest
         self._flat = [name for name in names if is_flat(self._families[name])]
         self.fields = [name for name in names if name not in (*self._flat, *held)]
@@ -146,7 +146,7 @@ class Likelihood:
     def _best_levels(self, choice: Choice, name: str) -> Verdict:
         """The scale and the noise at this length, by grids that close in on the best."""
         spectrum = self._spectrum(choice, name)
-        size = max(math.sqrt(np.mean(self._centred(spectrum, choice) ** 2)), self._least_noise)
+        size = max(math.sqrt(np.mean(self._centred(spectrum, choice) ** 2)), self._noises[0])
         # From a round number every grid is the same, and so is the choice, when the last digits of the data are not.
         centre = np.round(np.log([size / math.sqrt(spectrum.values.mean() or 1), size]))
         varies, reach, count = name in self.fields and self._is_free(name, "scale"), _SCALE_RANGE, 21
@@ -158,7 +158,7 @@ class Likelihood:
             trials = centre + np.stack(np.meshgrid(line if varies else [0.0], line), -1).reshape(-1, 2)
             trials[:, 0] = np.minimum(trials[:, 0], most)
             scales = np.exp(trials[:, 0]) if varies else np.full(len(trials), choice.priors[name].scale)
-            noises = np.maximum(np.exp(trials[:, 1]), self._least_noise)
+            noises = np.clip(np.exp(trials[:, 1]), *self._noises)
             reach, count = 3 * reach / (count - 1), 7
             if reach <= 1e-3:
                 return self._best_of(choice, name, scales, noises)

@@ -21,6 +21,7 @@ _FIRST_STRIDE, _LATER_STRIDE = math.log(2), math.log(1.4)  # in the logarithm of
 _FASTEST_FALL = 10  # of the noise in a round: Gauss–Newton must keep up
 _FIRST_FALL = 10  # from the misfit of the start to the noise of a fit that eases in
 _LONGEST_WAIT = 4  # rounds
+_SAME_NOISE = 0.1  # in its logarithm
 _GROSS = 4.0  # robust standard deviations
 _WIDENING = 1.5  # of the largest std of a logarithm, in each round; it begins at 1
 
@@ -35,7 +36,7 @@ class MarginalLikelihood:
 
     def __init__(self, nominal: Objective, prior: JointPrior, data: Observations, newton: GaussNewton) -> None:
         self._nominal, self._prior, self._data, self._lineariser = nominal, prior, data, newton.lineariser
-        self._floor = data.noise_floor * nominal.precision.max() if data.sigma is None else 1.0
+        self._floor = data.noise_floor * nominal.precision[~nominal.keeps_sigma].max() if data.sigma is None else 1.0
         self._newton, self._errors = newton, (newton.model_error.name,) if newton.model_error else ()
         needs = [data.sigma is None, data.may_grow, *(family.needs_choice for family in prior.families.values())]
         self.is_needed, self._pace = any(needs), newton.pace
@@ -64,16 +65,24 @@ class MarginalLikelihood:
         this = this._replace(waits=waits and bool(self._errors) and not has_field)
         # Several unknowns can between them explain the linearisation's own error, by wild swings that cancel.
         widest = _WIDENING ** (this.number - 1) if len(self._prior.families) > 1 else math.inf
-        readings = self._linear(this.point, math.inf if is_first else choice.noise)
-        likelihood = Likelihood(self._prior, readings, least, self._errors if this.waits else (), widest)
         stride = _FIRST_STRIDE if this.number == 1 + self._pace.eases_in else _LATER_STRIDE * (not this.rests)
+        held, noise = self._errors if this.waits else (), math.inf if is_first else choice.noise
+        readings = self._linear(this.point, noise, nominal.precision * ~nominal.keeps_sigma)
+        likelihood = Likelihood(self._prior, readings, (least, math.inf), held, widest)
         best, score = likelihood.best(choice, stride, is_first)
+        is_same = likelihood.score(choice) < score + self._pace.settled
+        if nominal.keeps_sigma.any():  # those readings have no say in the noise, but they have in the prior
+            readings = self._linear(this.point, noise, best.noise * nominal.under(best).precision)
+            likelihood = Likelihood(self._prior, readings, (best.noise, best.noise), held, widest)
+            is_same = abs(math.log(best.noise / choice.noise)) < _SAME_NOISE
+            best, score = likelihood.best(choice._replace(noise=best.noise), stride, is_first)
+            is_same &= likelihood.score(choice._replace(noise=best.noise)) < score + self._pace.settled
         if self._data.sigma is None:
             this = this._replace(sigma_source="floor" if best.noise < 1.01 * self._floor else "likelihood")
         elif self._data.may_grow:
             this = this._replace(sigma_source="grown" if best.noise > 1.01 else "given")
         is_exact = linear and len(likelihood.fields) <= 1 and not this.waits
-        if is_exact or (this.status == Status.CONVERGED and likelihood.score(choice) < score + self._pace.settled):
+        if is_exact or (this.status == Status.CONVERGED and is_same):
             return this._replace(choice=best, settled=True)
         new, old = (np.hstack([member.length for member in each.priors.values()]) for each in (best, choice))
         stretch = np.abs(np.log(new / old)).max(initial=0)
@@ -88,16 +97,16 @@ class MarginalLikelihood:
         steps = 1 + 2 * this.number  # the first choices are the crudest, and not worth fitting well
         return newton.minimise(objective, newton.enter(objective, this.point), tolerance, steps)
 
-    def _linear(self, point: Point, noise: float) -> Linear:
+    def _linear(self, point: Point, noise: float, precision: np.ndarray) -> Linear:
         nominal, bins, sample = self._nominal, self._lineariser.bins, self._lineariser.sample
-        residuals = (np.asarray(point.response.predicted) - nominal.observed) * nominal.precision
-        sampled = np.isin(bins.label, sample)
+        residuals = (np.asarray(point.response.predicted) - nominal.observed) * precision
+        sampled = np.isin(bins.label, sample) & (precision > 0)
         # A copy that agrees exactly would say that there is no noise.
         counted = sampled & np.logical_not(self._data.repeated)
         if nominal.robust:  # the likelihood is Gaussian, so what Huber discounts must stay out of it
             spread = robust_std(residuals[sampled])
             counted &= np.abs(residuals) <= _GROSS * max(spread, min(noise, 2 * spread))
-        residuals, precision = np.where(counted, residuals, 0), counted * nominal.precision
+        residuals, precision = np.where(counted, residuals, 0), counted * precision
         jacobian, numbers = self._lineariser.with_rows(point, precision)
         if isinstance(jacobian, DenseJacobian):
             jacobian, merged = jacobian.compressed(residuals)
