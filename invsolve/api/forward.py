@@ -16,7 +16,7 @@ from invsolve.io.stored_problem import stored_priors
 from invsolve.outputs import check_outputs, write_outputs
 from invsolve.parallel.devices import describe_run, running_on
 from invsolve.parallel.sharding import gathered, leads, placed, require_same
-from invsolve.physics.models import Model, as_stored, is_superposed, model_of, solution_of
+from invsolve.physics.models import Model, Solved, is_superposed, model_of, solution_of
 from invsolve.physics.resistivity.from_problem import resistivity_of
 from invsolve.physics.resistivity.imaging import measured, relative_errors, scaled
 from invsolve.physics.steady.from_problem import baseline_of, equation_of, observations_of, readings_of
@@ -34,6 +34,7 @@ from invsolve.report.model import model_summary
 from invsolve.report.pumping import about_the_cone
 from invsolve.report.residuals import residual_summary
 from invsolve.report.resistivity import in_ohm_metres, survey_summary
+from invsolve.report.solution import u_and_budget
 from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.solvers.verdict import Outcome
 from invsolve.status import Status
@@ -99,12 +100,13 @@ _Found = tuple[Outcome, dict[str, np.ndarray], dict[str, Any], list[str]]  # the
 
 def _at_points(problem: Problem, options: Options, backend: str, unknowns: Unknowns, theta: Any) -> _Found:
     solve = _superposed if is_superposed(problem) else _by_experiment
-    u, outcome, model, (predicted, state) = solve(problem, options, backend, unknowns)
+    solved, outcome, model, (predicted, state) = solve(problem, options, backend, unknowns)
+    u, budget = u_and_budget(problem, unknowns, solved)
     outcome = outcome._replace(converged=outcome.converged & np.isfinite(predicted).all())
     if model is None:
-        return outcome, {"u": u}, {}, []
+        return outcome, {"u": u}, budget, []
     columns, agreement = _compared(problem, model, np.asarray(predicted), _at_the_medians(problem, theta, unknowns))
-    arrays, summary = {"u": u} | data_arrays(problem, columns), agreement | model_summary(problem, model)
+    arrays, summary = {"u": u} | data_arrays(problem, columns), agreement | model_summary(problem, model) | budget
     return outcome, arrays, summary, list(about_the_cone(problem, model, unknowns, state))
 
 
@@ -119,7 +121,7 @@ def _over_a_survey(problem: Problem, options: Options, backend: str, unknowns: U
     return jax.tree.map(gathered, outcome._replace(u=None)), data_arrays(problem, columns), summary, []
 
 
-_Solved = tuple[np.ndarray, Outcome, Model | None, Response]  # u, how the solves went, and any readings
+_Solved = tuple[Solved, Outcome, Model | None, Response]  # u, how the solves went, and any readings
 
 
 def _by_experiment(problem: Problem, options: Options, backend: str, unknowns: Unknowns) -> _Solved:
@@ -130,7 +132,7 @@ def _by_experiment(problem: Problem, options: Options, backend: str, unknowns: U
     outcome = jax.tree.map(lambda values: gathered(values)[: len(setup(problem).experiments)], solved)
     survey = Survey.of(shared, readings_of(problem)) if problem.data else None
     response = Response(survey.readings(unknowns, solved.u) if survey else jax.numpy.zeros(0))
-    return as_stored(problem, equation.completed(unknowns, outcome.u)), outcome, survey, response
+    return Solved(equation.completed(unknowns, outcome.u)), outcome, survey, response
 
 
 def _superposed(problem: Problem, options: Options, backend: str, unknowns: Unknowns) -> _Solved:

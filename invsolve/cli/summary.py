@@ -21,6 +21,7 @@ _SIGMA_SOURCES = {
     "floor": "the least that the solver resolves",
 }
 _ERROR_NOTES = {"grown": ", scaled up to match the misfit", "floor": ", at their floor"}
+_MOST_BUDGETS, _MOST_TERMS = 3, 8
 
 Summary = Mapping[str, Any]
 Lines = Iterator[tuple[str, str]]
@@ -39,9 +40,11 @@ def describe(summary: Summary) -> str:
     if "electrodes" in summary:
         table = tabulate(_survey(summary))
     elif summary.get("command") == "forward":
-        table = tabulate([*_forward(summary), *_meaning(summary), *_unused(summary)])
+        table = tabulate([*_forward(summary), *_budget(summary), *_meaning(summary), *_unused(summary)])
     else:
-        table = tabulate([*_fit(summary), *_estimates(summary), *_meaning(summary), *_unused(summary)])
+        table = tabulate(
+            [*_fit(summary), *_estimates(summary), *_budget(summary), *_meaning(summary), *_unused(summary)]
+        )
     if not summary.get("chosen") or "weight_source" in summary:
         return table
     heading = f"Chosen from the data: {', '.join(summary['chosen'])}. To keep them, put in the problem file:"
@@ -78,6 +81,24 @@ def _grid(summary: Summary) -> Lines:
 def _estimates(summary: Summary) -> Lines:
     for interval in intervals(summary):
         yield interval.name, (f"zone {interval.zone}: " if interval.zone else "") + describe_interval(interval)
+
+
+def _budget(summary: Summary) -> Lines:
+    """The largest terms first, and none that is zero."""
+    budgets, times = summary.get("budget", {}), summary.get("budget_time")
+    if not any(isinstance(terms, dict) for terms in budgets.values()):
+        budgets, times = {"": budgets}, {"": times}
+    for experiment, terms in list(budgets.items())[:_MOST_BUDGETS]:
+        if None in terms.values():  # the solve failed
+            continue
+        when = [experiment, f"at time {times[experiment]:.6g}" if times and times[experiment] is not None else ""]
+        label = f"{', '.join(filter(None, when))}: " * any(when)
+        for heading, sign in (("inflow", 1), ("outflow", -1)):
+            flows = sorted(((sign * flow, name) for name, flow in terms.items() if sign * flow > 0), reverse=True)
+            if flows:
+                yield heading, label + listed([f"{name} {flow:.4g}" for flow, name in flows], _MOST_TERMS)
+    if len(budgets) > _MOST_BUDGETS:
+        yield "budget", f"that of {len(budgets) - _MOST_BUDGETS:,} more experiment(s) is in inspect --json"
 
 
 def _meaning(summary: Summary) -> Lines:

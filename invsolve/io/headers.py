@@ -48,7 +48,8 @@ class Wanted:
                 raise InputError(f"{place}: columns {twins} are both {name}; remove or rename one")
         extra = [header for index, header in enumerate(headers) if header and [index] not in found.values()]
         for name in self.names:
-            if name not in found and (name in self.required or name in self.renamed):
+            # One mapping may serve all tables, and only some of them have labels.
+            if name not in found and (name in self.required or (name in self.renamed and name != "name")):
                 raise InputError(self._missing(place, name, headers, extra))
         return {name: found[name][0] for name in self.names if name in found}
 

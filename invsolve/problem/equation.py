@@ -23,7 +23,8 @@ class Equation:
 
     κ is the `coefficient`, f the `source`, c the `leakance`, and S the `storage`, which makes the problem transient.
     The tables are columns by name, with `z` too in 3D. `wells` has x, y, rate and perhaps experiment, start, stop,
-    radius, casing_radius and name; `fixed` has x, y, value; `leaks` has x, y, conductance, level.
+    radius, casing_radius and name; `fixed` has x, y, value; `leaks` has x, y, conductance, level. Rows of those two
+    that share a `name` are one term of the budget, and can have a measured flow.
     `skin` is that of every well with a radius. `vertical_ratio` is κ_z/κ_xy.
     """
 

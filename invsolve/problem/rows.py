@@ -23,8 +23,8 @@ class Columns(NamedTuple):
 
 
 WELLS = Columns(("x", "y", "rate"), ("z", "experiment", "start", "stop", "radius", "casing_radius", "name"))
-FIXED = Columns(("x", "y", "value"), ("z",))
-LEAKS = Columns(("x", "y", "conductance", "level"), ("z",))
+FIXED = Columns(("x", "y", "value"), ("z", "name"))
+LEAKS = Columns(("x", "y", "conductance", "level"), ("z", "name"))
 READINGS = Columns(
     ("x", "y"),
     ("z", "value", "experiment", "sigma", "x_ref", "y_ref", "z_ref", "baseline", "time", "drawdown", "name"),

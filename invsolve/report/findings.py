@@ -11,7 +11,7 @@ from invsolve.inference.estimate import Estimate
 from invsolve.inference.intervals import interval
 from invsolve.inference.series_error import separated
 from invsolve.physics.inversion import Inversion
-from invsolve.physics.models import solution_of
+from invsolve.physics.models import Solved, solution_of
 from invsolve.physics.pumping.model import Pumping
 from invsolve.physics.resistivity.imaging import measured
 from invsolve.physics.resistivity.model import Resistivity
@@ -27,6 +27,7 @@ from invsolve.report.model import model_summary
 from invsolve.report.pumping import about_the_cone
 from invsolve.report.residuals import outliers, residual_summary
 from invsolve.report.resistivity import in_ohm_metres, survey_summary
+from invsolve.report.solution import u_and_budget
 from invsolve.report.warnings import about_the_intervals, after_fitting
 
 
@@ -54,10 +55,13 @@ def findings_of(
         agreement = survey_summary(problem, columns, residuals)
     else:
         agreement = residual_summary(problem, errors, residuals, estimate.sigma, data.used)
+    budget: dict[str, Any] = {}
     if isinstance(model, Survey | Pumping):
-        arrays["u"] = solution_of(problem, options, model, unknowns, state)
+        arrays["u"], budget = u_and_budget(problem, unknowns, solution_of(problem, options, model, unknowns, state))
     elif isinstance(model, WholeField):
-        arrays["u"] = np.array(predicted).reshape(problem.grid.shape)
+        arrays["u"], budget = u_and_budget(
+            problem, unknowns, Solved(np.array(predicted).reshape(1, *problem.grid.shape))
+        )
     arrays |= data_arrays(problem, columns) | {f"history/{key}": values for key, values in estimate.history.items()}
     if not isinstance(uncertainty, str):
         std, samples, leverage, held_out_variance, _ = uncertainty
@@ -81,6 +85,7 @@ def findings_of(
         "prior_rounds": estimate.rounds,
         "prior_settled": estimate.settled,
         **agreement,
+        **budget,
         "steps": len(estimate.history["loss"]),
         "cost": estimate.cost,
         "freedom": None if np.isnan(estimate.freedom) else estimate.freedom,

@@ -3,6 +3,7 @@
 A problem is a dict of the file's tables, with arrays and dicts of columns where the file names other files.
 """
 
+import collections
 import itertools
 import math
 
@@ -135,3 +136,42 @@ class Looped:
             return sum(w * (u[cell] if value is None else value) for w, cell, value in self.weights(row, suffix))
 
         return np.array([at(row, "") - at(row, "_ref") for row in rows(points)])
+
+    def budget(self, experiment="", **fields):
+        given = {"coefficient": 1.0, "source": 0.0} | self.equation | fields
+        kappa, source = (np.broadcast_to(given[name], self.shape) for name in ("coefficient", "source"))
+        u, terms = self.solve(experiment, **fields), collections.defaultdict(float)
+        groups = {self.cell(row): row.get("name") or "fixed" for row in rows(given.get("fixed"))}
+        for cell in filter(self.is_free, np.ndindex(self.shape)):
+            widths = [self.width(cell, axis) for axis in range(len(cell))]
+            terms["source"] += source[cell] * math.prod(widths)
+            for axis, step in itertools.product(range(len(cell)), (-1, 1)):
+                area, side = math.prod(widths) / widths[axis], self.side(axis, step > 0)
+                ratio = self.equation.get("vertical_ratio", 1.0) if self.axes[axis] == "z" else 1.0
+                other = tuple(i + step * (a == axis) for a, i in enumerate(cell))
+                if other in groups:
+                    mean = 2 / (1 / kappa[cell] + 1 / kappa[other])
+                    terms[groups[other]] += ratio * mean * area * (u[other] - u[cell]) / self.h[axis]
+                elif not 0 <= other[axis] < self.shape[axis]:
+                    slope = (side.get("value", 0) - u[cell]) / self.gap(axis)
+                    name = self.axes[axis] + ("max" if step > 0 else "min")
+                    terms[name] += area * side.get("flux", ratio * kappa[cell] * slope)
+        for row in rows(given.get("leaks")):
+            gain = row["conductance"] * (row["level"] - u[self.cell(row)])
+            terms[row.get("name") or "leaks"] += gain * self.is_free(self.cell(row))
+        for row in (row for row in rows(given.get("wells")) if row.get("experiment", "") in ("", experiment)):
+            terms["wells"] += row["rate"]
+            for weight, cell, value in self.weights(row):  # what lands on a side or a fixed cell goes straight there
+                if value is not None:
+                    terms[self.side_with(value, row)] -= weight * row["rate"]
+                elif cell in groups:
+                    terms[groups[cell]] -= weight * row["rate"]
+        return dict(terms)
+
+    def side_with(self, value, row):
+        """The side of this value that a point is next to."""
+        for axis, (name, centres) in enumerate(zip(self.axes, self.centres, strict=True)):
+            is_high = row[name] > centres[-1]
+            if (is_high or row[name] < centres[0]) and self.side(axis, is_high).get("value") == value:
+                return name + ("max" if is_high else "min")
+        raise ValueError("it is next to two sides")

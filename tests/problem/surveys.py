@@ -9,6 +9,7 @@ import numpy as np
 from tests.problem.looped import Looped, rows
 
 EXPERIMENTS = ["north", "007", "=south"]
+_TABLES = ("wells", "fixed", "leaks", "points", "samples", "flows")
 _BOX = {"x": [-30.0, 100.0], "y": [10.0, 80.0], "z": [-12.0, 0.0]}
 
 
@@ -106,9 +107,16 @@ def _written(key, value, folder):
         return f'"{key}.npy"'
     if not isinstance(value, dict):
         return json.dumps(value)
-    if key not in ("wells", "fixed", "leaks", "points") or all(isinstance(item, str) for item in value.values()):
+    if key not in _TABLES or all(isinstance(item, str) for item in value.values()):
         return f"{{ {', '.join(f'{name} = {_written(name, item, folder)}' for name, item in value.items())} }}"
     with (folder / f"{key}.csv").open("w", newline="", encoding="utf-8") as file:
         cells = [["" if cell != cell else cell for cell in row.values()] for row in rows(value)]
         csv.writer(file).writerows([list(value), *cells])
     return f'"{key}.csv"'
+
+
+def with_groups(problem):
+    """One of the fixed cells and two of the leaks have names."""
+    problem["equation"]["fixed"]["name"] = ["lake", ""]
+    problem["equation"]["leaks"]["name"] = ["river", "", "river"]
+    return problem

@@ -7,13 +7,14 @@ import numpy as np
 from invsolve.errors import InputError
 from invsolve.parallel.memory import device_bytes
 from invsolve.parallel.sharding import shares
+from invsolve.physics.budget import Moment
 from invsolve.physics.pumping.aquifer import Aquifer
 from invsolve.physics.pumping.model import Pumping
 from invsolve.physics.pumping.shifts import choose_shifts
 from invsolve.physics.pumping.singularity import singularity_of
 from invsolve.physics.pumping.superposition import Superposition, Switches, weights_of
 from invsolve.physics.pumping.wellbore import Wellbores
-from invsolve.physics.steady.from_problem import equation_of
+from invsolve.physics.steady.from_problem import equation_of, readings_of
 from invsolve.physics.steady.poisson import Poisson
 from invsolve.physics.steady.survey import Survey
 from invsolve.problem.data import quantity
@@ -21,6 +22,7 @@ from invsolve.problem.equation import table
 from invsolve.problem.footprint import require_room_for_shifts
 from invsolve.problem.layout import lay_out, probe
 from invsolve.problem.options import Options
+from invsolve.problem.outlets import Pumped
 from invsolve.problem.ports import Ports, ports_of
 from invsolve.problem.problem import Problem, mesh_of, points_of, schedule, setup
 from invsolve.problem.readings import Readings
@@ -59,12 +61,25 @@ def wells_off(problem: Problem, options: Options, backend: str) -> Poisson:
 
 def final_weights(problem: Problem, shifts: np.ndarray, dtype: str) -> np.ndarray:
     """On the model's distinct `shifts` and the wells, for u at the last reading of each experiment."""
-    (experiments, _, readings), timing = setup(problem), schedule(problem)
-    assert readings is not None
-    ports, numbers = _ports(problem, readings), np.arange(len(experiments))
-    times = np.array([timing.time[readings.experiment == n].max() for n in numbers]) if timing else None
+    ports, numbers = _ports(problem, readings_of(problem)), np.arange(len(setup(problem).experiments))
+    times = _final_times(problem) if schedule(problem) else None
     weights, well = weights_of(_switches(problem, ports), shifts, numbers, times, dtype)
     return np.einsum("kem,emw->kew", weights, np.eye(len(ports.radius))[well])
+
+
+def final_moment(problem: Problem, rise: np.ndarray, in_wells: np.ndarray) -> Moment:
+    """That of the last reading of each experiment, when u and the levels in the wells rise at these rates."""
+    ports, times = _ports(problem, readings_of(problem)), _final_times(problem)
+    wells = len(ports.radius)
+    rates = np.array([own.rates(time, wells) for own, time in zip(_switches(problem, ports), times, strict=True)])
+    released = -ports.casing * in_wells if ports.casing.any() else None
+    return Moment(times, rise, Pumped(ports.positions[:wells], rates), released)
+
+
+def _final_times(problem: Problem) -> np.ndarray:
+    (experiments, _, readings), timing = setup(problem), schedule(problem)
+    assert readings and timing
+    return np.array([timing.time[readings.experiment == number].max() for number in range(len(experiments))])
 
 
 def _ports(problem: Problem, readings: Readings) -> Ports:

@@ -109,11 +109,13 @@ class Pumping(Forward):
         return whole(Resolution(own, self.terms.readings(wellbores.unbounded(shifts, ground)), fine - own, ground))
 
     @jax.jit
-    def change(self, unknowns: Unknowns, state: State, weights: Array) -> Fields:
-        """Of u from its steady state, for each set of `weights` on the shifts and the wells."""
+    def change(self, unknowns: Unknowns, state: State, weights: Array) -> tuple[Fields, Array]:
+        """Of u from its steady state, and of the level in each well, for each set of `weights` on shifts and wells."""
         shifts, ground = self.aquifer.shifts, self.aquifer.medium(unknowns).ground
-        fields = self._with_casings(state.wells.u, self.wellbores.transfer(shifts, state.on_grid, ground))
-        return whole(jnp.einsum("kew,kw...->e...", weights, fields[: len(weights)]))
+        table = self.wellbores.transfer(shifts, state.on_grid, ground)
+        responses = self._with_casings(state.wells.u, table), table[:, : table.shape[2]]
+        u, levels = (jnp.einsum("kew,kw...->e...", weights, each[: len(weights)]) for each in responses)
+        return whole((u, levels))
 
     @jax.jit
     def _derivatives(self, unknowns: Unknowns, wells: Outcome) -> tuple[PortFields, Ground]:

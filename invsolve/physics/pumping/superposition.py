@@ -43,6 +43,9 @@ class Switches(NamedTuple):
         columns = np.tile(port, 2), np.concatenate([start, stop]), np.concatenate([rate, -rate])
         return cls(*(values[np.isfinite(columns[1]) & (columns[2] != 0)] for values in columns))
 
+    def rates(self, time: float, wells: int) -> np.ndarray:
+        return np.bincount(self.well, self.step * (_lags(time, self.time) > 0), wells)
+
     def span(self, times: np.ndarray) -> np.ndarray:
         """The times since a switch, among which are the shortest and the longest."""
         spans = [lags[lags > 0] for lags in (_lags(times, switch) for switch in np.unique(self.time))]
@@ -67,5 +70,5 @@ def weights_of(
     return weights, well
 
 
-def _lags(times: np.ndarray, switch: float) -> np.ndarray:
+def _lags(times: np.ndarray | float, switch: np.ndarray | float) -> np.ndarray:
     return np.where(times - switch > SAME_TIME * switch, times - switch, 0)
