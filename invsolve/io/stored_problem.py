@@ -70,7 +70,8 @@ def stored_priors(result: Result) -> dict[str, dict[str, Any]]:
 
 
 def stored_grid(result: Result) -> Grid:
-    return Grid(**result.settings["grid"], active=result.arrays.get("problem/active"), crs=result.settings.get("crs"))
+    kept_apart = {"active": result.arrays.get("problem/active"), "crs": result.settings.get("crs")}
+    return Grid(**result.settings["grid"] | kept_apart)
 
 
 def stored_table(result: Result, name: str) -> dict[str, np.ndarray] | None:

@@ -64,7 +64,8 @@ def findings_of(
         )
     arrays |= data_arrays(problem, columns) | {f"history/{key}": values for key, values in estimate.history.items()}
     if not isinstance(uncertainty, str):
-        std, samples, leverage, held_out_variance, _ = uncertainty
+        std, samples = uncertainty.std, uncertainty.samples
+        leverage, held_out_variance = uncertainty.leverage, uncertainty.held_out_variance
         arrays |= spread_arrays(problem, "std", std) | (spread_arrays(problem, "samples", samples) if samples else {})
     intervals = {
         name: interval(estimate, name, posed.priors[name]) for name in unknowns if posed.priors[name].grid is None
@@ -89,7 +90,7 @@ def findings_of(
         "steps": len(estimate.history["loss"]),
         "cost": estimate.cost,
         "freedom": None if np.isnan(estimate.freedom) else estimate.freedom,
-        "uncertainty": f"none, as {uncertainty}" if leverage is None else "laplace",
+        "uncertainty": f"none, as {uncertainty}" if isinstance(uncertainty, str) else "laplace",
         "matrix_free": estimate.matrix_free,
         "on_bounds": estimate.on_bounds,
         # A bound keeps θ from following a reading as far as its leverage says.
