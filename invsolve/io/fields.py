@@ -13,6 +13,7 @@ from invsolve.errors import InputError, warn
 from invsolve.io.delimited import read_text
 from invsolve.io.inputs import first_bytes, quoted, refusing_damage, require_modest_file, split_name
 from invsolve.io.rasters.esri import is_esri, read_esri
+from invsolve.io.rasters.geojson import is_json
 from invsolve.io.rasters.hdf5_files import hdf5_variables
 from invsolve.io.rasters.labelled import ORDER_IN_DOUBT, read_labelled
 from invsolve.io.rasters.matlab import matlab_variables
@@ -24,10 +25,11 @@ from invsolve.io.rasters.raster import Raster, describe_extent
 from invsolve.io.rasters.variables import Variable
 from invsolve.io.text_grid import read_text_grid
 from invsolve.problem.checks import describe_shape
+from invsolve.problem.crs import require_same_crs
 from invsolve.problem.grid import Grid, unit_grid
 from invsolve.problem.options import FEWEST_POINTS
 
-_FORMATS = ".npy, .npz, HDF5, NetCDF, MATLAB (v5 or later), CSV, ESRI ASCII or GeoTIFF"
+_FORMATS = ".npy, .npz, HDF5, NetCDF, MATLAB (v5 or later), CSV, ESRI ASCII or GeoTIFF, or polygons as GeoJSON"
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _OF_NAMED_ARRAYS = (  # by how the file begins
     (b"\x93NUMPY", "NumPy .npy", npy_variables),
@@ -54,9 +56,13 @@ def read_raster(file: FieldFile, usual_names: Sequence[str] = ()) -> Raster:
     return _read(file, usual_names, None)
 
 
-def read_field_on(grid: Grid, file: FieldFile, usual_names: Sequence[str] = ()) -> Raster:
-    """As `read_raster`, and refused unless it has the grid's shape and, if it has coordinates, its extent."""
-    raster = placed_on(file.path, _read(file, usual_names, grid.shape[-2:]), grid)
+def read_field_on(
+    grid: Grid, file: FieldFile, usual_names: Sequence[str] = (), crs_origin: object = "the grid"
+) -> Raster:
+    """As `read_raster`, and refused unless it has the grid's shape and, if it has them, its extent and its CRS."""
+    raster = _read(file, usual_names, grid.shape[-2:])
+    require_same_crs(file.path, raster.crs, crs_origin, grid.crs)
+    raster = placed_on(file.path, raster, grid)
     is_bare_cube = grid.nx == grid.ny == grid.nz and not describe_extent(raster.coordinates)
     if is_bare_cube and first_bytes(file.path).startswith(b"MATLAB"):  # whose users put the layers last
         warn(f"{file.path}: {ORDER_IN_DOUBT.format('z, y, x')}")
@@ -106,7 +112,7 @@ def _read_binary(file: FieldFile, usual_names: Sequence[str]) -> Raster | None:
         from invsolve.io.rasters.geotiff import read_geotiff  # GDAL is slow to load
 
         require_modest_file(path)
-        return read_geotiff(path, file.dataset)
+        return read_geotiff(path, file.dataset, usual_names)
     with named_arrays(path) as found:
         if found and "" in found[1]:
             _refuse_name(file)
@@ -114,6 +120,8 @@ def _read_binary(file: FieldFile, usual_names: Sequence[str]) -> Raster | None:
 
 
 def _read_text(file: FieldFile, usual_names: Sequence[str], expected: tuple[int, ...] | None) -> Raster:
+    if is_json(file.path):
+        raise InputError(f"{file.path} is JSON, which gives only an outline, zones or a known field in a problem file")
     text = read_text(file.path, _FORMATS)
     if headers := point_headers(text):
         return read_points(text, headers, file.dataset, usual_names)

@@ -15,10 +15,14 @@ from invsolve.errors import InputError, InvsolveWarning, warn
 from invsolve.io.delimited import read_text
 from invsolve.io.fields import FieldFile, read_field_on
 from invsolve.io.provenance import just_read
+from invsolve.io.rasters import polygons
+from invsolve.io.rasters.geojson import is_json, read_geojson
 from invsolve.io.surveys import is_survey_file, read_survey
 from invsolve.io.table import read_table
-from invsolve.problem.boundary import Boundary
+from invsolve.problem.axes import degrees_warning
+from invsolve.problem.boundary import Boundary, Side
 from invsolve.problem.checks import suggestion
+from invsolve.problem.crs import is_geographic, require_same_crs
 from invsolve.problem.data import Data
 from invsolve.problem.equation import FIELDS, UNKNOWN, Equation
 from invsolve.problem.grid import Grid, is_open
@@ -54,6 +58,9 @@ def load_problem(path: str | os.PathLike[str]) -> Problem:
     reader = _Reader(path, document)
     tables = {name: reader.section(name) for name in _SECTIONS if name in document and name not in ("grid", "data")}
     tables |= {"data": reader.data or reader.section("data")} if "data" in document else {}
+    if reader.is_boxed:  # the box touches the outline only here and there, so its sides are closed like the rest
+        sides = tables.get("boundary", Boundary())
+        tables["boundary"] = replace(sides, default=sides.default or Side(flux=0.0))
     with _within(path):
         return Problem(grid=reader.grid, **tables, title=document.get("title", ""), _files=reader.files)
 
@@ -80,8 +87,14 @@ class _Reader:
         self.tables: dict[str, Rows] = {}
         keys = dict(document.get("grid", {}))
         mask = keys.pop("active", None)
+        self.is_boxed = mask is not None and "cell" in keys
+        self.crs_origin: object = f"the grid of {path}"
         with _within(path, "grid"):
-            self.grid = Grid(**keys)
+            self.grid = Grid(**{key: keys[key] for key in keys if key in ("cell", "crs") or not self.is_boxed})
+        with self._keeping_warnings("problem"):
+            warn(*[degrees_warning(f"{path}, [grid] crs")] * is_geographic(self.grid.crs))
+        if self.is_boxed:
+            self._box(self._locate("grid", "active", mask), keys)
         if mask is not None:
             active = self._field("grid", "active", mask)
             with _within(path, "grid"):
@@ -89,7 +102,7 @@ class _Reader:
         self.data = self.section("data") if "survey" in document.get("data", {}) else None
         if self.data:  # field files are laid on the grid that it decides
             with _within(path):
-                self.grid = under_the_ground(self.grid, self.data.survey)
+                self.grid = replace(under_the_ground(self.grid, self.data.survey), crs=self.grid.crs)
 
     def section(self, name: str) -> Any:
         keys = dict(self.document[name])
@@ -125,9 +138,28 @@ class _Reader:
             raise InputError(f"{self.path}, [{section}]: {key} is a field, so its cells must be stated: {remedy}")
         role = f"{key} of {section.removeprefix('prior.')}" if "." in section else key
         with self._keeping_warnings(role):
-            raster = read_field_on(self.grid, file, USUAL_NAMES[key])
+            if key != "field" and is_json(file.path):
+                layer = read_geojson(file.path)
+                require_same_crs(file.path, layer.crs, self.crs_origin, self.grid.crs)
+                raster = polygons.rasterised(layer, self.grid, key, file.dataset, USUAL_NAMES[key])
+            else:
+                raster = read_field_on(self.grid, file, USUAL_NAMES[key], self.crs_origin)
             self.files[role] = just_read(file.path, raster.description)
+        if raster.crs and not self.grid.crs:
+            self.grid, self.crs_origin = replace(self.grid, crs=raster.crs), file.path
         return raster.values
+
+    def _box(self, name: Path, keys: dict[str, Any]) -> None:
+        """Takes the outline's box for the grid, in squares of the width `cell`."""
+        if not is_json(path := FieldFile.named(name).path):
+            remedy = "give an outline as GeoJSON, or in place of cell give nx, ny, x and y to match the file"
+            raise InputError(f"{self.path}, [grid]: cell takes the extent from polygons, and {path} has none: {remedy}")
+        with warnings.catch_warnings(action="ignore", category=InvsolveWarning):  # they come again with the mask
+            layer = read_geojson(path)
+        require_same_crs(path, layer.crs, self.crs_origin, self.grid.crs)
+        keys = keys | polygons.box_around(layer, keys["cell"], self.grid.crs) | {"cell": None}
+        with _within(self.path, "grid"):
+            self.grid = Grid(**keys)
 
     def _table(self, section: str, key: str, name: object, renamed: Mapping[str, str]) -> Rows:
         path, columns = self._locate(section, key, name), TABLES[key]
@@ -198,12 +230,15 @@ def _check_keys(document: dict[str, Any]) -> None:
 
 
 def _check_grid(grid: dict[str, Any]) -> None:
-    if grid.keys() <= {"cell"}:
+    if grid.keys() <= {"cell", "crs"}:
         return
+    if {"cell", "active"} <= grid.keys() <= {"cell", "active", "crs", "nz", "z", "z_edges"}:
+        grid = {key: grid[key] for key in grid if key != "cell"} | dict.fromkeys(("nx", "ny", "x", "y"))  # an outline's
     counted = [axis for axis in "xyz" if grid.keys() & {f"n{axis}", f"{axis}_edges"}]
     for axis in "xy":
         if axis not in counted:
             chosen = "" if counted else "; to have the grid chosen, give nothing but cell"
+            chosen = "; or, with an outline of polygons, cell" if "active" in grid and not counted else chosen
             raise InputError(f"[grid] needs n{axis}, the number of points along {axis}, or {axis}_edges{chosen}")
     if "cell" in grid:
         raise InputError("[grid] has cell, the finest width of a grid that is chosen: leave out either it or the rest")

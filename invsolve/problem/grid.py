@@ -18,6 +18,7 @@ from invsolve.problem.checks import (
     require_positive,
     require_shape,
 )
+from invsolve.problem.crs import checked_crs
 from invsolve.problem.labelled import Labels, labels_by_name
 from invsolve.problem.nodata import describe_cells, nodata_codes
 
@@ -34,6 +35,7 @@ class Grid:
     `x_edges` in place of `nx` and `x` gives cells of any widths, and likewise along y and z.
     With nothing but `cell`, the finest width, a problem chooses the grid from its wells and sensors.
     Where `active` is zero or NaN a cell lies outside the domain, and nothing flows there.
+    `crs`, such as "EPSG:25832", names the system that x and y are in, for exports to carry.
     Every tuple that a grid returns is in array order: (y, x) or (z, y, x).
     """
 
@@ -56,6 +58,8 @@ class Grid:
     def __post_init__(self) -> None:
         require_choice("centering", self.centering, ("cell", "node"))
         object.__setattr__(self, "_labels", labels_by_name(active=self.active))
+        if self.crs is not None:
+            object.__setattr__(self, "crs", checked_crs(self.crs))
         for axis in "xyz":
             extent = getattr(self, axis)
             ends = tuple(require_finite(axis, end) for end in np.array(extent, object, ndmin=1).tolist())
@@ -158,7 +162,7 @@ def box(grid: Grid) -> Grid:
     extents: dict[str, Any] = {axis: (0.0, length) for axis, length in zip(grid.axes, lengths(grid), strict=True)}
     for axis, line, uneven in zip(grid.axes, edges(grid), _uneven(grid), strict=True):
         extents[f"{axis}_edges"] = None if uneven is None else line - line[0]
-    return replace(grid, active=None, cell=None, **extents)
+    return replace(grid, active=None, cell=None, crs=None, **extents)
 
 
 def is_open(grid: Grid) -> bool:

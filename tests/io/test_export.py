@@ -39,7 +39,7 @@ def result_on(grid):
         arrays=arrays | readings | dict(zip(grid.axes, grid.coordinates, strict=True)),
         dimensions=dimensions | dict.fromkeys(readings, ("data/reading",)),
         summary={"status": "converged", "model": "poisson"},
-        settings={"grid": asdict(grid), "title": "Brunnen\nSüd", "seed": 0},
+        settings={"grid": asdict(grid), "crs": grid.crs, "title": "Brunnen\nSüd", "seed": 0},
         versions={},
         input_hashes={"points": hashlib.sha256(b"the readings").hexdigest()},
     )

@@ -18,8 +18,9 @@ from invsolve.problem.resistivity.survey import POLES, ElectrodeSurvey
 _TABLES = {"readings": "point readings", "estimates": "estimates of single numbers", "electrodes": "electrodes"}
 _READING_AXES = (("reading",), ("data/reading",))
 _FIRST = (
-    *("resistivity", "theta", "u"),
+    *("resistivity", "theta", "theta_mean", "u"),
     *("experiment", "name", *POLES, "x", "y", "z", "x_ref", "y_ref", "z_ref", "time", "observed", "predicted"),
+    "predicted_std",
 )
 
 
@@ -40,6 +41,11 @@ class Content:
     @property
     def is_a_section(self) -> bool:
         return self.survey is not None and self.survey.spread.is_a_line
+
+    @property
+    def crs(self) -> str | None:
+        """That of the grid's x and y. A section's are not on the map."""
+        return None if self.is_a_section else self.grid.crs
 
     def on_the_map(self, along: np.ndarray) -> np.ndarray | None:
         """The x and y, in the survey's file, of these places on a section. None where they are just `along` and 0."""

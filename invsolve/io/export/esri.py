@@ -1,32 +1,25 @@
 """ESRI ASCII: one 2D field, from north to south."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 
 from invsolve.errors import InputError, warn
 from invsolve.io.export.content import Content, layers
-from invsolve.io.inputs import listed
-from invsolve.problem.grid import edges, is_graded, lengths
-
-_MOST_PIXELS = 2000  # along a side of a graded grid
+from invsolve.io.export.pixels import pixels_of
+from invsolve.io.inputs import listed, side_car
+from invsolve.problem.crs import describe_crs, esri_wkt, is_same_crs, understood
 
 
 def as_esri(content: Content) -> bytes:
     grid = content.grid
     if grid.nz not in (None, 1):
-        raise InputError("an ESRI ASCII grid is 2D, and this result is 3D: export it to .nc, .vtk or .csv")
-    values, (dy, dx) = _one_field(content).reshape(grid.shape[-2:]), grid.spacing[-2:]
-    if is_graded(grid):
-        dx = dy = max(min(dx, dy) / 2, max(lengths(grid)[-2:]) / _MOST_PIXELS)
-        values = values[np.ix_(*(_cells_at_pixels(line, dx) for line in edges(grid)[-2:]))]
-        warn(
-            f"an ESRI ASCII grid has equal cells, so this graded grid is resampled to squares of {dx:.4g}: "
-            ".csv, .nc and .vtk keep its own cells"
-        )
-    inset = 0.5 if grid.centering == "node" else 0.0  # the cell around a node stops short of the side
+        raise InputError("an ESRI ASCII grid is 2D, and this result is 3D: export it to .tif, .nc, .vtk or .csv")
+    plan, pixels = _one_field(content).reshape(grid.shape[-2:]), pixels_of(grid, must_be_square=True)
+    values, dx, dy = plan[pixels.cells], pixels.dx, pixels.dy
     header: dict[str, float] = {"ncols": values.shape[1], "nrows": values.shape[0]}
-    header |= {"xllcorner": grid.x[0] + inset * dx, "yllcorner": grid.y[0] + inset * dy}
+    header |= {"xllcorner": pixels.west, "yllcorner": pixels.south}
     if math.isclose(dx, dy, rel_tol=1e-9):
         header["cellsize"] = dx
     else:
@@ -34,14 +27,19 @@ def as_esri(content: Content) -> bytes:
         warn("the cells are not square, so the header has dx and dy: GDAL and QGIS read that, ArcGIS needs .nc")
     header["NODATA_value"] = no_data = _free_code(values)
     lines = [f"{key} {value!r}" for key, value in header.items()]
-    lines += [" ".join(map(repr, row.tolist())) for row in np.where(np.isfinite(values), values, no_data)[::-1]]
+    lines += [" ".join(map(repr, row.tolist())) for row in np.where(np.isfinite(values), values, no_data)]
     return "\n".join([*lines, ""]).encode()
 
 
-def _cells_at_pixels(line: np.ndarray, size: float) -> np.ndarray:
-    """Along one axis, the cell in which each pixel's centre lies."""
-    count = max(round((line[-1] - line[0]) / size), 1)
-    return np.searchsorted(line[1:-1], line[0] + size * (np.arange(count) + 0.5))
+def projection_beside(path: Path, crs: str | None) -> dict[Path, bytes]:
+    """The .prj file to write. One that is there already may be a shapefile's, so it is never replaced."""
+    if (file := side_car(path, ".prj")) is None:
+        return {path.with_suffix(".prj"): esri_wkt(crs).encode()} if crs else {}
+    if crs is None:
+        warn(f"this result has no CRS, but a GIS will give {path} that of {file}: remove it unless it is right")
+    elif not ((stated := understood(file.read_text("utf-8-sig", "replace"))) and is_same_crs(stated, crs)):
+        raise InputError(f"{file} is there already, and is not {describe_crs(crs)}: remove it, or choose another name")
+    return {}
 
 
 def _one_field(content: Content) -> np.ndarray:

@@ -1,12 +1,14 @@
 """NetCDF in its classic 64-bit form, which every NetCDF reader opens."""
 
 import io
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.io.export.content import Content
+from invsolve.problem.crs import is_geographic, parsed
 from invsolve.problem.grid import edges, is_graded
 
 _LARGEST_VARIABLE = 2**31 - 4  # bytes
@@ -52,8 +54,23 @@ def as_netcdf(content: Content) -> bytes:
         for unit, names in _SURVEY_UNITS.items() if content.survey else ():
             for name in file.variables.keys() & names:
                 file.variables[name].units = unit
+        if content.crs:
+            _add_grid_mapping(file, content.crs, content.fields)
         file.flush()
         return image.getvalue()
+
+
+def _add_grid_mapping(file: Any, crs: str, fields: Iterable[str]) -> None:
+    """CF calls the WKT crs_wkt, and older versions of GDAL spatial_ref."""
+    mapping, x, y = _add(file, "crs", (), np.array(0)), file.variables["x"], file.variables["y"]
+    mapping.crs_wkt = mapping.spatial_ref = parsed(crs).to_wkt().encode()
+    for name in fields:
+        file.variables[name].grid_mapping = "crs"
+    if is_geographic(crs):
+        x.standard_name, x.units, y.standard_name, y.units = "longitude", "degrees_east", "latitude", "degrees_north"
+    else:
+        unit, metres = parsed(crs).linear_units_factor
+        x.units = y.units = "m" if metres == 1 else unit.replace(" ", "_")
 
 
 def _counts(axis: str, labels: tuple[str, ...]) -> bool:
@@ -76,7 +93,7 @@ def _add(file: Any, name: str, dimensions: tuple[str, ...], values: np.ndarray) 
         if dimension not in file.dimensions:
             file.createDimension(dimension, length)
     variable = file.createVariable(name, values.dtype, dimensions)
-    variable[:] = values
+    variable.data[...] = values
     if is_text:
         variable._Encoding = "utf-8"
     return variable

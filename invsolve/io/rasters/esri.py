@@ -15,7 +15,7 @@ from invsolve.io.rasters.raster import Raster, arrange, equals_code, regular_axi
 _KEYS = ("ncols", "nrows", "xllcorner", "yllcorner", "xllcenter", "yllcenter", "cellsize", "dx", "dy", "nodata_value")
 _SPELLINGS = {"xllcentre": "xllcenter", "yllcentre": "yllcenter", "nodata": "nodata_value"}
 _DEFAULT_NO_DATA = -9999.0
-_GEOGRAPHIC = re.compile(rb"\W*(GEOGC|Projection\s+GEOGRAPHIC)", re.IGNORECASE)  # as WKT, or in ArcInfo's older form
+_GEOGRAPHIC = re.compile(r"\W*(GEOGC|Projection\s+GEOGRAPHIC)", re.IGNORECASE)  # as WKT, or in ArcInfo's older form
 
 
 def is_esri(text: Text) -> bool:
@@ -69,7 +69,8 @@ def read_esri(text: Text) -> Raster:
     for code in (header.get("nodata_value", _DEFAULT_NO_DATA), notes.get("NoDataValue", np.nan)):
         values[equals_code(values, code) | np.isclose(values, code, 1e-7, 0)] = np.nan  # GDAL compares in float32
     values = values * notes.get("Scale", 1) + notes.get("Offset", 0)
-    degrees = bool(projection and _GEOGRAPHIC.match(projection.read_bytes()))
+    system = projection.read_text("utf-8-sig", "replace") if projection else ""
+    degrees = bool(_GEOGRAPHIC.match(system))
     axes = regular_axis("y", south, dy, ny), regular_axis("x", west, dx, nx, degrees)
     form = "ESRI ASCII" + (", decimal comma" if decimal == "comma" else "") + ", first row north"
-    return arrange(path, values.reshape(ny, nx)[::-1], axes, [form])
+    return arrange(path, values.reshape(ny, nx)[::-1], axes, [form], system)

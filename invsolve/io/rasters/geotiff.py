@@ -3,6 +3,7 @@
 import os
 import shutil
 import warnings
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,7 +35,7 @@ class _Page(rasterio.DatasetReader):
         return None
 
 
-def read_geotiff(path: Path, name: str | None) -> Raster:
+def read_geotiff(path: Path, name: str | None, usual_names: Sequence[str]) -> Raster:
     with refusing_damage(path, "TIFF file"), ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore"))  # rasterio's, of a file with no georeferencing
         stack.enter_context(rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=False, GDAL_PAM_ENABLED=True))
@@ -43,11 +44,12 @@ def read_geotiff(path: Path, name: str | None) -> Raster:
         band_notes(path)
         alphas = {page: page.count if page.colorinterp[1:][-1:] == (ColorInterp.alpha,) else 0 for page in pages}
         bands = [(page, index) for page in pages for index in page.indexes if index != alphas[page]]
-        number = _choose_band(path, [page.title(index) for page, index in bands], name)
+        titles = [page.title(index) for page, index in bands]
+        number = _choose_band(path, titles, name or next((usual for usual in usual_names if usual in titles), None))
         page, index = bands[number - 1]
         if "complex" in page.dtypes[0]:
             raise InputError(f"{path} holds complex numbers: save the field as real numbers")
-        axes, stored = _axes(path, page), page.read(index)
+        axes, stored, system = _axes(path, page), page.read(index), page.crs.to_wkt() if page.crs else ""
         values = stored * np.float64(page.scales[index - 1]) + page.offsets[index - 1]
         if MaskFlags.per_dataset in page.mask_flag_enums[index - 1]:  # GDAL would heed only one of these four
             values[page.read_masks(index) == 0] = np.nan
@@ -62,7 +64,7 @@ def read_geotiff(path: Path, name: str | None) -> Raster:
     if axes is None:
         warn(f"{path} has no georeferencing: took its top row for the highest y, as in a picture")
         return arrange(path, values[::-1], (Axis(), Axis()), [f"TIFF, band {number}, turned so that its top is last"])
-    return arrange(path, values, axes, [f"GeoTIFF, band {number}"])
+    return arrange(path, values, axes, [f"GeoTIFF, band {number}"], system)
 
 
 def _pages(path: Path, stack: ExitStack) -> list[Any]:
@@ -127,5 +129,4 @@ def _axes(path: Path, page: Any) -> tuple[Axis, Axis] | None:
         return None
     if abs(x_by_row) * page.height > 1e-3 * abs(dx) or abs(y_by_column) * page.width > 1e-3 * abs(dy):
         raise rotated_error(path)
-    degrees = bool(page.crs and page.crs.is_geographic)
-    return regular_axis("y", north + dy / 2, dy, page.height), regular_axis("x", west + dx / 2, dx, page.width, degrees)
+    return regular_axis("y", north + dy / 2, dy, page.height), regular_axis("x", west + dx / 2, dx, page.width)

@@ -29,14 +29,16 @@ def read_labelled(
     kept = _spatial(path, name, variable.shape, dimensions, axes)
     values = unpacked(path, variable).reshape([variable.shape[index] for index in kept])
     axes = [axes[index] for index in kept]
-    _refuse_rotation(path, variables, variable)
+    mapping = variables.get(variable.text("grid_mapping").partition(":")[0] or "spatial_ref", variable)
+    _refuse_rotation(path, mapping)
     if all(axis.centres is None for axis in axes):
         axes = _from_neighbours(path, variables, name, values.shape, axes, form.startswith("MATLAB"))
     if unused and any(axis.centres is None for axis in axes):
         warn(f"{path}: ignored the coordinates {listed(unused)}; give each of x, y and z as a vector of that name")
     else:
         warn(*about_unknown_axes(path, [leaf(dimensions[index]) for index in kept], values.shape, axes))
-    return arrange(path, values, axes, [f"{form}, variable {quoted(name)}" if name else form])
+    system = mapping.text("crs_wkt") or mapping.text("spatial_ref") or mapping.text("epsg_code")
+    return arrange(path, values, axes, [f"{form}, variable {quoted(name)}" if name else form], system)
 
 
 def _axis(name: str, scale: Variable, centres: np.ndarray | None = None) -> Axis:
@@ -96,10 +98,9 @@ def _spatial(path: Path, name: str, shape: Sequence[int], dimensions: Sequence[s
     return kept
 
 
-def _refuse_rotation(path: Path, variables: Mapping[str, Variable], variable: Variable) -> None:
+def _refuse_rotation(path: Path, mapping: Variable) -> None:
     """GDAL and rioxarray keep a raster's affine transform in the variable that holds its projection."""
-    projection = variables.get(variable.text("grid_mapping") or "spatial_ref")
-    terms = projection.text("GeoTransform").split() if projection else []
+    terms = mapping.text("GeoTransform").split()
     if len(terms) == 6 and max(abs(float(terms[2])), abs(float(terms[4]))) > 1e-9 * abs(float(terms[1])):
         raise rotated_error(path)
 

@@ -44,7 +44,8 @@ def placed_on(path: Path, raster: Raster, grid: Grid) -> Raster:
         before, depths, after = raster.coordinates[:index], raster.coordinates[index], raster.coordinates[index + 1 :]
         upward = (*before, -np.asarray(depths)[::-1], *after)
         if lies_on(upward, grid):
-            return Raster(np.flip(raster.values, index).copy(), upward, f"{raster.description}; {axis} = −depth")
+            values, description = np.flip(raster.values, index).copy(), f"{raster.description}; {axis} = −depth"
+            return Raster(values, upward, description, crs=raster.crs)
         if lies_on(raster.coordinates, grid):
             warn(depth_warning(path, axis))
     if raster.values.shape == grid.shape and lies_on(raster.coordinates, grid):

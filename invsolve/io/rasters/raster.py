@@ -10,6 +10,7 @@ import numpy as np
 from invsolve.errors import InputError, warn
 from invsolve.problem.axes import axis_order, degrees_warning
 from invsolve.problem.checks import describe_shape
+from invsolve.problem.crs import describe_crs, is_geographic, understood
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,7 @@ class Raster:
     coordinates: tuple[np.ndarray | None, ...]  # the points' centres along each axis, where the file has them
     description: str
     downward: str | None = None  # the axis whose coordinates are depths
+    crs: str | None = None
 
 
 class Axis(NamedTuple):
@@ -37,8 +39,11 @@ def regular_axis(name: str, first: float, step: float, count: int, degrees: bool
     return Axis(name, first + step * np.arange(count), degrees)
 
 
-def arrange(path: Path, values: np.ndarray, axes: Sequence[Axis], notes: Sequence[str]) -> Raster:
-    """Axes without a name take the places that the named ones leave. `notes` begin the description."""
+def arrange(path: Path, values: np.ndarray, axes: Sequence[Axis], notes: Sequence[str], system: str = "") -> Raster:
+    """Axes without a name take the places that the named ones leave. `notes` begin the description.
+
+    `system` is the CRS, as the file spells it.
+    """
     wanted, named = axis_names(values.ndim), [axis.name for axis in axes if axis.name]
     if (order := axis_order([axis.name for axis in axes])) is None:
         raise InputError(f"{path} has the axes {', '.join(named)}, but a field needs {', '.join(wanted)}: rename them")
@@ -57,13 +62,31 @@ def arrange(path: Path, values: np.ndarray, axes: Sequence[Axis], notes: Sequenc
     gaps = np.count_nonzero(np.isnan(values))
     if gaps == values.size:
         raise InputError(f"{path}: every value of the field is no-data; write the field again, or name another")
-    if any(axis.degrees for axis in axes):
+    crs, remarks = crs_of(path, system, coordinates[-2:])
+    if any(axis.degrees for axis in axes) or is_geographic(crs):
         warn(degrees_warning(path))
     extent = describe_extent(coordinates) or "no coordinates, so the first row is the lowest y"
     size = f"{describe_shape(values.shape)} values" + (f", {gaps} of them no-data" if gaps else "")
-    description = "; ".join([*notes, size, extent, *changes])
+    description = "; ".join([*notes, size, extent, *remarks, *changes])
     downward = next((name for name, axis in zip(stored, axes, strict=True) if axis.downward), None)
-    return Raster(np.array(values, dtype=float, order="C"), tuple(coordinates), description, downward)
+    return Raster(np.array(values, dtype=float, order="C"), tuple(coordinates), description, downward, crs)
+
+
+def crs_of(path: Path, system: str, places: Sequence[np.ndarray | None]) -> tuple[str | None, list[str]]:
+    """The CRS that a file names for these y and x, and what to say of it in the file's description."""
+    if not system or (crs := understood(system)) is None:
+        return None, ["a CRS that is local or not understood, and is not used"] * bool(system)
+    if is_geographic(crs) and not may_be_degrees(*places):
+        warn(
+            f"{path} says that it is in degrees, as {describe_crs(crs)}, but its coordinates are too large for that: "
+            "took them as projected ones, in the grid's CRS"
+        )
+        return None, []
+    return crs, [describe_crs(crs)]
+
+
+def may_be_degrees(y: np.ndarray | None, x: np.ndarray | None) -> bool:
+    return all(line is None or np.abs(line).max() <= most for line, most in ((y, 90), (x, 360)))
 
 
 def describe_extent(coordinates: Sequence[np.ndarray | None]) -> str:
