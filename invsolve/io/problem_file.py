@@ -152,8 +152,10 @@ class _Reader:
     def _box(self, name: Path, keys: dict[str, Any]) -> None:
         """Takes the outline's box for the grid, in squares of the width `cell`."""
         if not is_json(path := FieldFile.named(name).path):
-            remedy = "give an outline as GeoJSON, or in place of cell give nx, ny, x and y to match the file"
-            raise InputError(f"{self.path}, [grid]: cell takes the extent from polygons, and {path} has none: {remedy}")
+            raise InputError(
+                f"{self.path}, [grid]: cell takes the extent from polygons in GeoJSON, which {path} is not: "
+                "save an outline as GeoJSON; for a raster, give its nx, ny, x and y in place of cell"
+            )
         with warnings.catch_warnings(action="ignore", category=InvsolveWarning):  # they come again with the mask
             layer = read_geojson(path)
         require_same_crs(path, layer.crs, self.crs_origin, self.grid.crs)

@@ -9,6 +9,7 @@ import rasterio
 import tifffile
 import xarray
 from rasterio.crs import CRS
+from rasterio.warp import transform
 
 from invsolve import Grid, forward, load_problem, load_result
 from invsolve.cli import main
@@ -171,7 +172,7 @@ def test_what_has_no_place_on_the_map_says_so(tmp_path):
             assert file.crs is None
 
 
-@pytest.mark.parametrize(("code", "unit"), [(25832, "m"), (31467, "m"), (2263, "US_survey_foot")])
+@pytest.mark.parametrize(("code", "unit"), [(25832, "m"), (31467, "m"), (2056, "m"), (2263, "US_survey_foot")])
 def test_gdal_and_xarray_find_the_crs_of_the_other_formats(tmp_path, code, unit):
     result = placed(crs=code)
     export_result(result, tmp_path / "out.nc")
@@ -183,6 +184,17 @@ def test_gdal_and_xarray_find_the_crs_of_the_other_formats(tmp_path, code, unit)
             np.testing.assert_array_equal(file.read(1, masked=True).filled(np.nan)[::-1], result.theta)
     with xarray.open_dataset(tmp_path / "out.nc", engine="scipy", decode_coords="all") as found:
         assert (CRS.from_wkt(found.u.crs.crs_wkt).to_epsg(), found.x.units) == (code, unit)
+
+
+@pytest.mark.parametrize("code", [27700, 2154, 5070, 3035])
+def test_the_cf_parameters_alone_give_gdal_the_projection(tmp_path, code):
+    export_result(placed(crs=code), tmp_path / "out.nc", "theta")
+    with xarray.open_dataset(tmp_path / "out.nc", engine="scipy") as found:
+        del found.crs.attrs["crs_wkt"], found.crs.attrs["spatial_ref"]
+        found.to_netcdf(tmp_path / "bare.nc", engine="scipy")
+    with rasterio.open(tmp_path / "bare.nc") as file:
+        ours, theirs = (transform("EPSG:4326", crs, [3], [50]) for crs in (file.crs, f"EPSG:{code}"))
+    np.testing.assert_allclose(ours, theirs, atol=200)  # they name no datum
 
 
 def test_files_beside_an_export_are_never_replaced(tmp_path, write):

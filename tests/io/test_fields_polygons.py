@@ -107,6 +107,7 @@ LINE = {"type": "LineString", "coordinates": SHORE[:-1]}
     ("content", "rings", "message"),
     [
         (layer(feature(None), feature(OUTLINE), feature(LINE)), [SHORE, LAKE], "features 1, 3: left out what has no"),
+        (layer(feature(OUTLINE), crs="EPSG:258320"), [SHORE, LAKE], "'EPSG:258320', is no known system"),
         ({"type": "Polygon", "coordinates": [BOW]}, [BOW], "feature 1: the rings cross"),
         ({"type": "LineString", "coordinates": WIDE}, [WIDE], "beyond the grid at xmin, ymax"),
         (layer(feature(OUTLINE), feature(box(1, 1, 5, 5))), [SHORE, LAKE], "feature 2: a polygon covers no cell"),

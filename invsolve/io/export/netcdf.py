@@ -8,6 +8,7 @@ import numpy as np
 
 from invsolve.errors import InputError
 from invsolve.io.export.content import Content
+from invsolve.io.export.grid_mapping import grid_mapping
 from invsolve.problem.crs import is_geographic, parsed
 from invsolve.problem.grid import edges, is_graded
 
@@ -61,9 +62,9 @@ def as_netcdf(content: Content) -> bytes:
 
 
 def _add_grid_mapping(file: Any, crs: str, fields: Iterable[str]) -> None:
-    """CF calls the WKT crs_wkt, and older versions of GDAL spatial_ref."""
     mapping, x, y = _add(file, "crs", (), np.array(0)), file.variables["x"], file.variables["y"]
-    mapping.crs_wkt = mapping.spatial_ref = parsed(crs).to_wkt().encode()
+    for name, value in grid_mapping(crs).items():
+        setattr(mapping, name, value)
     for name in fields:
         file.variables[name].grid_mapping = "crs"
     if is_geographic(crs):

@@ -10,9 +10,10 @@ import numpy as np
 
 from invsolve.errors import InputError, warn
 from invsolve.io.delimited import read_text
-from invsolve.io.inputs import first_bytes
+from invsolve.io.inputs import first_bytes, quoted
 from invsolve.io.rasters.raster import crs_of
 from invsolve.problem.checks import listed
+from invsolve.problem.crs import understood
 
 _AN_OBJECT = re.compile(rb'[\xef\xbb\xbf\xfe\xff\x1e\s]*\{\s*"')  # after any byte-order mark
 _KINDS = ("Polygon", "MultiPolygon", "LineString", "MultiLineString", "Point", "MultiPoint", "GeometryCollection")
@@ -62,7 +63,9 @@ def read_geojson(path: Path) -> Layer:
     if mended:
         warn(f"{path}, {numbered(mended)}: the rings cross, so took what they enclose an odd number of times; check it")
     bounds = shapely.total_bounds([part for each in features for part in each.polygons]).reshape(2, 2).T[::-1]
-    return Layer(path, features, bounds, *crs_of(path, _system(document.get("crs")), list(bounds)))
+    if (system := _system(document.get("crs"))) and not understood(system):
+        warn(f"{path}: its crs, {quoted(system)}, is no known system of a map, so took its coordinates as the grid's")
+    return Layer(path, features, bounds, *crs_of(path, system, list(bounds)))
 
 
 def numbered(numbers: Sequence[int]) -> str:

@@ -134,7 +134,7 @@ def _remedy(layer: Layer, crs: str | None) -> str:
         return f"it is in {describe_crs(layer.crs)}, so give the grid's extent and cells in that system"
     if not may_be_degrees(*layer.bounds) or is_geographic(crs):
         return "give both the same origin and unit"
-    target = f"the grid's {describe_crs(crs)}" if crs else "the grid's coordinates"
+    target = f"the grid's {describe_crs(crs)}" if crs else "the site's projected coordinates"
     return (
         "if that is longitude and latitude, as GeoJSON is by default (EPSG:4326, WGS 84), "
         f"reproject it to {target}, with ogr2ogr -t_srs for example"
