@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from invsolve.auxiliary import module_of
 from invsolve.errors import InputError
@@ -11,6 +12,9 @@ from invsolve.io.output import check_writable, figure_beside
 from invsolve.io.result import Result, load_result
 from invsolve.problem.options import PathLike
 from invsolve.status import Status
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def check_outputs(out: PathLike | None, inputs: Iterable[Path]) -> None:
@@ -35,12 +39,10 @@ def write_outputs(result: Result, out: PathLike | None) -> None:
         plot_result(result, figure_beside(Path(out)))
 
 
-def plot_result(result: Result, path: Path) -> None:
+def plot_result(result: Result, path: Path | None, panel: str | None = None) -> "Figure":
     """Matplotlib is slow to import, so the module that draws is imported only here."""
-    if result.parameters:
-        module_of(result.summary["model"], "figure").plot(result, path)
-    elif "resistivity" in result.arrays:
-        import_module("invsolve.plots.resistivity.result").plot(result, path)
-    else:
-        name = "forward" if result.summary.get("command") == "forward" else "recovery"
-        import_module(f"invsolve.plots.{'pumping' if 'data/time' in result.arrays else name}").plot(result, path)
+    if not result.parameters:
+        return import_module("invsolve.plots.result").plot(result, path, panel)
+    if panel is not None:
+        raise InputError(f"the figure of the {result.summary['model']} model has no named panels: draw it whole")
+    return module_of(result.summary["model"], "figure").plot(result, path)

@@ -7,9 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from invsolve.plots.charts import label_chart
-from invsolve.plots.figure import SMALL_PRINT
-from invsolve.plots.names import abridged, draw_names
+from invsolve.plots.names import Room, abridged, draw_names
+from invsolve.plots.panel import Z95, Legend, label_chart
 from invsolve.plots.series import Series, log_derivative, periods
 from invsolve.plots.ticks import label_logarithms
 
@@ -18,6 +17,7 @@ _MOST_CHANGES = 12  # of rate: a meter's hundreds of small ones would black out 
 _DENSE = 150  # readings in a series: more are drawn small and pale, so that the line shows
 _DECADES = 3  # of the derivative, below its largest value
 _SINCE_CHANGE = "time since the rate last changed"
+_BAND = 0.2  # its opacity
 
 
 class Group(NamedTuple):
@@ -27,6 +27,24 @@ class Group(NamedTuple):
     quantity: str
     series: Sequence[Series]
     colours: Sequence[Any]
+    is_alone: bool = False  # on its page, so that each chart must name the test and the wells
+
+    def legend(self, has_band: bool) -> Legend:
+        styles: dict[str, Any] = {"model": {"linestyle": "-", "linewidth": 1.2, "color": "0.3"}}
+        if any(np.isfinite(series.observed).any() for series in self.series):
+            styles = {"readings": {"marker": "o", "markersize": 3.5, "color": "0.3"}} | styles
+        if has_band and any(np.isfinite(series.predicted_std).any() for series in self.series):
+            styles["95% band"] = {
+                "linestyle": "-",
+                "linewidth": 8,
+                "color": "0.3",
+                "alpha": _BAND,
+                "solid_capstyle": "butt",
+            }
+        return styles
+
+    def titled(self, chart: str) -> str:
+        return f"{self.title}: {chart.lower()}" if self.is_alone else chart
 
     @property
     def has_changes(self) -> bool:
@@ -44,7 +62,7 @@ def draw_readings(group: Group, axes: Axes) -> None:
     earlier = 0
     for series, colour in zip(group.series, group.colours, strict=True):
         later = series.time > 0
-        curves = np.array([series.time, series.observed, series.predicted])
+        curves = np.array([series.time, series.observed, series.predicted, series.predicted_std])
         _draw(axes, series, colour, [curves[:, later]])
         if (odd := series.is_outlier & later).any():
             axes.plot(*curves[:2, odd], "x", color="black", markersize=6)
@@ -71,8 +89,8 @@ def draw_later_periods(group: Group, axes: Axes) -> None:
     (starts, changes), main, times = group.series[0].schedule, group.main_changes, []
     beginnings: dict[int, np.ndarray] = {}  # of each period's curve in the nearest well
     for series, colour in zip(group.series, group.colours, strict=True):
-        curves = np.array([series.time, series.observed, series.predicted])
-        parts = {n: curves[:, rows] - [[starts[n]], [0], [0]] for n, rows in periods(series) if n in main}
+        curves = np.array([series.time, series.observed, series.predicted, series.predicted_std])
+        parts = {n: curves[:, rows] - [[starts[n]], [0], [0], [0]] for n, rows in periods(series) if n in main}
         _draw(axes, series, colour, list(parts.values()))
         times += [part[0] for part in parts.values()]
         beginnings = {number: part[[0, 2], 0] for number, part in parts.items()} | beginnings
@@ -80,10 +98,12 @@ def draw_later_periods(group: Group, axes: Axes) -> None:
     is_off = np.abs(changes.cumsum()) < 1e-9 * np.abs(changes).max()
     title = "Recovery" if is_off[list(beginnings)].all() else "After each change of rate"
     notes = [f"the {len(main)} largest of {len(starts) - 1}"] * (len(main) == _MOST_CHANGES < len(starts) - 1)
-    _finish(axes, title, _SINCE_CHANGE, group.quantity, notes)
+    _finish(axes, group.titled(title), _SINCE_CHANGE, group.quantity, notes)
+    if group.is_alone:
+        _draw_legend(axes, group)
     if len(beginnings) > 1:
         named = [("off" if is_off[number] else f"step {number + 1}", t, s) for number, (t, s) in beginnings.items()]
-        draw_names(axes, named)
+        draw_names(Room(axes), named)
 
 
 def draw_derivative(group: Group, axes: Axes) -> None:
@@ -110,14 +130,22 @@ def draw_derivative(group: Group, axes: Axes) -> None:
         notes.append(f"{below:,} below the axis")
     level = _SINCE_CHANGE if group.has_changes else "time since pumping began"
     against = " superposed ln t" if group.has_changes else " ln t"
-    _finish(axes, "Logarithmic derivative", level, f"d {group.quantity} / d{against}", notes)
+    _finish(axes, group.titled("Logarithmic derivative"), level, f"d {group.quantity} / d{against}", notes)
+    if group.is_alone:
+        _draw_legend(axes, group)
 
 
 def _draw(axes: Axes, series: Series, colour: Any, parts: Sequence[np.ndarray], marker: str = "o") -> None:
-    """Each part holds times, readings and the model's values. The line breaks between parts."""
+    """Each part holds times, readings, the model's values and perhaps their std. The line breaks between parts."""
     if not parts:
         return
-    time, observed, predicted = np.hstack([np.column_stack([part, np.full(3, np.nan)]) for part in parts])
+    time, observed, predicted, *std = np.hstack([np.column_stack([part, np.full(len(part), np.nan)]) for part in parts])
+    has_single = min(part.shape[1] for part in parts) == 1  # a line needs two points
+    if np.isfinite(std).any():
+        low, high = predicted - Z95 * std[0], predicted + Z95 * std[0]
+        axes.fill_between(time, low, high, color=colour, alpha=_BAND, linewidth=0, rasterized=len(time) > _DENSE)
+        if has_single:
+            axes.vlines(time, low, high, [colour], alpha=_BAND, linewidth=8)
     points: dict[str, Any] = {"markersize": 3.5, "markeredgewidth": 0.8, "alpha": 0.8}
     if max(part.shape[1] for part in parts) > _DENSE:
         points = {"markersize": 2, "markeredgewidth": 0, "rasterized": True}
@@ -125,7 +153,7 @@ def _draw(axes: Axes, series: Series, colour: Any, parts: Sequence[np.ndarray], 
     elif series.is_held_out:
         points["markerfacecolor"] = "none"
     line: dict[str, Any] = {"linewidth": 1.2, "linestyle": "--" if series.is_held_out else "-", "zorder": 3}
-    if min(part.shape[1] for part in parts) == 1:  # a line needs two points
+    if has_single:
         line["marker"] = "_"
     axes.add_line(Line2D(time, observed, color=colour, linestyle="", marker=marker, **points))
     axes.add_line(Line2D(time, predicted, color=colour, **line))
@@ -146,9 +174,7 @@ def _finish(axes: Axes, title: str, level: str, upright: str, notes: Sequence[st
         axes.locator_params(axis="y", nbins=6)
     axes.grid(color="0.92")
     axes.set_axisbelow(True)
-    label_chart(axes, title, level, upright)
-    if notes:
-        axes.text(1, 1.015, "; ".join(notes), transform=axes.transAxes, ha="right", **SMALL_PRINT)
+    label_chart(axes, title, level, upright, notes)
 
 
 def _draw_legend(axes: Axes, group: Group) -> None:

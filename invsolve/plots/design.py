@@ -9,10 +9,12 @@ from matplotlib.axes import Axes
 
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
-from invsolve.plots.fields import fitted_symbol, std_of, unknown_fields
-from invsolve.plots.figure import DOMAIN, Map, Marks, draw_figure, sequential
+from invsolve.plots.colours import DOMAIN
+from invsolve.plots.fields import fitted_symbol, std_map, stored_as, unknown_fields
+from invsolve.plots.figure import draw_figure
+from invsolve.plots.maps import Map, Marks
 from invsolve.plots.marks import stored_marks
-from invsolve.problem.equation import FIELDS
+from invsolve.problem.equation import FIELDS, LOGARITHMIC
 from invsolve.problem.grid import active_cells
 
 _NEW = {"marker": "*", "markersize": 13, "color": "lime", "markeredgecolor": "black", "markeredgewidth": 0.6}
@@ -35,13 +37,14 @@ def plot_design(
     grid, marks, new = stored_grid(result), stored_marks(result), Marks("new sensors", sensors, _NEW)
     maps, notes = [], []
     for name in (name for name in FIELDS if name in stds):
-        now, std, label = std_of(result, name), stds[name], f"std of {fitted_symbol(result, name)}"
+        std = stds[name]
         if name in unknown_fields(result):
-            colours = sequential(np.stack([now, std]), "magma")
-            maps.append(Map("Uncertainty now", label, now, colours, marks))
-            maps.append(Map("With the new sensors", label, std, colours, [*marks, new], number))
+            now, values = std_map(result, name, std), np.exp(std) if name in LOGARITHMIC else std
+            later = now._replace(title="With the new sensors", values=values, marks=[*marks, new], finish=number)
+            maps += [now._replace(title=f"{now.title} now"), later]
         else:
-            notes.append(f"{label}: from {np.nanmax(now):.3g} to {np.nanmax(std):.3g}")
+            before = np.nanmax(result.arrays[stored_as(result, name, "std")])
+            notes.append(f"std of {fitted_symbol(result, name)}: from {before:.3g} to {np.nanmax(std):.3g}")
     maps = maps or [Map("The new sensors", None, active_cells(grid), DOMAIN, [*marks, new], number)]
     added = "One more sensor" if len(sensors["x"]) == 1 else f"{len(sensors['x'])} more sensors"
     headline = f"{added} would remove {reduction:.1%} of the posterior variance"

@@ -1,32 +1,28 @@
 """The figure of a forward solve."""
 
-from functools import partial
 from pathlib import Path
 
-import numpy as np
+from matplotlib.figure import Figure
 
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
-from invsolve.plots.charts import draw_agreement
-from invsolve.plots.fields import known_maps
-from invsolve.plots.figure import Map, about_zero, draw_figure, sequential, suited
-from invsolve.plots.recovery import solution_map
+from invsolve.plots.catalogue import picked
+from invsolve.plots.charts import has_readings
+from invsolve.plots.fields import varying_fields
+from invsolve.plots.figure import draw_figure
 
 _MOST_EXPERIMENTS = 2
 
 
-def plot(result: Result, path: Path) -> None:
-    arrays, charts = result.arrays, []
-    maps = [solution_map(result, number) for number in range(min(result.summary["experiments"], _MOST_EXPERIMENTS))]
-    for name, values, colours in (("ln κ", np.log(arrays["coefficient"]), sequential), ("f", arrays["source"], suited)):
-        if np.nanmin(values) < np.nanmax(values):
-            maps.append(Map(name, name, values, colours(values)))
-    maps += known_maps(result, ("storage", "leakance"))
-    if "rms" in result.summary and arrays["data/observed"].ndim == 1:
-        charts.append(partial(draw_agreement, result))
-    elif "rms" in result.summary:
-        error = arrays["data/predicted"] - arrays["data/observed"]
-        maps.append(Map("Data residual", "predicted − observed", error, about_zero(error)))
+def plot(result: Result, path: Path | None) -> Figure:
+    arrays = result.arrays
+    names = [f"u:{label}" for label in arrays.get("experiment", ())[:_MOST_EXPERIMENTS]] or ["u"]
+    names += varying_fields(result)
+    if "data/row" in arrays:
+        names += ["predicted"] * (has_readings(result) or "data/predicted_std" not in arrays)
+    else:
+        names += ["residuals"]
+    maps, charts = picked(result, [*names, "forecast", "samples", "flows"])
     title = result.settings["title"] or "Forward solve"
     headline = f"{title}\n{result.status} after {result.summary['iterations']} iterations"
-    draw_figure(stored_grid(result), headline, maps, charts, path)
+    return draw_figure(stored_grid(result), headline, maps, charts, path)

@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
-from invsolve.plots.figure import DOMAIN, Map, Marks, draw_figure, sequential, suited
+from invsolve.plots.colours import DOMAIN, logarithmic, suited
+from invsolve.plots.figure import draw_figure
+from invsolve.plots.maps import Map, Marks
 from invsolve.plots.marks import marks_of
 from invsolve.plots.resistivity.layout import plot_survey
 from invsolve.problem.boundary import Side, describe_side, stated_sides
@@ -41,16 +43,14 @@ def plot_layout(problem: Problem, path: Path) -> None:
     nowhere, line = dict.fromkeys(grid.axes, np.empty(0)), {"marker": "_", "markersize": 14, "markeredgewidth": 3.5}
     marks += [Marks(text, nowhere, line | {"color": inks[text]}) for text in conditions]
     maps = [Map("Domain" if active.all() else "Domain (grey: inactive)", None, active, DOMAIN, marks, draw_sides)]
-    kappa, source, observed = problem.equation.coefficient, problem.equation.source, observed_field(problem)
-    if np.ndim(kappa):
-        logarithm = np.log(np.where(active, kappa, np.nan))
-        maps.append(Map("ln κ", "ln κ", logarithm, sequential(logarithm)))
-    others = {"Storage S": problem.equation.storage, "Leakance c": problem.equation.leakance}
-    for name, given in {"f": source, **others, "Observed u": observed}.items():
+    equation = problem.equation
+    positive = {"Coefficient κ": equation.coefficient, "Storage S": equation.storage, "Leakance c": equation.leakance}
+    for name, given in (positive | {"Source f": equation.source, "Observed u": observed_field(problem)}).items():
         if isinstance(given, np.ndarray) and given.ndim:
             values = np.where(active, given, np.nan)
             title = f"{name} (grey: none)" if np.isnan(values[active]).any() else name
-            maps.append(Map(title, name[-1], values, suited(values)))
+            colours = logarithmic if name in positive and np.nanmin(values) > 0 else suited
+            maps.append(Map(title, name[-1], values, colours(values)))
     draw_figure(grid, problem.title or "Layout", maps, [], path)
 
 

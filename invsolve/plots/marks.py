@@ -6,7 +6,7 @@ import numpy as np
 
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_table
-from invsolve.plots.figure import Marks
+from invsolve.plots.maps import Marks
 
 _STYLES = {
     "fixed cells": {"marker": "s", "markersize": 2.5, "color": "black", "markeredgewidth": 0},
@@ -20,6 +20,8 @@ _STYLES = {
     "wells": {"marker": "v", "markersize": 9, "color": "red", "markeredgecolor": "white", "markeredgewidth": 0.7},
     "sensors": {"marker": "o", "markersize": 3.2, "color": "white", "markeredgecolor": "black", "markeredgewidth": 0.6},
 }
+_SAMPLES = {"marker": "s", "markersize": 9, "color": "white", "markeredgecolor": "black", "markeredgewidth": 0.8}
+_GROUPED = ("fixed cells", "leaks")  # a name is that of many rows, such as a river
 
 Table = Mapping[str, np.ndarray] | None
 
@@ -27,7 +29,7 @@ Table = Mapping[str, np.ndarray] | None
 def marks_of(fixed: Table, leaks: Table, wells: Table, readings: Table) -> list[Marks]:
     found = []
     for (label, style), table in zip(_STYLES.items(), (fixed, leaks, wells, readings), strict=True):
-        if table:
+        if table and len(table["x"]):
             axes = [axis for axis in "xyz" if axis in table]
             ends = [[table[axis + suffix] for axis in axes] for suffix in ("", "_ref") if f"x{suffix}" in table]
             places: np.ndarray = np.concatenate(ends, axis=1)
@@ -35,7 +37,8 @@ def marks_of(fixed: Table, leaks: Table, wells: Table, readings: Table) -> list[
             names = np.concatenate([table.get("name", blank), blank][: len(ends)])  # a reference point has none
             is_given = ~np.isnan(places[0])
             places, first = np.unique(places[:, is_given], axis=1, return_index=True)
-            found.append(Marks(label, dict(zip(axes, places, strict=True)) | {"name": names[is_given][first]}, style))
+            names = _once_each(names[is_given][first]) if label in _GROUPED else names[is_given][first]
+            found.append(Marks(label, dict(zip(axes, places, strict=True)) | {"name": names}, style))
     return found
 
 
@@ -47,4 +50,20 @@ def stored_marks(result: Result, experiment: str | None = None) -> list[Marks]:
         wells = {name: values[running] for name, values in wells.items()}
     names = [axis + suffix for axis in "xyz" for suffix in ("", "_ref")] + ["name"]
     readings = {name: result.arrays[f"data/{name}"] for name in names if f"data/{name}" in result.arrays}
-    return marks_of(fixed, leaks, wells, readings)
+    return marks_of(fixed, leaks, wells, readings) + sample_marks(result)
+
+
+def sample_marks(result: Result, is_coloured: bool = False) -> list[Marks]:
+    """Direct samples of θ's field. On its own map they take the colour of what was measured."""
+    keys = {"x": "x", "y": "y", "z": "z", "name": "name"} | ({"value": "observed"} if is_coloured else {})
+    places = {name: result.arrays[f"samples/{key}"] for name, key in keys.items() if f"samples/{key}" in result.arrays}
+    return [Marks("samples", places, _SAMPLES | ({} if is_coloured else {"markersize": 4.5}))] if places else []
+
+
+def _once_each(names: np.ndarray) -> np.ndarray:
+    """Only the middle row of each group keeps its name."""
+    kept = np.zeros_like(names)
+    for name in np.unique(names):
+        rows = np.flatnonzero(names == name)
+        kept[rows[len(rows) // 2]] = name
+    return kept

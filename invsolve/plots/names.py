@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-_MOST_NAMES, _LONGEST = 30, 14
+from invsolve.plots.panel import inches
+
+_NAMES, _NAMES_AN_INCH, _LONGEST = 30, 2.5, 14  # a panel takes the first, or the second for each square inch
 _POINTS, _LETTER, _LINE, _GAP = 8, 5.6, 10.0, 4.0  # the type's size, and then in points
-_CORNERS = (1, 1), (-1, 1), (1, -1), (-1, -1)
+_SIDES = (1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)
 _BACKING = {"boxstyle": "square,pad=0.1", "facecolor": "white", "alpha": 0.75, "linewidth": 0}
 
 
@@ -18,31 +20,47 @@ def abridged(name: str, most: int = _LONGEST) -> str:
     return name if len(name) <= most else f"{name[: (most - 1) // 2]}…{name[-(most // 2) :]}"
 
 
-def draw_names(axes: Axes, named: Sequence[tuple[str, float, float]]) -> int:
-    """Each (name, x, y) in turn takes a free corner beside its mark. Returns how many found none."""
-    named = list(dict.fromkeys(named))
-    points = 72 / axes.figure.dpi  # in a pixel
-    panel = points * np.array(axes.bbox.size)
-    marks = points * (axes.transData.transform([place for _, *place in named]) - axes.bbox.p0)
-    # With few marks, none is covered. With many, no name would find room.
-    taken = [(mark, np.ones(2)) for mark in marks] if len(named) <= _MOST_NAMES else []
-    room = _LINE * (len(named) > _MOST_NAMES)
-    shown = 0
-    for (name, *place), mark in zip(named, marks, strict=True):
+class Room:
+    """The boxes of a panel that marks and labels have taken: centres and half sizes, in points from its corner."""
+
+    def __init__(self, axes: Axes) -> None:
+        self.axes, self.size, self.taken = axes, 72 * inches(axes), np.empty((0, 4))
+
+    def points(self, places: Any) -> np.ndarray:
+        return 72 / self.axes.figure.dpi * (self.axes.transData.transform(places) - self.axes.bbox.p0)
+
+    def take(self, centres: np.ndarray, half: Any) -> None:
+        centres = np.atleast_2d(centres)
+        self.taken = np.vstack([self.taken, np.hstack([centres, np.broadcast_to(half, centres.shape)])])
+
+    def clearance(self, centres: np.ndarray, half: Any, own: Any = np.nan) -> np.ndarray:
+        """How far each box would lie from the frame, and from all but its `own` mark. Negative where they overlap."""
+        others = self.taken[(self.taken[:, :2] != own).any(axis=1), None]
+        inside = np.minimum(centres - half, self.size - half - centres).min(axis=1)
+        apart = (np.abs(centres - others[..., :2]) - others[..., 2:] - half).max(axis=2)
+        return np.minimum(inside, apart.min(axis=0, initial=np.inf))
+
+
+def draw_names(room: Room, named: Sequence[tuple[str, float, float]]) -> list[str]:
+    """Each (name, x, y) in turn takes a free side of its mark. Returns small print that counts those left out."""
+    named, most = list(dict.fromkeys(named)), max(_NAMES, int(_NAMES_AN_INCH * inches(room.axes).prod()))
+    marks, shown = room.points(np.reshape([place for _, *place in named], (-1, 2))), 0
+    if len(named) <= most:  # with few marks, none is covered. With many, no name would find room
+        room.take(marks, 1.5)
+    for (name, x, y), mark in zip(named, marks, strict=True):
         text = abridged(name)
         half = np.array([_LETTER * len(text) + 2, _LINE]) / 2
-        centres, halves = np.reshape(taken, (-1, 2, 2)).transpose(1, 0, 2)
-        for corner in _CORNERS:
-            centre = mark + np.multiply(corner, half + _GAP)
-            is_inside = (centre >= half).all() and (centre + half <= panel).all()
-            if is_inside and (np.abs(centres - centre) >= halves + half).any(axis=1).all():
-                style: dict[str, Any] = {"fontsize": _POINTS, "bbox": _BACKING, "parse_math": False, "zorder": 4}
-                style |= {"ha": "left" if corner[0] > 0 else "right", "va": "bottom" if corner[1] > 0 else "top"}
-                offset = _GAP * corner[0], _GAP * corner[1]
-                axes.annotate(text, (place[0], place[1]), offset, textcoords="offset points", **style)
-                taken.append((centre, half + room))
-                shown += 1
-                break
-        if shown == _MOST_NAMES:
+        centres = mark + np.multiply(_SIDES, half + _GAP)
+        # The first side that is well clear, so that the name is not taken for a neighbour's.
+        clearance = np.minimum(room.clearance(centres, half, mark), _LINE)
+        if clearance[best := clearance.argmax()] >= 0:
+            across, up = _SIDES[best]
+            style: dict[str, Any] = {"fontsize": _POINTS, "bbox": _BACKING, "parse_math": False, "zorder": 4}
+            style |= {"ha": ("center", "left", "right")[across], "va": ("center", "bottom", "top")[up]}
+            room.axes.annotate(text, (x, y), (_GAP * across, _GAP * up), textcoords="offset points", **style)
+            room.take(centres[best], half + _LINE * (len(named) > most))
+            shown += 1
+        if shown == most:
             break
-    return len(named) - shown
+    left_out = len(named) - shown
+    return [f"no room for {left_out:,} name{'s' * (left_out > 1)}"] * bool(left_out)

@@ -1,76 +1,61 @@
 """The figure of a fit: truth where known, estimate, error, uncertainty, data, residual and loss."""
 
-from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
-from invsolve.plots.charts import draw_agreement, draw_history, draw_residuals
-from invsolve.plots.fields import describe_estimates, fitted_symbol, unknown_fields, unknown_maps
-from invsolve.plots.figure import Map, Marks, about_zero, draw_figure, sequential, suited
-from invsolve.plots.marks import stored_marks
-from invsolve.problem.checks import describe_shape
+from invsolve.plots.catalogue import picked
+from invsolve.plots.colours import about_zero, sequential
+from invsolve.plots.fields import describe_estimates, first_unknown, stored_as, unknown_fields
+from invsolve.plots.figure import draw_figure
+from invsolve.plots.maps import Map
+from invsolve.problem.checks import describe_number, describe_shape
 
 
-def plot(result: Result, path: Path) -> None:
-    arrays, observed = result.arrays, result.arrays["data/observed"]
-    maps = _theta_maps(result) + unknown_maps(result, without=[result.summary["unknown"]])
-    charts: list[Any] = [draw_history]
-    if observed.ndim == 1:
-        charts = [draw_agreement, draw_residuals, *charts]
-        if "z" not in arrays:
-            maps.append(solution_map(result))
+def plot(result: Result, path: Path | None) -> Figure:
+    names = unknown_panels(result)
+    if result.arrays.get("data/observed", np.empty(0)).ndim > 1:
+        names += ["observed", "residuals"]
     else:
-        residual = (arrays["data/predicted"] - observed) / arrays["data/sigma"]
-        title = "Observed u (grey: none)" if np.isnan(observed).any() else "Observed u"
-        maps.append(Map(title, "u", observed, suited(observed)))
-        maps.append(Map("Data residual", "(predicted − observed) / σ", residual, about_zero(residual)))
-    charts, notes = [partial(chart, result) for chart in charts], describe_estimates(result.summary)
-    draw_figure(stored_grid(result), _headline(result), maps, charts, path, notes=notes)
+        names += ["u"] * ("z" not in result.arrays) + ["predicted", "residuals"]
+    last = "trace" if "sample_stats/lp" in result.arrays else "history"
+    maps, charts = picked(result, [*names, "samples", "flows", last])
+    notes = describe_estimates(result.summary)
+    return draw_figure(stored_grid(result), _headline(result), maps, charts, path, notes=notes)
 
 
-def _theta_maps(result: Result) -> list[Map]:
-    if result.summary["unknown"] not in unknown_fields(result):
-        return []
-    arrays, name, marks = result.arrays, fitted_symbol(result, result.summary["unknown"]), stored_marks(result)
-    # Zero is no special value of ln κ.
-    colours = suited if name == "f" else sequential
-    maps = estimate_maps(result, name, result.theta, arrays.get("theta_true"), colours, marks)
-    if (std := arrays.get("theta_std")) is not None:
-        maps.append(Map("Posterior standard deviation", f"std of {name}", std, sequential(std, "magma"), marks))
-    return maps
+def unknown_panels(result: Result) -> list[str]:
+    """The names of each unknown field, or of the mean of its draws, and after it of its uncertainty."""
+    names = []
+    for name in unknown_fields(result):
+        estimate = mean if (mean := stored_as(result, name, "mean")) in result.arrays else name
+        names += ["theta_true", estimate, "error"] if name == first_unknown(result) else [estimate]
+        names.append(stored_as(result, name, "std"))
+    return names
 
 
-def estimate_maps(
-    result: Result, name: str, estimate: np.ndarray, truth: Any, colours: Any = sequential, marks: Sequence[Marks] = ()
-) -> list[Map]:
-    """Where the truth is known, it is drawn on the same scale, and so is the error."""
+def estimate_maps(result: Result, name: str, estimate: np.ndarray, truth: Any) -> list[Map]:
+    """Of an auxiliary model. Where the truth is known, it is drawn on the same scale, and so is the error."""
     if truth is None:
-        return [Map(f"Estimated {name}", name, estimate, colours(estimate), marks)]
-    shared, error, share = colours(np.stack([estimate, truth])), estimate - truth, result.summary["relative_error"]
+        return [Map(f"Estimated {name}", name, estimate, sequential(estimate))]
+    shared, error, share = sequential(np.stack([estimate, truth])), estimate - truth, result.summary["relative_error"]
     return [
         Map(f"True {name}", name, truth, shared),
-        Map(f"Estimated {name}", name, estimate, shared, marks),
+        Map(f"Estimated {name}", name, estimate, shared),
         Map(f"Error ({share:.2%} of the truth)", "estimate − truth", error, about_zero(error)),
     ]
 
 
 def describe_effort(result: Result) -> str:
-    return f"{result.summary['optimizer']}: {result.status} after {result.summary['steps']} steps"
-
-
-def solution_map(result: Result, number: int = 0) -> Map:
-    u, title, name = result.arrays["u"], "u", None
-    if "experiment" in result.arrays:
-        name = str(result.arrays["experiment"][number])
-        u, title = u[number], f"u in {name[:20]}"
-    if "data/time" in result.arrays:
-        title += ", at the end"
-    return Map(title, "u", u, suited(u), stored_marks(result, name))
+    summary = result.summary
+    if summary.get("command") == "sample":
+        rhat, ess = describe_number(summary["rhat"], ".3f"), describe_number(summary["ess"], ",.0f")
+        return f"MCMC: {result.status} after {summary['draws']:,} draws, R-hat {rhat}, effective size {ess}"
+    return f"{summary['optimizer']}: {result.status} after {summary['steps']} steps"
 
 
 def _headline(result: Result) -> str:

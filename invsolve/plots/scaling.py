@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from invsolve.plots.figure import BLUE, GREEN, ORANGE, save_figure
+from invsolve.plots.colours import BLUE, GREEN, ORANGE
+from invsolve.plots.figure import save_figure
 
 _COLOURS = {"jacobi": BLUE, "red-black": ORANGE, "lexicographic": GREEN, "cpu": BLUE, "gpu": ORANGE}
 _BACKEND_STYLES: dict[str, dict[str, Any]] = {
@@ -25,7 +26,7 @@ _METHODS: dict[str, dict[str, Any]] = {
 
 
 def plot_scaling(rows: Sequence[dict[str, Any]], curves: Sequence[dict[str, Any]], title: str, path: Path) -> None:
-    figure = Figure(figsize=(14, 5.2), layout="constrained")
+    figure = Figure(figsize=(14, 5.2), dpi=110, layout="constrained")
     forward, gradient, residual = figure.subplots(1, 3)
     measured = [row for row in rows if not row["skipped"]]
     _draw_times(forward, gradient, measured, "solver", "n (the grid is n × n)")
@@ -49,7 +50,7 @@ def plot_scaling(rows: Sequence[dict[str, Any]], curves: Sequence[dict[str, Any]
 
 
 def plot_device_scaling(rows: Sequence[dict[str, Any]], size_label: str, title: str, path: Path) -> None:
-    figure = Figure(figsize=(11, 5.2), layout="constrained")
+    figure = Figure(figsize=(11, 5.2), dpi=110, layout="constrained")
     forward, gradient = figure.subplots(1, 2)
     _draw_times(forward, gradient, [row for row in rows if not row["skipped"]], "device", size_label)
     if forward.lines:

@@ -31,6 +31,7 @@ class Series(NamedTuple):
     time: np.ndarray
     observed: np.ndarray
     predicted: np.ndarray
+    predicted_std: np.ndarray  # NaN but in a forecast
     is_outlier: np.ndarray
 
 
@@ -44,6 +45,7 @@ def series_of(result: Result) -> list[Series]:
     keys = np.column_stack([np.unique(names, return_inverse=True)[1], places, *references])
     odd = np.isin(data["row"], [entry["row"] for entry in result.summary.get("outliers", ())])
     held_out, found = data.get("held_out", np.zeros(count)) > 0, []
+    columns = data["observed"], data["predicted"], data.get("predicted_std", np.full(count, np.nan)), odd
     for test in dict.fromkeys(tests.tolist()):
         wells, own = _wells_of(result, test), []
         (began, schedule), rows = _schedule(wells), np.flatnonzero(tests == test)
@@ -53,7 +55,7 @@ def series_of(result: Result) -> list[Series]:
             gaps = np.linalg.norm(np.column_stack([wells[axis] for axis in axes]) - places[first], axis=1)
             is_in_well = bool((gaps <= np.nan_to_num(wells.get("radius", 0.0))).any())
             about = test, str(names[first]), tuple(places[first]), gaps.min(initial=np.inf), is_in_well
-            readings = data["time"][each] - began, data["observed"][each], data["predicted"][each], odd[each]
+            readings = data["time"][each] - began, *(column[each] for column in columns)
             own.append(Series(*about, held_out[first], schedule, *readings))
         found += sorted(own, key=lambda series: series.distance)
     return found

@@ -10,11 +10,14 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from invsolve import Grid, forward, load_problem
 from invsolve.outputs import plot_result
 from invsolve.plots import figure as drawing
+from invsolve.plots.colours import suited
 from invsolve.plots.layout import plot_layout
+from invsolve.plots.maps import Map, Marks
 from tests.problem.surveys import everything, in_other_units, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::invsolve.InvsolveWarning")
 MARKUP = r"$\nosuch{$"
+AGREEMENT = "Observed against predicted"
 
 
 def panels(figure):
@@ -29,7 +32,7 @@ def panels(figure):
 def test_the_layout_shows_every_feature_at_its_map_coordinates(drawn, tmp_path):
     problem = in_other_units(everything(), origin=(500000.0, 5400000.0)) | {"title": 30 * MARKUP}
     plot_layout(load_problem(write(problem, tmp_path)), None)
-    assert panels(drawn[0]) == ["Domain (grey: inactive)", "ln κ", "f"]
+    assert panels(drawn[0]) == ["Domain (grey: inactive)", "Coefficient κ", "Source f"]
     legend = [text.get_text() for text in drawn[0].legends[0].get_texts()]
     assert legend == ["fixed cells", "leaks", "wells", "sensors", "u = 12", "flux -0.02", "u = 10", "no flow"]
     domain, wells = drawn[0].axes[0], problem["equation"]["wells"]
@@ -46,25 +49,31 @@ def test_a_fit_to_points_and_a_forward_solve_keep_labels_as_text(drawn, tmp_path
     problem["data"]["sigma"], points["value"] = 0.1, np.ones(len(points["x"]))
     result = forward(write(problem, tmp_path))
     plot_result(result, None)
-    assert panels(drawn[0]) == [f"u in {MARKUP}", "u in 007", "ln κ", "f", "Readings"]
+    assert panels(drawn[0]) == [
+        f"Contours of u in {MARKUP}",
+        "Contours of u in 007",
+        "Coefficient κ",
+        "Source f",
+        AGREEMENT,
+    ]
 
     theta, history = (
         np.log(result.arrays["coefficient"]),
         {"history/loss": np.array([900, 40]), "history/step": np.arange(2)},
     )
     summary = result.summary | {"command": "fit", "unknown": "coefficient"}
-    plot_result(
-        replace(result, arrays=result.arrays | history | {"theta": theta, "theta_std": theta}, summary=summary), None
-    )
-    maps = ["Estimated ln κ", "Posterior standard deviation", f"u in {MARKUP}"]
-    assert panels(drawn[1]) == [*maps, "Readings", "Residuals", "Loss history"]
+    arrays = result.arrays | history | {"theta": theta, "theta_std": np.abs(theta)}
+    settings = result.settings | {"unknowns": ["coefficient"]}
+    plot_result(replace(result, arrays=arrays, summary=summary, settings=settings), None)
+    maps = ["Coefficient κ", "Uncertainty of κ", f"Contours of u in {MARKUP}"]
+    assert panels(drawn[1]) == [*maps, AGREEMENT, "Residuals", "Loss history"]
 
 
 def test_slices_pass_through_what_a_3d_field_holds(drawn):
     grid, values = Grid(nx=6, ny=5, nz=8, x=(0, 600), y=(0, 500), z=(-8, 0)), np.zeros((8, 5, 6))
     values += np.arange(8)[:, None, None]
     values[7, 1, 2], values[0, 1, 4], values[3] = 20, 9, np.nan
-    drawing.draw_figure(grid, "Slices", [drawing.Map("f", "f", values, drawing.suited(values))], [], None)
+    drawing.draw_figure(grid, "Slices", [Map("f", "f", values, suited(values))], [], None)
     assert panels(drawn[0]) == ["f, z = -0.5", "f, z = -7.5", "f, y = 150"]
     assert "stretched" in drawn[0].axes[2].get_ylabel()
     np.testing.assert_array_equal(drawn[0].axes[2].images[0].get_array().filled(np.nan), values[:, 1])
@@ -73,8 +82,8 @@ def test_slices_pass_through_what_a_3d_field_holds(drawn):
 def test_slices_pass_through_the_marks_in_focus(drawn):
     grid = Grid(nx=10, ny=10, nz=10, x=(0, 10), y=(0, 10), z=(0, 10))
     places = {"x": np.full(4, 5.0), "y": np.array([1.4, 2.4, 3.4, 8.4]), "z": np.array([0.6, 0.7, 2.6, 9.6])}
-    marks = drawing.Marks("new", places, {"marker": "*"})
-    drawing.draw_figure(grid, "Plan", [drawing.Map("θ", None, np.zeros(grid.shape), {}, [marks])], [], None, marks)
+    marks = Marks("new", places, {"marker": "*"})
+    drawing.draw_figure(grid, "Plan", [Map("θ", None, np.zeros(grid.shape), {}, [marks])], [], None, marks)
     assert panels(drawn[0]) == ["θ, z = 2.5", "θ, z = 0.5", "θ, y = 8.5"]
 
 
@@ -83,7 +92,7 @@ def test_graded_cells_are_drawn_where_they_lie(depths, drawn):
     x, y = 5e5 + np.array([0, 60, 90, 100]), 54e5 + np.array([0, 5, 15, 30, 50])
     grid = Grid(x_edges=x, y_edges=y, z_edges=depths)
     values = np.broadcast_to(np.arange(12.0).reshape(4, 3), grid.shape)
-    drawing.draw_figure(grid, "Graded", [drawing.Map("f", "f", values, {"cmap": "gray"})], [], None)
+    drawing.draw_figure(grid, "Graded", [Map("f", "f", values, {"cmap": "gray"})], [], None)
     canvas, axes = FigureCanvasAgg(drawn[0]), drawn[0].axes[0]
     canvas.draw()
     pixels = np.asarray(canvas.buffer_rgba())[::-1, :, 0]
@@ -96,8 +105,8 @@ def test_graded_cells_are_drawn_where_they_lie(depths, drawn):
 
 def test_many_names_are_thinned_and_counted(drawn):
     places = dict(zip("xy", np.random.default_rng(0).random((2, 300)), strict=True))
-    marks = drawing.Marks("sensors", places | {"name": np.array([f"Piezometer north {n}" for n in range(300)])}, {})
-    drawing.draw_figure(Grid(nx=2, ny=2), "Names", [drawing.Map("θ", None, np.eye(2), {}, [marks])], [], None)
+    marks = Marks("sensors", places | {"name": np.array([f"Piezometer north {n}" for n in range(300)])}, {})
+    drawing.draw_figure(Grid(nx=2, ny=2), "Names", [Map("θ", None, np.eye(2), {}, [marks])], [], None)
     *names, note = drawn[0].axes[0].texts
     boxes = [name.get_window_extent(FigureCanvasAgg(drawn[0]).get_renderer()) for name in names]
     assert len(names) > 10 and not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))

@@ -81,7 +81,7 @@ def test_fields_are_mapped_in_their_own_units_and_names_stay_text(drawn):
     storage, std = (axes.images[0] for axes in drawn[0].axes[4:])
     assert isinstance(storage.norm, LogNorm) and sorted(texts(storage.axes)) == [MARKUP, MARKUP, "P1", "P2", "W1"]
     np.testing.assert_array_equal(storage.get_array(), result.arrays["storage"])
-    np.testing.assert_array_equal(std.get_array(), result.arrays["storage_std"])
+    np.testing.assert_array_equal(std.get_array(), np.exp(result.arrays["storage_std"]))
 
 
 def test_a_forecast_of_levels_needs_no_readings(drawn):
@@ -89,7 +89,7 @@ def test_a_forecast_of_levels_needs_no_readings(drawn):
     levels = {"data/predicted": 90 - result.arrays["data/predicted"], "data/observed": np.full(len(TIMES), np.nan)}
     summary, settings = result.summary | {"command": "forward"}, result.settings | {"quantity": "value"}
     plot_result(replace(result, arrays=result.arrays | levels, summary=summary, settings=settings), None)
-    assert panels(drawn[0]) == ["Level", "Logarithmic derivative", "u, at the end"]
+    assert panels(drawn[0]) == ["Level", "Logarithmic derivative", "Contours of u, at the end"]
     assert np.nanmax(drawn[0].axes[1].lines[1].get_ydata()) == pytest.approx(0.01 / (4 * np.pi * T), rel=0.02)
 
 
@@ -99,12 +99,12 @@ def test_a_design_maps_the_fields_and_states_the_numbers(drawn, fields):
     result.arrays["theta_std"][:] = 0.5
     stds = {"coefficient": result.arrays["theta_std"] / 2, "storage": result.arrays["storage_std"] / 3}
     plot_design(result, {"x": np.array([9.0]), "y": np.array([600.0])}, 0.8, stds, None)
-    assert panels(drawn[0]) == (["Uncertainty now", "With the new sensors"] if fields else ["The new sensors"])
+    assert panels(drawn[0]) == (["Uncertainty of S now", "With the new sensors"] if fields else ["The new sensors"])
     assert "std of ln T: from 0.5 to 0.25" in texts(drawn[0])[0]
     plan = drawn[0].axes[-1]
     assert plan.viewLim.contains(9, 600) and plan.viewLim.width == pytest.approx(plan.viewLim.height)
     if fields:
-        np.testing.assert_array_equal(drawn[0].axes[1].images[0].get_array(), stds["storage"])
+        np.testing.assert_array_equal(drawn[0].axes[1].images[0].get_array(), np.exp(stds["storage"]))
 
 
 @pytest.mark.slow

@@ -9,8 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 
-from invsolve.plots.figure import PANEL, WIDE_PANEL, inches, tick_coordinates
+from invsolve.plots.maps import OFF_THE_SLICE
+from invsolve.plots.panel import PANEL, WIDE_PANEL, inches
 from invsolve.plots.resistivity.pseudosection import pseudo_depths
+from invsolve.plots.ticks import tick_coordinates
 from invsolve.problem.grid import Grid, edges
 from invsolve.problem.resistivity.survey import ElectrodeSurvey
 
@@ -71,6 +73,10 @@ class Ground:
     @property
     def legend(self) -> dict[str, dict[str, Any]]:
         return {label: _ELECTRODES[label] for label, chosen in self._electrodes().items() if chosen.any()}
+
+    @property
+    def section_legend(self) -> dict[str, dict[str, Any]]:
+        return self.legend | ({} if self.survey.spread.is_a_line else OFF_THE_SLICE)
 
     def size(self, level: int, upright: int = -1) -> tuple[float, float]:
         """Of a panel, in inches: true to scale where that can be read."""

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
-from invsolve.plots.figure import DOMAIN, Panel, draw_page
+from invsolve.plots.colours import DOMAIN
+from invsolve.plots.figure import draw_page
+from invsolve.plots.panel import Panel
 from invsolve.plots.resistivity.ground import Ground, describe_plane
-from invsolve.plots.resistivity.readings import reading_rows
+from invsolve.plots.resistivity.readings import reading_panels
 from invsolve.problem.checks import describe_shape
 from invsolve.problem.grid import Grid
 from invsolve.problem.resistivity.survey import ElectrodeSurvey
@@ -16,17 +18,17 @@ from invsolve.problem.resistivity.survey import ElectrodeSurvey
 
 def plot_survey(grid: Grid, survey: ElectrodeSurvey, title: str | None, path: Path) -> None:
     ground, spread = Ground(grid, survey), survey.spread
-    rows = [[Panel(partial(_draw_section, ground), ground.size(0), ground.legend)]]
+    rows = [[Panel(partial(_draw_section, ground), ground.size(0), ground.section_legend)]]
     if not spread.is_a_line:
         rows[0].insert(0, Panel(partial(_draw_plan, ground), ground.size(0, 1), ground.legend))
     if survey.has_values:
-        readings = reading_rows(ground, {"measured": survey.apparent(survey.flat_factors)}, {})
-        rows = rows + readings if spread.is_a_line else [rows[0] + readings[0]]
+        readings = reading_panels(ground, {"measured": survey.apparent(survey.flat_factors)}, {})["observed"]
+        rows = [*rows, [readings]] if spread.is_a_line else [[*rows[0], readings]]
     counts = f"{spread.is_used.sum():,} electrodes, {survey.poles.shape[1]:,} readings"
     headline = f"{title or 'Resistivity survey'}\n{counts}, {describe_shape(grid.shape)} cells"
     is_rough = "r" in survey.rows and "rhoa" not in survey.rows and not spread.is_level
     note = "With the geometric factors of level ground, not the true ones."
-    draw_page(grid, headline, rows, path, [note] * is_rough)
+    draw_page(headline, rows, path, [note] * is_rough)
 
 
 def _draw_section(ground: Ground, axes: Axes) -> None:

@@ -1,7 +1,7 @@
 """A result's resistivity and its error bar, in vertical sections and depth slices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from matplotlib.colors import LogNorm
 from invsolve.errors import InputError
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid, stored_survey
-from invsolve.plots.figure import Panel, colour_bar, inches
+from invsolve.plots.panel import Panel, colour_bar
 from invsolve.plots.resistivity.colours import faded, resistivity_scale
 from invsolve.plots.resistivity.ground import Ground, describe_plane
 
@@ -25,7 +25,7 @@ _SLICES = 0.15, 0.45, 0.8  # of the depth that the survey reaches
 class _Field:
     ground: Ground
     title: str
-    label: str | None  # of the colour bar, and without one there is none
+    label: str  # of the colour bar
     values: np.ndarray
     scale: ScalarMappable
     variance_reduction: np.ndarray
@@ -47,7 +47,7 @@ class _Field:
         self._label(axes, f" at a depth of {depth:g} m")
 
     def section(self, level: int = 0, at: Sequence[float] = ()) -> Panel:
-        legend = self.ground.legend | ({"trusted depth": _TRUSTED_DEPTH} if self.ground.trusted_depth else {})
+        legend = self.ground.section_legend | ({"trusted depth": _TRUSTED_DEPTH} if self.ground.trusted_depth else {})
         return Panel(partial(self.draw_section, level, at), self.ground.size(level), legend)
 
     def plan(self, depth: float) -> Panel:
@@ -58,8 +58,7 @@ class _Field:
 
     def _label(self, axes: Axes, place: str) -> None:
         axes.set_title(self.title + place, y=1.0, fontsize=11)
-        if self.label:
-            colour_bar(axes, self.scale, self.label, inches(axes)[0], self.extend)
+        colour_bar(axes, self.scale, self.label, self.extend)
 
 
 def ground_of(result: Result) -> Ground:
@@ -68,16 +67,17 @@ def ground_of(result: Result) -> Ground:
     return Ground(stored_grid(result), survey, result.summary.get("trusted_depth") or 0.0)
 
 
-def model_rows(ground: Ground, result: Result) -> list[list[Panel]]:
-    """In 3D: three depth slices, and a section each way through the strongest anomaly that the data supports."""
+def ground_panels(ground: Ground, result: Result) -> dict[str, list[Panel]]:
+    """By name. In 3D: three depth slices, and a section each way through the strongest anomaly the data supports."""
     field = _resistivity(ground, result)
-    errors = [_error_bar(ground, result)] if "theta_std" in result.arrays else []
+    errors = {"theta_std": _error_bar(ground, result)} if "theta_std" in result.arrays else {}
     if ground.survey.spread.is_a_line:
-        return [[each.section()] for each in (field, *errors)]
-    bare, (x, y) = replace(field, label=None), _strongest_anomaly(field)
+        return {name: [each.section()] for name, each in ({"resistivity": field} | errors).items()}
+    x, y = _strongest_anomaly(field)
     depths = (float(f"{share * (ground.trusted_depth or ground.depth):.2g}") for share in _SLICES)
-    plans = [each.plan(depth) for each, depth in zip((bare, bare, field), depths, strict=True)]
-    return [plans, [bare.section(0, [y]), bare.section(1, [x]), *(each.section(0, [y]) for each in errors)]]
+    found = {"resistivity": [field.plan(depth) for depth in depths]}
+    found["sections"] = [field.section(0, [y]), field.section(1, [x])]
+    return found | {name: [each.section(0, [y])] for name, each in errors.items()}
 
 
 def _resistivity(ground: Ground, result: Result) -> _Field:
