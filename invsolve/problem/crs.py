@@ -12,6 +12,7 @@ _CODE = re.compile(  # EPSG:25832, also as OGC's URN or URI, which may have a ve
     r"(EPSG|ESRI|IGNF|OGC)[:/] ?(?:[\d.]*[:/])?(\w+(?:\+\d+)?)",
     re.IGNORECASE,
 )
+_TERM = re.compile(r'(PROJECTION|PARAMETER|SPHEROID|PRIMEM|UNIT)\["([^"]*)"((?:,-?\d[-+.\deE]*)*)')  # of WKT
 _CERTAIN = 90  # PROJ's confidence that a definition is that of a code; at 70 the datum may be another
 
 
@@ -72,7 +73,7 @@ def is_same_crs(first: str, second: str) -> bool:
     with rasterio.Env():
         a, b = _horizontal(first), _horizontal(second)
         if any(re.search(r'DATUM\["(D_)?(unknown|not_specified)', each.to_wkt(), re.IGNORECASE) for each in (a, b)):
-            return _parameters(a) == _parameters(b)  # a PROJ string names only the ellipsoid
+            return _terms(a) == _terms(b)  # a PROJ string names only the ellipsoid
         return a == b
 
 
@@ -89,6 +90,9 @@ def _horizontal(crs: str) -> Any:
     return parsed(esri_wkt(crs).partition(",VERTCS[")[0])
 
 
-def _parameters(system: Any) -> dict[str, Any]:
-    terms = {key: value for key, value in system.to_dict().items() if key != "towgs84"}
-    return {key: float(f"{value:.10g}") if isinstance(value, float) else value for key, value in terms.items()}
+def _terms(system: Any) -> list[tuple[str, str, list[str]]]:
+    """Its projection, ellipsoid and units, whatever they are called."""
+    return sorted(
+        (kind, name * (kind in ("PROJECTION", "PARAMETER")), [f"{float(each):.9g}" for each in numbers.split(",")[1:]])
+        for kind, name, numbers in _TERM.findall(system.to_wkt())
+    )

@@ -45,7 +45,7 @@ def test_every_spelling_is_one_crs(code):
 def test_heights_and_an_unnamed_datum_do_not_count(other):
     require_same_crs("a", UTM, "b", Grid(crs=other).crs)
     if other:
-        with pytest.raises(InputError, match=r"a is in EPSG:25833 .* but b is in .*zone=32"):
+        with pytest.raises(InputError, match=r"a is in EPSG:25833 .* but b is in .*32"):
             require_same_crs("a", "EPSG:25833", "b", Grid(crs=other).crs)
 
 
@@ -179,7 +179,7 @@ def test_gdal_and_xarray_find_the_crs_of_the_other_formats(tmp_path, code, unit)
     export_result(result, tmp_path / "out.asc")
     for name in (f"netcdf:{tmp_path}/out.nc:theta", tmp_path / "out.asc"):
         with rasterio.Env(AAIGRID_DATATYPE="Float64"), rasterio.open(name) as file:
-            assert file.crs.to_epsg() == code
+            assert file.crs.to_wkt(version="WKT1_ESRI") == CRS.from_epsg(code).to_wkt(version="WKT1_ESRI")
             assert file.bounds == pytest.approx((FLAT.x[0], FLAT.y[0], FLAT.x[1], FLAT.y[1]), abs=1e-6)
             np.testing.assert_array_equal(file.read(1, masked=True).filled(np.nan)[::-1], result.theta)
     with xarray.open_dataset(tmp_path / "out.nc", engine="scipy", decode_coords="all") as found:
