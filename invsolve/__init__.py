@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from invsolve.api.fit import fit as fit
     from invsolve.api.forward import forward as forward
     from invsolve.api.predict import predict as predict
+    from invsolve.api.sample import sample as sample
     from invsolve.auxiliary.cubic.model import cubic as cubic
     from invsolve.auxiliary.epidemic.model import epidemic_residuals as epidemic_residuals
     from invsolve.auxiliary.flow.model import flow_residuals as flow_residuals

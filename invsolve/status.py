@@ -1,4 +1,4 @@
-"""How a fit or a solve ended."""
+"""How a fit, a solve or a run of chains ended."""
 
 from enum import StrEnum
 
@@ -11,6 +11,7 @@ class Status(StrEnum):
     STALLED = "stalled"
     SOLVER_FAILED = "solver-failed"
     WEIGHT_UNSETTLED = "weight-unsettled"
+    UNMIXED = "unmixed"
     INTERRUPTED = "interrupted"
 
     @property
@@ -28,5 +29,6 @@ _MESSAGES = {
         "make cells that hardly conduct inactive, check the units, or give the prior bounds"
     ),
     Status.WEIGHT_UNSETTLED: "the choice of weight did not settle; give a weight",
+    Status.UNMIXED: "the chains have not mixed; ask for more draws, or a longer warmup",
     Status.INTERRUPTED: "it was interrupted; add resume to go on",
 }

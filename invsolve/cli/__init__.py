@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from invsolve.cli import check, compare, design, fit, forward, generate, inspect, version
+from invsolve.cli import check, compare, design, fit, forward, generate, inspect, sample, version
 from invsolve.cli.runtime import UNREADABLE_ENTRY, drop_unreadable_entry
 from invsolve.errors import InputError, InvsolveWarning, is_out_of_memory
 
@@ -26,6 +26,7 @@ _OUT_OF_MEMORY = (
         forward.forward,
         check.check,
         design.command,
+        sample.sample,
         generate.generate,
         compare.compare,
         inspect.inspect,

@@ -81,6 +81,10 @@ devices = click.option(
     "[default: 1; all under srun or mpirun]",
 )
 dtype = one_of("--dtype", choices.DTYPES, "Precision of the solves.")
+checkpoints = together(
+    click.option("--resume", is_flag=True, help="Go on from the checkpoint of this same command, if there is one."),
+    click.option("--checkpoint-every", type=float, metavar="SECONDS", help="[default: 5, or longer for a large state]"),
+)
 quiet = click.option("--quiet", "-q", is_flag=True, help="Print only warnings and errors.")
 
 problem = together(

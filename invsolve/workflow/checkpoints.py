@@ -1,4 +1,4 @@
-"""When a fit is saved, where, and whether a later run may go on from it."""
+"""When a fit or a run of chains is saved, where, and whether a later run may go on from it."""
 
 import contextlib
 import functools
@@ -25,14 +25,17 @@ _BYTES_PER_SECOND = 2e8  # a guess, until a write has been timed
 
 
 class Checkpoints:
-    """Of one run. They lie beside `out`, or without it in `folder`, named after the fit's inputs."""
+    """Of one run. They lie beside `out`, or without it in `folder`, named after the `work` and its inputs."""
 
-    def __init__(self, out: PathLike | None, folder: Path, resume: bool, every: float | None, quiet: bool) -> None:
+    def __init__(
+        self, out: PathLike | None, folder: Path, resume: bool, every: float | None, quiet: bool, work: str = "fit"
+    ) -> None:
         if not isinstance(resume, bool):
-            raise InputError(f"resume must be True or False, not {resume!r}: to begin from a result, give it as start")
+            remedy = ": to begin from a result, give it as start" * (work == "fit")
+            raise InputError(f"resume must be True or False, not {resume!r}{remedy}")
         if every is not None and require_finite("checkpoint-every", every) < 0:
             raise InputError(f"checkpoint-every is a number of seconds, and cannot be {every}")
-        self._out, self.resume, self._every, self._quiet = out, resume, every, quiet
+        self._out, self.resume, self._every, self._quiet, self._work = out, resume, every, quiet, work
         self._folder = folder if out is None else Path(out).parent
         self._since, self._write_seconds = time.monotonic(), 0.0
         self._warned = self.resumed = False
@@ -49,10 +52,11 @@ class Checkpoints:
     def journal(self, inputs: Callable[[], Inputs], files: Mapping[str, Path]) -> Journal:
         """`inputs` hashes the data, so it is called only once there is a checkpoint to write or to compare."""
         self._inputs, self.leads = functools.cache(inputs), leads()
-        subject = files.get("problem") or files.get("data")
-        self._stem = f"fit-{digest(str(subject and subject.resolve()))[-6:]}"
+        subject = files.get("problem") or files.get("data") or files.get("result")
+        self._stem = f"{self._work}-{digest(str(subject and subject.resolve()))[-6:]}"
         if not self.resume and self._exists():
-            self._tell(f"starting afresh, in place of the unfinished fit in {self._path()}: resume was not asked for")
+            unfinished = f"the unfinished {self._work} in {self._path()}"
+            self._tell(f"starting afresh, in place of {unfinished}: resume was not asked for")
         saved = self._saved(files) if self.resume else None
         require_same(saved, "did not all find the same checkpoint: keep it in a folder that they share")
         self._journal = Journal(saved, self._on_pause)
@@ -76,7 +80,7 @@ class Checkpoints:
             candidates = self._of_the_same_subject() if self._out is None else {}
         if not candidates:
             if self.leads:
-                warn(f"there is nothing to resume in {self._folder}/, so the fit starts afresh")
+                warn(f"there is nothing to resume in {self._folder}/, so the {self._work} starts afresh")
             return None
         changed = {path: changes(inputs, self._inputs(), files) for path, inputs in candidates.items()}
         path = min(changed, key=lambda path: len(changed[path]))

@@ -1,0 +1,32 @@
+"""Whether chains have mixed, by BlackJAX's rank-normalised split R̂ and bulk effective sample size."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from blackjax import diagnostics
+from jax import Array
+
+MOST_RHAT, LEAST_ESS = 1.05, 50  # with fewer effective draws, R̂ itself means little
+_VALUES_PER_BATCH = 2**20
+
+
+class Mixing(NamedTuple):
+    rhat: float  # the largest
+    ess: float  # the smallest
+
+    @property
+    def is_enough(self) -> bool:
+        return self.rhat <= MOST_RHAT and self.ess >= LEAST_ESS
+
+
+def mixing_of(draws: np.ndarray) -> Mixing:
+    """`draws` goes by chain, draw and parameter. R̂ is NaN if a parameter never moved."""
+    rhat, ess = jax.device_get(_of_each(np.moveaxis(draws, -1, 0)))
+    return Mixing(float(rhat.max()), float(ess.min()))
+
+
+@jax.jit
+def _of_each(draws: Array) -> tuple[Array, Array]:
+    batch = max(_VALUES_PER_BATCH // draws[0].size, 1)
+    return jax.lax.map(lambda own: (diagnostics.rhat(own), diagnostics.ess_bulk(own)), draws, batch_size=batch)
