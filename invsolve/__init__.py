@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from invsolve.api.design import design as design
     from invsolve.api.fit import fit as fit
     from invsolve.api.forward import forward as forward
+    from invsolve.api.plot import plot as plot
     from invsolve.api.predict import predict as predict
     from invsolve.api.sample import sample as sample
     from invsolve.auxiliary.cubic.model import cubic as cubic
