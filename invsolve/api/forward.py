@@ -16,6 +16,7 @@ from invsolve.io.stored_problem import stored_priors
 from invsolve.outputs import check_outputs, write_outputs
 from invsolve.parallel.devices import describe_run, running_on
 from invsolve.parallel.sharding import gathered, leads, placed, require_same
+from invsolve.physics.further import further_models, with_further_data
 from invsolve.physics.models import Model, Solved, is_superposed, model_of, solution_of
 from invsolve.physics.resistivity.from_problem import resistivity_of
 from invsolve.physics.resistivity.imaging import measured, relative_errors, scaled
@@ -26,10 +27,11 @@ from invsolve.priors.family import as_theta
 from invsolve.problem.equation import LOGARITHMIC
 from invsolve.problem.labelled import in_grid_order
 from invsolve.problem.options import Options, PathLike, is_path
-from invsolve.problem.problem import Problem, priors_of, schedule, setup, survey_of
+from invsolve.problem.problem import Problem, further_of, priors_of, schedule, setup, survey_of
 from invsolve.problem.warnings import about_the_problem
 from invsolve.report.assembly import Findings, assemble, data_arrays
 from invsolve.report.estimates import field_arrays, numbers_summary
+from invsolve.report.further import about_the_directions, further_summary
 from invsolve.report.model import model_summary
 from invsolve.report.pumping import about_the_cone
 from invsolve.report.residuals import residual_summary
@@ -105,9 +107,15 @@ def _at_points(problem: Problem, options: Options, backend: str, unknowns: Unkno
     outcome = outcome._replace(converged=outcome.converged & np.isfinite(predicted).all())
     if model is None:
         return outcome, {"u": u}, budget, []
-    columns, agreement = _compared(problem, model, np.asarray(predicted), _at_the_medians(problem, theta, unknowns))
+    given = placed((unknowns, solved.u - setup(problem).layout.level)) if further_of(problem) else ()
+    further = [placed(each).read(*given) for each in further_models(problem, options, backend, solves=False)]
+    medians = _at_the_medians(problem, theta, unknowns)
+    columns, agreement = _compared(problem, model, np.concatenate([predicted, *further]), medians)
     arrays, summary = {"u": u} | data_arrays(problem, columns), agreement | model_summary(problem, model) | budget
-    return outcome, arrays, summary, list(about_the_cone(problem, model, unknowns, state))
+    complaints = list(about_the_cone(problem, model, unknowns, state))
+    if flows := further_of(problem).get("flows"):
+        complaints += about_the_directions(flows, arrays["flows/predicted"])
+    return outcome, arrays, summary, complaints
 
 
 def _over_a_survey(problem: Problem, options: Options, backend: str, unknowns: Unknowns, _: Any) -> _Found:
@@ -164,14 +172,16 @@ def _at_the_medians(problem: Problem, theta: Any, unknowns: Unknowns) -> Unknown
 def _compared(
     problem: Problem, model: Model, predicted: np.ndarray, uniform: Unknowns
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    """The columns of /data, and how well they agree."""
+    """The columns of all the readings, and how well they agree."""
     data, baseline = observations_of(problem), baseline_of(problem)
     observed = data.value
     if baseline is not None and uniform:
         observed = observed - baseline + np.asarray(model.predict(uniform))
     sigma = np.full(len(observed), np.nan) if data.sigma is None else data.sigma
-    errors = predicted - observed
+    errors = predicted[: len(observed)] - observed
     agreement = {"readings": len(errors)}
     if not np.isnan(observed).all():
         agreement = residual_summary(problem, errors, errors / sigma, sigma, data.used)
-    return {"observed": observed, "predicted": predicted, "sigma": sigma}, agreement
+    data = with_further_data(problem, data._replace(value=observed, sigma=sigma))
+    columns = {"observed": data.value, "predicted": predicted, "sigma": np.asarray(data.sigma)}
+    return columns, agreement | further_summary(problem, columns, data.used)

@@ -39,12 +39,9 @@ def describe(summary: Summary) -> str:
         return tabulate(_auxiliary(summary))
     if "electrodes" in summary:
         table = tabulate(_survey(summary))
-    elif summary.get("command") == "forward":
-        table = tabulate([*_forward(summary), *_budget(summary), *_meaning(summary), *_unused(summary)])
     else:
-        table = tabulate(
-            [*_fit(summary), *_estimates(summary), *_budget(summary), *_meaning(summary), *_unused(summary)]
-        )
+        own = (_forward,) if summary.get("command") == "forward" else (_fit, _estimates)
+        table = tabulate(line for part in (*own, _further, _budget, _meaning, _unused) for line in part(summary))
     if not summary.get("chosen") or "weight_source" in summary:
         return table
     heading = f"Chosen from the data: {', '.join(summary['chosen'])}. To keep them, put in the problem file:"
@@ -81,6 +78,17 @@ def _grid(summary: Summary) -> Lines:
 def _estimates(summary: Summary) -> Lines:
     for interval in intervals(summary):
         yield interval.name, (f"zone {interval.zone}: " if interval.zone else "") + describe_interval(interval)
+
+
+def _further(summary: Summary) -> Lines:
+    for key in ("samples", "flows"):
+        if isinstance(entry := summary.get(key), dict) and entry["rms"] is not None:
+            quality = f"RMS error {describe_number(entry['rms'])}" + " in θ" * (key == "samples")
+            yield key, f"{entry['readings']:,}, with {quality}, chi² {describe_number(entry['chi2'])}"
+    for flow in summary.get("flows", {}).get("by_flow", [])[:_MOST_TERMS]:
+        name = flow["name"] + f" in {flow['experiment']}" * bool(flow["experiment"]) + ", held out" * flow["held_out"]
+        measured = "" if flow["observed"] is None else f", measured {flow['observed']:.4g}"
+        yield "flow", f"{name}: {describe_number(flow['predicted'], '.4g')}{measured}"
 
 
 def _budget(summary: Summary) -> Lines:

@@ -13,10 +13,18 @@ from invsolve.problem.equation import FIELDS, UNKNOWN, Equation, table
 from invsolve.problem.grid import Grid
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.prior import Prior
-from invsolve.problem.problem import Problem, points_of, priors_of, survey_of, unknowns_of, warnings_on_reading
+from invsolve.problem.problem import (
+    Problem,
+    further_of,
+    points_of,
+    priors_of,
+    survey_of,
+    unknowns_of,
+    warnings_on_reading,
+)
 from invsolve.problem.resistivity.holdout import experiments_of
 from invsolve.problem.resistivity.survey import POLES, ElectrodeSurvey
-from invsolve.problem.rows import READINGS, Rows
+from invsolve.problem.rows import FURTHER, READINGS, TEXT, Rows
 
 _TABLES = ("wells", "fixed", "leaks")
 _NEWER_KEYS = ("x_edges", "y_edges", "z_edges", "cell", "far")
@@ -34,6 +42,12 @@ def problem_arrays(problem: Problem) -> dict[str, np.ndarray]:
         arrays["data/row"] = points.lines
         if "baseline" in points:
             arrays[f"data/{quantity(points)}"] = points[quantity(points)]
+    for name, rows in further_of(problem).items():
+        labels = {key: np.full(len(rows.lines), "") for key in FURTHER[name].optional if key in TEXT}
+        arrays |= {f"{name}/{key}": values for key, values in (labels | dict(rows)).items() if key != "sigma"}
+        arrays[f"{name}/row"] = rows.lines
+        if "value" in rows:  # as it was given, and not through a logarithm
+            arrays[f"{name}/observed"] = arrays.pop(f"{name}/value")
     if survey := survey_of(problem):
         arrays |= {f"data/{name}": numbers + 1 for name, numbers in zip(POLES, survey.poles, strict=True)}
         arrays |= {"data/row": survey.rows.lines, "data/experiment": experiments_of(survey)}
@@ -118,12 +132,20 @@ def _stored_data(result: Result) -> Data:
     arrays = result.arrays
     if survey := stored_survey(result):
         return Data(survey=survey)
+    further: dict[str, Any] = {name: _stored_readings(result, name) for name in FURTHER if f"{name}/row" in arrays}
+    if "data/observed" not in arrays:
+        return Data(**further)
     if "data/x" not in arrays:
-        return Data(field=arrays["data/observed"], sigma=result.summary["sigma"])
+        return Data(field=arrays["data/observed"], sigma=result.summary["sigma"], **further)
     left_out = ("value", "baseline", "sigma" if result.summary.get("series_sigma") else "")
     names = [name for name in READINGS.required + READINGS.optional if name not in left_out]
     points = {name: arrays[f"data/{name}"] for name in names if f"data/{name}" in arrays}
-    return Data(points=points | {result.settings.get("quantity", "value"): arrays["data/observed"]})
+    return Data(points=points | {result.settings.get("quantity", "value"): arrays["data/observed"]}, **further)
+
+
+def _stored_readings(result: Result, name: str) -> dict[str, np.ndarray]:
+    paths = {key: f"{name}/{'observed' if key == 'value' else key}" for keys in FURTHER[name] for key in keys}
+    return {key: result.arrays[path] for key, path in paths.items() if path in result.arrays}
 
 
 def _bounds(stored: list[float | None] | None) -> tuple[float, float] | None:

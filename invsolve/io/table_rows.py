@@ -34,7 +34,7 @@ def data_rows(sheet: Worksheet, positions: Mapping[str, int], numeric: Sequence[
                 continue
             unusual.append(len(rows))
         rows.append(row)
-    while rows and _is_note(rows[-1]):
+    while rows and width > 1 and _is_note(rows[-1]):
         warn(f"{sheet.place(rows.pop().line)}: took this for a note, not a row of the table")
     unusual = [index for index in unusual if index < len(rows)]
     _check_hashes(sheet, [rows[index] for index in unusual], len(rows))

@@ -11,8 +11,9 @@ from invsolve.inference.estimate import InverseProblem, Observations
 from invsolve.inference.forward import Forward, Unknowns
 from invsolve.inference.series_error import with_series_error
 from invsolve.parallel.sharding import placed, require_same
-from invsolve.physics.guesses import Guess, guesses
-from invsolve.physics.models import model_of
+from invsolve.physics.further import further_models, stacked, with_further, with_further_data
+from invsolve.physics.guesses import Guess, guesses, uniform_weights
+from invsolve.physics.models import is_superposed, model_of
 from invsolve.physics.resistivity.imaging import imaging_problem
 from invsolve.physics.steady.comparison import Comparison, compared, size_of
 from invsolve.physics.steady.from_problem import baseline_of, equation_of, observations_of, plain_equation, readings_of
@@ -28,6 +29,7 @@ from invsolve.problem.outliers import outlier_scores, repeats
 from invsolve.problem.prior import Prior, is_a_number, with_median
 from invsolve.problem.problem import (
     Problem,
+    further_of,
     has_field,
     is_plain,
     mesh_of,
@@ -50,14 +52,14 @@ _VAGUE_STD = 2.0  # of a guess at ln κ that is only plausible: it keeps the cho
 
 class Inversion(NamedTuple):
     posed: InverseProblem
-    model: Forward  # without the error that a series shares
+    model: Forward  # of the readings of u alone, and without the error that a series shares
     comparison: Comparison | None
     start: dict[str, Guess]
 
 
 def preconditioner_for(problem: Problem, options: Options) -> str:
     """The spectral one is far quicker on a whole field, but has no Jacobian, which all these others need."""
-    if not (has_field(problem) and _has_one_steady_field(problem)):
+    if not (has_field(problem) and _has_one_steady_field(problem)) or further_of(problem):
         return "data-space"
     (prior,), mesh = priors_of(problem).values(), mesh_of(problem)
     plain_prior = prior.kind == "smooth" and prior.bounds is None and prior.blocks_x is None
@@ -78,37 +80,43 @@ def inverse_problem(problem: Problem, options: Options, backend: str) -> Inversi
     for values in (data.value, baseline):
         if options.loss == "huber" and values is not None:
             sound = sound & (outlier_scores(values, is_difference) < _GROSS)
-    data = data._replace(sound=sound)
+    data, count = data._replace(sound=sound), len(sound)
+    others = tuple(
+        placed(each.shared_out()) for each in further_models(problem, options, backend, is_superposed(problem))
+    )
+    reader = placed(stacked(problem, model, count, others))
 
     @functools.cache
     def solved(*values: float) -> np.ndarray:
-        return np.asarray(model.solve(placed(uniform(problem, dict(zip(priors, values, strict=True))))).predicted)
+        return np.asarray(reader.solve(placed(uniform(problem, dict(zip(priors, values, strict=True))))).predicted)
 
     def predict(values: dict[str, float]) -> np.ndarray:
         return solved(*(values[name] for name in priors))
 
-    if _has_one_steady_field(problem):
-        ((name, prior),) = priors.items()
-        comparison = compared(problem, prior, lambda theta: solved(theta)[sound], data, is_difference, floor)
+    name, prior = next(iter(priors.items()))
+    if _has_one_steady_field(problem) and count:
+        comparison = compared(problem, prior, lambda theta: solved(theta)[:count][sound], data, is_difference, floor)
+    if comparison and not (others and (comparison.is_vague or comparison.uniform.line is None)):
         start = {
             name: Guess(comparison.start, _VAGUE_STD if comparison.is_vague and not is_a_number(prior) else math.inf)
         }
     else:
-        weight = sound / (1 if data.sigma is None else data.sigma)
-        start = guesses(problem, priors, model, predict, data.value if baseline is None else baseline, weight)
+        every = with_further_data(problem, data if baseline is None else data._replace(value=baseline), options.holdout)
+        start = guesses(problem, priors, model, predict, every.value, uniform_weights(problem, every))
     if baseline is not None:
         for name, (theta, *_) in start.items():
             if priors[name].median is None:
                 priors[name] = with_median(priors[name], math.exp(theta) if name in LOGARITHMIC else theta)
-        data = data._replace(value=data.value - baseline + solved(*(guess.theta for guess in start.values())))
+        data = data._replace(value=data.value - baseline + solved(*(guess.theta for guess in start.values()))[:count])
 
     level = 0 if is_at_rest(problem) else setup(problem).layout.level
-    data = data._replace(noise_floor=floor * size_of((data.value - ~is_difference * level)[sound]))
+    if count:
+        data = data._replace(noise_floor=floor * size_of((data.value - ~is_difference * level)[sound]))
     families = {name: family_of(problem, name, prior, start[name]) for name, prior in priors.items()}
     posed = InverseProblem(model, data, families, preconditioner)
     if schedule(problem) and data.sigma is None:
         posed = with_series_error(posed, series_of(readings_of(problem)), *error_clock(problem))
-    return Inversion(posed, model, comparison, start)
+    return Inversion(with_further(problem, posed, others, options.holdout), model, comparison, start)
 
 
 def uniform(problem: Problem, values: dict[str, float]) -> Unknowns:

@@ -5,18 +5,20 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from invsolve.inference.forward import Unknowns
+from invsolve.inference.forward import Forward, Unknowns
 from invsolve.parallel.sharding import gathered, placed
 from invsolve.physics.budget import Moment
+from invsolve.physics.further import further_models, stacked
 from invsolve.physics.pumping.from_problem import final_moment, final_weights, pumping_of, wells_off
 from invsolve.physics.pumping.model import Pumping
+from invsolve.physics.resistivity.from_problem import resistivity_of
 from invsolve.physics.steady.from_problem import equation_of, readings_of
 from invsolve.physics.steady.poisson import Fields, Poisson
 from invsolve.physics.steady.survey import Survey
 from invsolve.problem.equation import table
 from invsolve.problem.grid import is_chosen
 from invsolve.problem.options import Options
-from invsolve.problem.problem import Problem, is_read_in_a_well, schedule, setup
+from invsolve.problem.problem import Problem, is_read_in_a_well, schedule, setup, survey_of
 from invsolve.problem.readings import Readings
 from invsolve.problem.steady_state import is_at_rest, is_driven
 
@@ -39,6 +41,16 @@ def model_of(
     if is_superposed(problem):
         return pumping_of(problem, options, backend, readings, times)
     return Survey.of(equation_of(problem, options, backend), readings)
+
+
+def reader_of(problem: Problem, options: Options, backend: str) -> Forward | None:
+    """The model of all that a problem reads: u or a survey, then its samples as θ, and then its flows."""
+    if problem.data is None:
+        return None
+    if survey_of(problem):
+        return resistivity_of(problem, options, backend)
+    others = further_models(problem, options, backend, is_superposed(problem))
+    return stacked(problem, model_of(problem, options, backend), len(readings_of(problem).sensor), others)
 
 
 class Solved(NamedTuple):

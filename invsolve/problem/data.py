@@ -15,7 +15,7 @@ from invsolve.problem.checks import frozen_array, require_positive
 from invsolve.problem.labelled import Labels, labels_by_name
 from invsolve.problem.nodata import drowning_codes
 from invsolve.problem.resistivity.survey import ElectrodeSurvey, checked, from_columns
-from invsolve.problem.rows import READINGS, Rows, as_rows
+from invsolve.problem.rows import FURTHER, READINGS, Rows, as_rows
 
 FEWEST_FIELD_VALUES = 16
 
@@ -30,18 +30,33 @@ class Data:
 
     A resistivity `survey` is the path of its file, or the columns of the unified format: x, y and z of the
     electrodes, and a, b, m, n, rhoa or r, and perhaps k and err. Its `sigma` is relative, and overrides the file's.
+
+    `samples` and `flows` may stand alone, or beside points or a field, and each row has its own sigma.
+    `samples` has x, y (z), value, sigma and perhaps name: θ's field measured directly, with the value in the field's
+    own units and sigma in θ's. `flows` has name, value, sigma and perhaps experiment: the steady inflow through a
+    side, or through the rows of `fixed` and `leaks` that have that name.
     """
 
     field: ArrayLike | None = None
     points: Mapping[str, ArrayLike] | None = None
     survey: str | os.PathLike[str] | Mapping[str, ArrayLike] | ElectrodeSurvey | None = None
+    samples: Mapping[str, ArrayLike] | None = None
+    flows: Mapping[str, ArrayLike] | None = None
     sigma: float | None = None
     if TYPE_CHECKING:  # not a field, so that asdict gives the arguments alone
         _labels: Labels = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if sum(given is not None for given in (self.field, self.points, self.survey)) != 1:
+        further = [key for key in FURTHER if getattr(self, key) is not None]
+        kinds = sum(given is not None for given in (self.field, self.points, self.survey))
+        if kinds > 1 or not (kinds or further):
             raise InputError("the data is either points or a field, or else a survey: give one of the three")
+        if further and self.survey is not None:
+            raise InputError(f"{further[0]} cannot go with a resistivity survey: leave them out")
+        if self.sigma is not None and not kinds:
+            raise InputError(f"the key sigma is that of readings of u: give the {further[0]} a column 'sigma' instead")
+        for key in further:
+            object.__setattr__(self, key, _checked_points(as_rows(key, getattr(self, key), FURTHER[key]), None, ""))
         if self.sigma is not None:
             require_positive("sigma", self.sigma)
         object.__setattr__(self, "_labels", labels_by_name(field=self.field))
@@ -49,7 +64,7 @@ class Data:
             object.__setattr__(self, "field", _checked_field(self.field))
         elif self.survey is not None:
             object.__setattr__(self, "survey", _checked_survey(self.survey, self.sigma))
-        else:
+        elif self.points is not None:
             object.__setattr__(self, "points", _checked_points(as_rows("points", self.points, READINGS), self.sigma))
 
 
@@ -78,7 +93,7 @@ def _checked_survey(given: Any, sigma: float | None) -> ElectrodeSurvey:
     return given if isinstance(given, ElectrodeSurvey) else checked(from_columns(given))
 
 
-def _checked_points(rows: Rows, sigma: float | None) -> Rows:
+def _checked_points(rows: Rows, sigma: float | None, otherwise: str = ", or give a sigma under [data]") -> Rows:
     """The rows that hold a reading. A column that is blank throughout counts as absent."""
     filled = {name: values for name, values in rows.items() if values.dtype.kind != "f" or not np.isnan(values).all()}
     rows = replace(rows, columns=filled)
@@ -94,5 +109,5 @@ def _checked_points(rows: Rows, sigma: float | None) -> Rows:
     if "sigma" in rows:
         rows.refuse(rows["sigma"] <= 0, "sigma must be positive: give the noise's standard deviation")
         if sigma is None:
-            rows.refuse(np.isnan(rows["sigma"]), "sigma is blank: fill it in, or give a sigma under [data]")
+            rows.refuse(np.isnan(rows["sigma"]), f"sigma is blank: fill it in{otherwise}")
     return rows

@@ -11,6 +11,7 @@ from invsolve.problem.columns import about_unused
 from invsolve.problem.contrasts import about_contrasts
 from invsolve.problem.data import quantity
 from invsolve.problem.equation import FIELDS
+from invsolve.problem.further import about_the_sigmas
 from invsolve.problem.grid import Grid, widths
 from invsolve.problem.labelled import Label, are_spatial
 from invsolve.problem.nodata import MOST_CODES, Kind, about_a_field, far_from_the_others, nodata_codes
@@ -31,10 +32,11 @@ from invsolve.problem.rows import MAYBE_TEXT, TABLES, Columns, Rows, with_units
 from invsolve.problem.schedule import about_the_schedule
 from invsolve.problem.signs import about_signs
 from invsolve.problem.steady_state import is_driven
-from invsolve.problem.units import about_units
+from invsolve.problem.units import Column, about_units
 
 _FIELD_KINDS: dict[str, Kind] = {name: "rate" if name == "source" else "material" for name in FIELDS}
 _COLUMN_KINDS: dict[str, Kind] = {"rate": "rate", "conductance": "material", "level": "level", "value": "level"}
+_FURTHER_KINDS: dict[str, Kind] = {"samples": "material", "flows": "rate"}
 _FOUND: WeakKeyDictionary[Problem, tuple[str, ...]] = WeakKeyDictionary()
 
 
@@ -48,7 +50,11 @@ def about_the_input(problem: Problem) -> tuple[str, ...]:
 def _look_over(problem: Problem) -> Iterator[str]:
     grid, tables, times = problem.grid, tables_of(problem), schedule(problem)
     for key, rows in tables.items():
-        yield from _about_readings(problem, rows) if key == "points" else _about_settings(problem, rows)
+        if key in _FURTHER_KINDS and "value" in rows:
+            yield from _coded_rows(rows, "value", _FURTHER_KINDS[key], [slice(None)], "leave it blank")
+        yield from _about_readings(problem, rows) if key == "points" else ()
+        yield from _about_settings(problem, rows) if hasattr(problem.equation, key) else ()
+        yield from about_the_sigmas(problem, rows) if key == "samples" else ()
         yield from about_a_table(grid, rows, TABLES[key], times is not None)
     if survey := survey_of(problem):
         yield from about_the_survey(survey, grid)
@@ -56,7 +62,7 @@ def _look_over(problem: Problem) -> Iterator[str]:
     if times:
         yield from about_the_schedule(tables["wells"], tables["points"], times)
     yield from about_the_signs(problem)
-    yield from about_units(with_units(tables.values()))
+    yield from about_units([column for key, rows in tables.items() for column in _with_units(key, rows)])
     for key in _FIELD_KINDS:
         if np.ndim(values := getattr(problem.equation, key)):
             yield from about_values(grid, key, values, named(problem, key))
@@ -68,6 +74,14 @@ def _look_over(problem: Problem) -> Iterator[str]:
         if prior.zones is not None:
             yield from about_values(grid, "zones", np.asarray(prior.zones))
     yield from about_contrasts(problem, problem.equation.coefficient)
+
+
+def _with_units(key: str, rows: Rows) -> Iterator[Column]:
+    """The value of a sample or a flow is not in the units of u, and a sample's sigma may have none."""
+    names = {"samples": {"value": "a sample", "sigma": ""}, "flows": {"value": "a flow", "sigma": "a flow's sigma"}}
+    for column in with_units([rows]):
+        if name := names.get(key, {}).get(column.name, column.name):
+            yield column._replace(name=name)
 
 
 def about_the_signs(problem: Problem) -> Iterator[str]:
@@ -83,6 +97,8 @@ def about_a_table(grid: Grid, rows: Rows, columns: Columns, is_transient: bool =
         unwanted += ["value", "drawdown"]
     absent = [name for name in columns.optional if name not in rows and name not in unwanted]
     yield from about_unused(rows.origin, rows.unused, absent, is_transient)
+    if "x" not in rows:
+        return
     said = (says_degrees(rows.headers.get(axis, ""), rows.units.get(axis, "")) for axis in "xy")
     if any(said) and max(np.abs(rows[axis]).max() for axis in "xy") <= 360:
         yield degrees_warning(rows.origin)

@@ -25,7 +25,7 @@ from invsolve.problem.prior import Prior, further_priors, own_keys
 from invsolve.problem.readings import Readings, name_experiments, point_readings
 from invsolve.problem.resistivity import domain
 from invsolve.problem.resistivity.survey import ElectrodeSurvey
-from invsolve.problem.rows import TABLES, Rows
+from invsolve.problem.rows import FURTHER, TABLES, Rows
 from invsolve.problem.schedule import Schedule, in_numbers, schedule_of
 from invsolve.problem.unknowns import check_prior, stated_priors, unknown_names, with_kind
 
@@ -93,7 +93,10 @@ class Problem:
         for name, prior in (priors_of(self) or {"source": with_kind(own_keys(self.prior), _usual_kind(self))}).items():
             check_prior(prior, name, self.grid)
         wells, points, far = table(self.equation, "wells"), points_of(self), far_ends(self.boundary, self.grid.axes)
-        experiments, is_transient = name_experiments(wells, points), has_term(self.equation, "storage")
+        is_transient = has_term(self.equation, "storage")
+        if (flows := further_of(self).get("flows")) and is_transient:
+            raise InputError(f"{flows.origin}: flows are steady, but storage makes this transient; leave one out")
+        experiments = name_experiments(wells, points, flows)
         spreads = (is_transient or has_term(self.equation, "leakance")) and sum(map(any, far)) < 3
         mesh = padded(self.grid, far, domain.reach(survey) if survey else _FARTHER_REACH if spreads else _FAR_REACH)
         require_room(mesh.shape, len(experiments), False, host_bytes(), "this machine")
@@ -104,8 +107,10 @@ class Problem:
         layout = lay_out(mesh, self.equation, self.boundary, None if is_transient else experiments)
         readings = point_readings(mesh, points, experiments) if points else None
         object.__setattr__(self, "_setup", Setup(experiments, layout, readings))
-        from invsolve.problem.steady_state import check_steady_state  # it needs this module
+        from invsolve.problem.further import check_further  # these need this module
+        from invsolve.problem.steady_state import check_steady_state
 
+        check_further(self)
         if not survey:
             check_steady_state(self)
 
@@ -181,8 +186,17 @@ def rows_of(problem: Problem) -> Rows | None:
 
 
 def tables_of(problem: Problem) -> dict[str, Rows]:
-    given = {key: points_of(problem) if key == "points" else table(problem.equation, key) for key in TABLES}
-    return {key: rows for key, rows in given.items() if rows}
+    given = vars(problem.equation) | (vars(problem.data) if problem.data else {})
+    return {key: given[key] for key in TABLES if given.get(key)}
+
+
+def further_of(problem: Problem) -> dict[str, Rows]:
+    """The samples and the flows, where it has them."""
+    return {key: rows for key, rows in tables_of(problem).items() if key in FURTHER}
+
+
+def reads_u(problem: Problem) -> bool:
+    return bool(points_of(problem)) or has_field(problem)
 
 
 def labels_of(problem: Problem) -> list[tuple[str, tuple[Label, ...]]]:
@@ -208,7 +222,7 @@ def prior_kind(problem: Problem) -> str:
 
 
 def _usual_kind(problem: Problem) -> str:
-    return "matern" if points_of(problem) or survey_of(problem) else "smooth"
+    return "smooth" if problem.data is None or has_field(problem) else "matern"
 
 
 def is_plain(problem: Problem) -> bool:

@@ -1,5 +1,6 @@
 """Readings as the model takes them: distinct sensors, and for each reading an experiment and one or two of those."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -21,30 +22,34 @@ class Readings(NamedTuple):
         return Readings(self.positions, self.experiment[keep], self.sensor[keep], self.reference[keep])
 
 
-def name_experiments(wells: Rows | None, points: Rows | None) -> tuple[str, ...]:
+def name_experiments(wells: Rows | None, points: Rows | None, flows: Rows | None = None) -> tuple[str, ...]:
     """In the order in which they first appear. One that has no name is called ""."""
-    driven, read = (() if rows is None else _distinct(rows.labels()) for rows in (wells, points))
+    tables = [rows for rows in (points, flows) if rows]
+    driven, read = _distinct([wells] if wells else []), _distinct(tables)
     names = driven or read or ("",)
-    if points is None:
-        return names
-    labels = points.labels()
-    if len(names) > 1:
-        points.refuse(labels == "", f"no experiment is named, but there are {len(names)}; add a column 'experiment'")
+    for rows in tables if len(names) > 1 else ():
+        complaint = f"no experiment is named, but there are {len(names)}; add a column 'experiment'"
+        rows.refuse(rows.labels() == "", complaint)
     if wells is None or not driven or not read:
         return names
-    for name in read:
+    for name, rows in itertools.product(read, tables):
         if name not in driven:
             remedy = f"{suggestion(name, driven)} (A test with no pumping needs a well of rate 0.)"
-            points.refuse(labels == name, f"experiment {name!r} is not in {wells.origin}; {remedy}")
+            rows.refuse(rows.labels() == name, f"experiment {name!r} is not in {wells.origin}; {remedy}")
     for name in driven:
-        if name not in read:
+        if points and name not in read:
             remedy = "add its readings, or remove its wells"
             wells.refuse(wells.labels() == name, f"experiment {name!r} has no readings in {points.origin}; {remedy}")
     return names
 
 
-def _distinct(labels: np.ndarray) -> tuple[str, ...]:
-    return tuple(label for label in dict.fromkeys(labels.tolist()) if label)
+def _distinct(tables: list[Rows]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(label for rows in tables for label in rows.labels().tolist() if label))
+
+
+def experiment_numbers(rows: Rows, experiments: tuple[str, ...]) -> np.ndarray:
+    numbers = {name: number for number, name in enumerate(experiments)}
+    return np.array([numbers.get(label, 0) for label in rows.labels().tolist()])
 
 
 def point_readings(grid: Grid, points: Rows, experiments: tuple[str, ...]) -> Readings:
@@ -60,9 +65,7 @@ def point_readings(grid: Grid, points: Rows, experiments: tuple[str, ...]) -> Re
     reference[paired] = sensors[count:]
     if quantity(points) in points:  # a prediction alone is simply 0
         points.refuse(reference == sensors[:count], "the point and its reference are the same, so it reads nothing")
-    numbers = {name: number for number, name in enumerate(experiments)}
-    experiment = np.array([numbers.get(label, 0) for label in points.labels().tolist()])
-    return Readings(positions, experiment, sensors[:count], reference)
+    return Readings(positions, experiment_numbers(points, experiments), sensors[:count], reference)
 
 
 def series_of(readings: Readings) -> np.ndarray:

@@ -30,7 +30,11 @@ READINGS = Columns(
     ("z", "value", "experiment", "sigma", "x_ref", "y_ref", "z_ref", "baseline", "time", "drawdown", "name"),
 )
 PLACES = Columns(("x", "y"), ("z", "x_ref", "y_ref", "z_ref"))
-TABLES = {"wells": WELLS, "fixed": FIXED, "leaks": LEAKS, "points": READINGS}
+FURTHER = {  # readings of other things than u
+    "samples": Columns(("x", "y"), ("z", "value", "sigma", "name")),
+    "flows": Columns(("name",), ("value", "sigma", "experiment")),
+}
+TABLES = {"wells": WELLS, "fixed": FIXED, "leaks": LEAKS, "points": READINGS} | FURTHER
 
 TEXT = ("experiment", "name")
 OF_TIME = (*TIMES, "casing_radius")  # a steady problem does not use these
@@ -95,7 +99,7 @@ class Rows(Mapping[str, np.ndarray]):
 def as_rows(name: str, table: Any, columns: Columns) -> Rows:
     """From anything that has columns by name, such as a dict of arrays or a data frame."""
     if not hasattr(table, "keys"):
-        raise InputError(f"{name} must be columns by name, such as {{'x': [...], 'y': [...], ...}}")
+        raise InputError(f"{name} must be columns by name, such as {{{columns.required[0]!r}: [...], ...}}")
     known = [key for key in columns.required + columns.optional if key != "drawdown" or "value" not in table]
     given = {key: table[key] for key in table if key in known}
     unused = {str(key): _has_numbers(table[key]) for key in table if key not in known}
@@ -111,7 +115,9 @@ def as_rows(name: str, table: Any, columns: Columns) -> Rows:
         headers = {key: str(getattr(column, "name", None) or key) for key, column in given.items()}
         stated = {key: getattr(column, "attrs", {}).get("units") for key, column in given.items()}
         units = {key: unit if isinstance(unit, str) else unit_of(key, headers[key]) for key, unit in stated.items()}
-        rows = Rows(found, name, np.arange(len(found["x"])), headers=headers, units=units, unused=unused)
+        rows = Rows(
+            found, name, np.arange(len(found[columns.required[0]])), headers=headers, units=units, unused=unused
+        )
     for key, values in found.items():
         if key not in TEXT + MAYBE_TEXT:
             needed = key in (*columns.required, "z")

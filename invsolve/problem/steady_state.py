@@ -12,12 +12,14 @@ from invsolve.problem.far_field import has_no_outlet, refuse_endless_inflow
 from invsolve.problem.layout import volumes
 from invsolve.problem.problem import (
     Problem,
+    further_of,
     has_field,
     known_field,
     mesh_of,
     named,
     points_of,
     prior_of,
+    reads_u,
     schedule,
     setup,
     survey_of,
@@ -38,6 +40,11 @@ def is_at_rest(problem: Problem) -> bool:
 
 
 def is_scale_arbitrary(problem: Problem) -> bool:
+    """Whether nothing that is read tells κ from its multiples."""
+    return is_blind_to_scale(problem) and not further_of(problem)
+
+
+def is_blind_to_scale(problem: Problem) -> bool:
     """Whether κ is unknown and only fixed values drive the flow, so that u is the same for every multiple of it."""
     layout, names = setup(problem).layout, unknowns_of(problem)
     if (
@@ -68,7 +75,8 @@ def check_steady_state(problem: Problem) -> None:
     if is_floating(layout):
         _check_floating(problem, experiments, f"{wells.origin}: " if wells else "")
     _check_far_field(problem, experiments)
-    if "coefficient" in unknowns_of(problem) and not (schedule(problem) or is_driven(problem)):
+    is_kriged = list(further_of(problem)) == ["samples"] and not reads_u(problem)
+    if "coefficient" in unknowns_of(problem) and not (schedule(problem) or is_driven(problem) or is_kriged):
         raise InputError("nothing drives a flow, so u is the same whatever κ is: give the known source, or wells")
 
 
@@ -90,8 +98,9 @@ def _check_floating(problem: Problem, experiments: tuple[str, ...], wells_name: 
 
 def _check_far_field(problem: Problem, experiments: tuple[str, ...]) -> None:
     (_, layout, readings), mesh, points = setup(problem), mesh_of(problem), points_of(problem)
-    source = np.zeros(()) if is_at_rest(problem) else known_field(problem, "source")
-    if not is_at_rest(problem):
+    is_change_alone = is_at_rest(problem) and "flows" not in further_of(problem)
+    source = np.zeros(()) if is_change_alone else known_field(problem, "source")
+    if not is_change_alone:
         refuse_endless_inflow(mesh, problem.boundary, layout, source)
     if not has_no_outlet(mesh, problem.boundary, layout) or (readings and (readings.reference >= 0).all()):
         return

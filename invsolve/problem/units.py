@@ -40,7 +40,8 @@ _PREFIX = re.compile(r"^(deg(rees?)?[ _]+|(u\.?s\.?|int(l|ernational)?|survey|[ 
 _DATUM = re.compile(r"(a?m?sl|a?od|ahd|nap|n[ag]vd\d*|h2o|w[cg]|us)$")  # or a column of water
 
 _PLACES = ("x", "y", "z", "x_ref", "y_ref", "z_ref")
-_OF_U, FLOWS = ("value", "drawdown", "sigma", "baseline", "level"), ("rate", "conductance")
+_OF_U = ("value", "drawdown", "sigma", "baseline", "level")
+FLOWS = ("rate", "conductance", "a sample", "a flow", "a flow's sigma")  # all are a power of length over time
 _RADII, TIMES = ("radius", "casing_radius"), ("time", "start", "stop")
 
 

@@ -12,13 +12,23 @@ from invsolve.problem.data import quantity
 from invsolve.problem.equation import has_term, table
 from invsolve.problem.far_field import about_far_levels
 from invsolve.problem.grid import is_chosen
+from invsolve.problem.groups import group_names
 from invsolve.problem.layout import FREE, probe
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.outliers import repeats
 from invsolve.problem.ports import Ports, ports_of
 from invsolve.problem.positions import cell_numbers, holding_cells, locate, offsets
 from invsolve.problem.prior import further_priors
-from invsolve.problem.problem import Problem, is_read_in_a_well, mesh_of, points_of, priors_of, schedule, setup
+from invsolve.problem.problem import (
+    Problem,
+    further_of,
+    is_read_in_a_well,
+    mesh_of,
+    points_of,
+    priors_of,
+    schedule,
+    setup,
+)
 from invsolve.problem.readings import Readings
 from invsolve.problem.rows import Rows
 from invsolve.problem.steady_state import is_at_rest, is_scale_arbitrary
@@ -31,6 +41,10 @@ def about_the_problem(problem: Problem) -> Iterator[str]:
     yield from about_the_input(problem)
     if (points := points_of(problem)) and (readings := setup(problem).readings):
         yield from _about_the_readings(points, readings)
+    for rows in further_of(problem).values():
+        yield from _about_the_gaps(rows)
+    if fixed := table(problem.equation, "fixed"):
+        yield from _about_the_groups(problem, fixed)
     boundary, names = problem.boundary, [f"{axis}{end}" for axis in problem.grid.axes[::-1] for end in ("min", "max")]
     unnamed = [name for name in names if getattr(boundary, name) is None]
     # Without a grid a pumping test has far sides, and its user may expect them to stay.
@@ -54,16 +68,26 @@ def about_the_problem(problem: Problem) -> Iterator[str]:
         default = " (1, as none is given)" if priors["coefficient"].median is None else ""
         yield (
             "with no source, well, flux or leak, every multiple of κ gives the same u: "
-            f"only the prior's median sets the scale of κ{default}"
+            f"only the prior's median sets the scale of κ{default}; samples of κ, or a measured flow, would fix it"
         )
+
+
+def _about_the_gaps(rows: Rows) -> Iterator[str]:
+    if rows.skipped:
+        what = quantity(rows) + " or baseline" * ("baseline" in rows)
+        yield f"{rows.origin}: skipped {len(rows.skipped)} row(s) with a blank or NA {what} ({listed(rows.skipped, 5)})"
+
+
+def _about_the_groups(problem: Problem, fixed: Rows) -> Iterator[str]:
+    cells, names = cell_numbers(mesh_of(problem), locate(mesh_of(problem), fixed)), group_names(fixed, "fixed")
+    is_new = ~repeats(cells, np.unique(names, return_inverse=True)[1])
+    if "flows" in further_of(problem) and (shared := repeats(cells) & is_new).any():
+        yield f"{fixed.place(shared)}: an earlier row of another name fixes the same cell, and takes all its flow"
 
 
 def _about_the_readings(points: Rows, readings: Readings) -> Iterator[str]:
     name = quantity(points)
-    if points.skipped:
-        rows = listed(points.skipped, 5)
-        what = f"{name} or baseline" if "baseline" in points else name
-        yield f"{points.origin}: skipped {len(points.skipped)} row(s) with a blank or NA {what} ({rows})"
+    yield from _about_the_gaps(points)
     if name not in points:
         return
     where = readings.experiment, readings.sensor, readings.reference, points.get("time", 0 * readings.sensor)

@@ -18,6 +18,7 @@ from invsolve.io.provenance import input_settings, without_folders
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import problem_arrays, problem_settings
 from invsolve.problem.equation import FIELDS, has_term
+from invsolve.problem.further import by_kind, is_logarithmic
 from invsolve.problem.grid import active_cells
 from invsolve.problem.options import is_path
 from invsolve.problem.problem import (
@@ -32,6 +33,7 @@ from invsolve.problem.problem import (
     unknowns_of,
     warnings_on_reading,
 )
+from invsolve.problem.rows import FURTHER
 from invsolve.solvers.backends import fallback_warnings
 from invsolve.status import Status
 
@@ -97,7 +99,10 @@ def as_result(
 
 
 def data_arrays(problem: Problem, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Values by reading, as a result stores them: in the order of the rows, or on the grid."""
+    """Values over all the readings, as a result stores each kind: in the order of the rows, or on the grid.
+
+    Samples that are "observed" or "predicted" go from θ to the field's own units.
+    """
     field = observed_field(problem)
 
     def stored(values: np.ndarray) -> np.ndarray:
@@ -109,7 +114,15 @@ def data_arrays(problem: Problem, columns: dict[str, np.ndarray]) -> dict[str, n
         on_grid[~np.isnan(field)] = values
         return on_grid
 
-    return {f"data/{name}": stored(values) for name, values in columns.items()}
+    arrays = {}
+    for name, values in columns.items():
+        for key, own in by_kind(problem, len(values)).items():
+            if key == "data" and own.stop:
+                arrays[f"data/{name}"] = stored(values[own])
+            elif key != "data" and name != "series_error":
+                is_theta = is_logarithmic(problem, key) and name in ("observed", "predicted")
+                arrays[f"{key}/{name}"] = np.exp(values[own]) if is_theta else values[own]
+    return arrays
 
 
 def _equation_fields(problem: Problem, found: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -130,6 +143,8 @@ def _axes(problem: Problem, name: str, values: np.ndarray) -> tuple[str, ...]:
         return () if values.ndim == 1 else tuple(f"far/{axis}" for axis in axes)
     if name.startswith("history/"):
         return ("history/step",)
+    if (key := name.partition("/")[0]) in FURTHER:
+        return (f"{key}/reading",)
     if name.startswith("data/") and rows_of(problem):
         return ("data/reading",)
     return axes if values.ndim == len(axes) else ("experiment" if name == "u" else "sample", *axes)

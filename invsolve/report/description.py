@@ -10,11 +10,14 @@ from invsolve.problem.checks import listed
 from invsolve.problem.data import quantity
 from invsolve.problem.equation import FIELDS, has_term, table
 from invsolve.problem.footprint import host_bytes, jacobian_bytes, least_bytes, shifted_bytes
+from invsolve.problem.further import is_logarithmic, sampled_field
 from invsolve.problem.grid import active_cells, describe_extent, is_chosen, is_graded, widths
+from invsolve.problem.groups import GROUPED, group_names
 from invsolve.problem.prior import Prior, keys_of
 from invsolve.problem.problem import (
     Problem,
     files,
+    further_of,
     is_read_in_a_well,
     mesh_of,
     observed_field,
@@ -54,7 +57,9 @@ def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
         if (rows := table(problem.equation, name)) and name == "wells" and times:
             yield from _describe_wells(rows, times)
         elif rows:
-            yield name, f"{len(rows.lines):,}, with {column} {_span(rows[column])}"
+            groups = list(dict.fromkeys(group_names(rows, name))) if name in GROUPED and "name" in rows else []
+            named = f"; named {listed(groups, _MOST_LISTED)}" * bool(groups)
+            yield name, f"{len(rows.lines):,}, with {column} {_span(rows[column])}{named}"
     held = [
         f"{axis}{end} {describe_side(side)}"
         for axis, pair in reversed(list(zip(grid.axes, stated_sides(problem.boundary, grid.axes), strict=True)))
@@ -65,6 +70,7 @@ def describe_problem(problem: Problem) -> Iterator[tuple[str, str]]:
     if len(experiments) > 1:
         yield "experiments", f"{len(experiments)}: {listed(experiments, _MOST_LISTED)}"
     yield from _describe_data(problem)
+    yield from _describe_further(problem)
     if priors := priors_of(problem):
         yield "unknowns", ", ".join(f"{name} ({_form(prior)})" for name, prior in priors.items())
     for name, prior in priors.items() if problem.data else ():
@@ -148,6 +154,19 @@ def _describe_data(problem: Problem) -> Iterator[tuple[str, str]]:
         if times := schedule(problem):
             unit = f", in {points.units['time']}" if points.units.get("time") else ""
             yield "time", f"readings at {_span(times.time)}{unit}; rates must have the same unit of time"
+
+
+def _describe_further(problem: Problem) -> Iterator[tuple[str, str]]:
+    for key, rows in further_of(problem).items():
+        if key == "samples":
+            notes = [f"{len(rows.lines):,} of the {sampled_field(problem)}"]
+        else:
+            names = listed(list(dict.fromkeys(rows["name"].tolist())), _MOST_LISTED)
+            notes = [f"{len(rows.lines):,}, positive into the domain, through {names}"]
+        notes.append(f"values {_span(rows['value'])}" if "value" in rows else "no values")
+        if "sigma" in rows:
+            notes.append(f"sigma {_span(rows['sigma'])}" + " in the natural logarithm" * is_logarithmic(problem, key))
+        yield key, "; ".join(notes)
 
 
 def _describe_survey(survey: ElectrodeSurvey, sigma: float | None) -> Iterator[tuple[str, str]]:

@@ -11,13 +11,14 @@ from invsolve.problem.checks import listed
 from invsolve.problem.grid import active_cells
 from invsolve.problem.mesh import cropped
 from invsolve.problem.prior import Prior
-from invsolve.problem.problem import Problem, mesh_of, prior_kind, priors_of, setup, unknown_field
+from invsolve.problem.problem import Problem, further_of, mesh_of, prior_kind, priors_of, setup, unknown_field
 
 _FAR = 3  # standard deviations
 _LEAST_FACTOR, _FAR_FACTOR, _VAGUE_FACTOR = 5, 20, 300  # between a median and the best uniform field
 _BASELINE_FACTOR, _PRECISE_FACTOR = 1.5, 1.25
 _PRECISE = 0.05  # a margin, as a share of the effect
 _LOOSE_LEVEL = 0.1  # the std of the mean of ln κ: beyond it the linearisation fails, and true errors can be far larger
+_LOOSE_ALL_THE_SAME = 1.0  # the same, beside samples or flows, which are all but linear in that mean
 _BAD_CHI2 = 10
 _MOST_NAMED = 20
 _SAFE = 2  # margins
@@ -59,6 +60,8 @@ def about_the_level(problem: Problem, comparison: Comparison, estimate: Estimate
         return
     level = None if isinstance(uncertainty, str) else uncertainty.levels.get("coefficient")
     if not (comparison.is_vague or level):
+        return
+    if further_of(problem) and (level is None or level.std < _LOOSE_ALL_THE_SAME):
         return
     against = f". They also go against what drives the flow: {_SIGNS}" * (line.effect < -line.error)
     theta = cropped(mesh_of(problem), estimate.unknowns["coefficient"])

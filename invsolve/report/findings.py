@@ -17,12 +17,14 @@ from invsolve.physics.resistivity.imaging import measured
 from invsolve.physics.resistivity.model import Resistivity
 from invsolve.physics.steady.survey import Survey
 from invsolve.physics.steady.whole_field import WholeField
+from invsolve.problem.further import by_kind
 from invsolve.problem.options import Options
 from invsolve.problem.outliers import robust_std
 from invsolve.problem.prior import Prior, is_a_number, keys_of
-from invsolve.problem.problem import Problem, prior_of, priors_of, survey_of, unknowns_of
+from invsolve.problem.problem import Problem, further_of, prior_of, priors_of, rows_of, survey_of, unknowns_of
 from invsolve.report.assembly import Findings, data_arrays
 from invsolve.report.estimates import field_arrays, numbers_summary, spread_arrays
+from invsolve.report.further import about_the_further, further_summary
 from invsolve.report.model import model_summary
 from invsolve.report.pumping import about_the_cone
 from invsolve.report.residuals import outliers, residual_summary
@@ -46,26 +48,27 @@ def findings_of(
         columns["held_out"] = (~data.used).astype(np.int8)
     if options.loss == "huber":
         columns["weight"] = estimate.weight
-    errors, leverage, held_out_variance = columns["predicted"] - data.value, None, None
+    errors, leverage, held_out_variance = columns["predicted"] - data.value, np.zeros(len(data.value)), None
     # Nothing is known of the error that a held-out series shares.
     residuals = (errors + columns.get("series_error", 0)) / np.hypot(estimate.sigma, ~data.used * (series_sigma or 0))
-    arrays = field_arrays(problem, unknowns)
+    arrays, own = field_arrays(problem, unknowns), by_kind(problem, len(errors))["data"]
     if isinstance(model, Resistivity):
         columns = in_ohm_metres(columns, measured(problem, backend), model.apparent(state))
         agreement = survey_summary(problem, columns, residuals)
     else:
-        agreement = residual_summary(problem, errors, residuals, estimate.sigma, data.used)
+        agreement = residual_summary(problem, *(each[own] for each in (errors, residuals, estimate.sigma, data.used)))
+        agreement |= further_summary(problem, columns, data.used)
     budget: dict[str, Any] = {}
     if isinstance(model, Survey | Pumping):
         arrays["u"], budget = u_and_budget(problem, unknowns, solution_of(problem, options, model, unknowns, state))
     elif isinstance(model, WholeField):
-        arrays["u"], budget = u_and_budget(
-            problem, unknowns, Solved(np.array(predicted).reshape(1, *problem.grid.shape))
-        )
+        solved = Solved(np.array(predicted).reshape(1, *problem.grid.shape))
+        arrays["u"], budget = u_and_budget(problem, unknowns, solved)
     arrays |= data_arrays(problem, columns) | {f"history/{key}": values for key, values in estimate.history.items()}
     if not isinstance(uncertainty, str):
-        std, samples = uncertainty.std, uncertainty.samples
-        leverage, held_out_variance = uncertainty.leverage, uncertainty.held_out_variance
+        std, samples, held_out_variance = uncertainty.std, uncertainty.samples, uncertainty.held_out_variance
+        # A bound keeps θ from following a reading as far as its leverage says.
+        leverage = leverage if estimate.on_bounds or uncertainty.leverage is None else uncertainty.leverage
         arrays |= spread_arrays(problem, "std", std) | (spread_arrays(problem, "samples", samples) if samples else {})
     intervals = {
         name: interval(estimate, name, posed.priors[name]) for name in unknowns if posed.priors[name].grid is None
@@ -93,26 +96,30 @@ def findings_of(
         "uncertainty": f"none, as {uncertainty}" if isinstance(uncertainty, str) else "laplace",
         "matrix_free": estimate.matrix_free,
         "on_bounds": estimate.on_bounds,
-        # A bound keeps θ from following a reading as far as its leverage says.
-        "outliers": outliers(problem, residuals, None if estimate.on_bounds else leverage, estimate.weight),
+        "outliers": outliers(rows_of(problem), residuals[own], leverage[own], estimate.weight[own]),
     }
     if options.loss == "huber":
         summary["robust_chi2"] = robust_std(residuals[data.used]) ** 2
     if options.holdout and survey_of(problem):
         summary["holdout"]["experiments"] = options.holdout
-    if held_out_variance is not None:
-        summary["holdout"]["predictive_chi2"] = np.mean(
-            (errors / estimate.sigma)[~data.used] ** 2 / (1 + held_out_variance)
-        )
+    if held_out_variance is not None and "holdout" in summary:
+        misses = (errors / estimate.sigma)[~data.used] ** 2 / (1 + held_out_variance)
+        summary["holdout"]["predictive_chi2"] = np.mean(misses[: summary["holdout"]["readings"]])
     first, *further = unknowns_of(problem)
     if isinstance(model, WholeField):
         summary["backend"] = model.equation.method.backend
         summary["weight_source"] = "cross-validation" if prior_of(problem, first).weight is None else "given"
         if options.sweeps is not None:
             summary["distance_from_converged"] = _distance_from_converged(model, estimate, backend)
-    missed = 0.0 if shared is None else float(np.sqrt(np.mean(shared[data.used] ** 2)))
+    missed = 0.0 if shared is None else float(np.sqrt(np.mean(shared[own][data.used[own]] ** 2)))
+    suspects = list(about_the_further(problem, inversion, estimate, leverage))
+    # The degrees of freedom are those of all the readings together.
+    pooled = (
+        {"readings": int(data.used.sum()), "chi2": np.mean(residuals[data.used] ** 2)} if further_of(problem) else {}
+    )
     summary["warnings"] = [
-        *after_fitting(problem, summary, options, is_at_odds),
+        *suspects,
+        *after_fitting(problem, summary | pooled, options, is_at_odds or bool(suspects)),
         *about_the_intervals(problem, intervals),
         *about_the_cone(problem, model, unknowns, state, missed if missed > estimate.sigma[0] else None),
     ]

@@ -7,7 +7,7 @@ import numpy as np
 
 from invsolve.problem.outliers import robust_std
 from invsolve.problem.positions import coordinates_of
-from invsolve.problem.problem import Problem, mesh_of, points_of, rows_of, setup
+from invsolve.problem.problem import Problem, mesh_of, points_of, setup
 from invsolve.problem.rows import Rows
 
 _FALSE_ALARMS = 0.05  # how many sound readings of a survey are called outliers, on average
@@ -19,6 +19,8 @@ def residual_summary(
 ) -> dict[str, Any]:
     """`errors` are predicted − observed, and `residuals` what is left of them in sigmas. An unknown `sigma` is NaN."""
     (experiments, _, readings), points = setup(problem), points_of(problem)
+    if not len(errors):
+        return {}
 
     def statistics(rows: np.ndarray) -> dict[str, Any]:
         chi2, rms = float(np.mean(residuals[rows] ** 2)), float(np.sqrt(np.mean(errors[rows] ** 2)))
@@ -46,19 +48,17 @@ def residual_summary(
     return summary
 
 
-def outliers(problem: Problem, residuals: np.ndarray, leverage: np.ndarray | None, weight: np.ndarray) -> list[dict]:
+def outliers(points: Rows | None, residuals: np.ndarray, leverage: np.ndarray, weight: np.ndarray) -> list[dict]:
     """The readings that the others predict worst, in standard deviations of that prediction, the worst first.
 
-    `weight` is how much each counted in the fit, and zero if it was held out.
+    `weight` is how much each counted in the fit, and zero if it was held out. A `leverage` that is not known is 0.
     """
-    points, used = rows_of(problem), weight > 0
+    used = weight > 0
     if points is None or not used.any():
         return []
-    standardised = used * residuals
-    if leverage is not None:
-        # Left out, a reading is missed by residual / rest, with variance 1 + leverage / (weight · rest).
-        rest = np.maximum(1 - leverage, 1e-12)
-        standardised /= np.sqrt(rest * (rest + np.maximum(leverage, 0) / np.where(used, weight, 1)))
+    # Left out, a reading is missed by residual / rest, with variance 1 + leverage / (weight · rest).
+    rest = np.maximum(1 - leverage, 1e-12)
+    standardised = used * residuals / np.sqrt(rest * (rest + np.maximum(leverage, 0) / np.where(used, weight, 1)))
     # Where the whole fit is poor, only what stands out from it is an outlier.
     spread = max(1.0, robust_std(standardised[used]))
     limit = spread * math.sqrt(2 * math.log(used.sum() / _FALSE_ALARMS))

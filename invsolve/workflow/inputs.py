@@ -20,6 +20,7 @@ from invsolve.problem.choices import GENERATORS, UNKNOWNS
 from invsolve.problem.data import Data, quantity
 from invsolve.problem.equation import UNKNOWN, Equation
 from invsolve.problem.footprint import require_room
+from invsolve.problem.further import check_further_for_fitting
 from invsolve.problem.grid import unit_grid
 from invsolve.problem.mistakes import about_the_signs
 from invsolve.problem.options import DEFAULT_N, DEFAULT_NOISE, Options, PathLike, is_path, refuse
@@ -31,6 +32,7 @@ from invsolve.problem.problem import (
     observed_field,
     points_of,
     priors_of,
+    reads_u,
     require_valid_field,
     schedule,
     setup,
@@ -101,6 +103,9 @@ def check_for_fitting(problem: Problem, dtype: str) -> None:
                 f"{survey.rows.origin}: most apparent resistivities are negative, which no ground gives: "
                 "check the order of the electrodes, and that resistances kept their signs"
             )
+        return
+    check_further_for_fitting(problem)
+    if not reads_u(problem):
         return
     points, name = points_of(problem), quantity(points_of(problem))
     if points and name not in points:

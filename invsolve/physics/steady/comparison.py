@@ -24,8 +24,8 @@ from invsolve.problem.grid import cell_volume, lengths
 from invsolve.problem.layout import FIXED, volumes
 from invsolve.problem.mesh import cropped
 from invsolve.problem.prior import Prior
-from invsolve.problem.problem import Problem, known_field, mesh_of, setup, unknown_field
-from invsolve.problem.steady_state import is_scale_arbitrary
+from invsolve.problem.problem import Problem, further_of, known_field, mesh_of, setup, unknown_field
+from invsolve.problem.steady_state import is_blind_to_scale
 
 _AS_GOOD = 5  # times the best uniform medium's misfit
 
@@ -58,6 +58,8 @@ def plausible_kappa(problem: Problem, change: float) -> float:
     volume = cropped(mesh_of(problem), volumes(layout))
     sources = 0 if source is None else np.abs(cropped(mesh_of(problem), source) * volume).sum()
     inflow = sources + np.abs(layout.inflow[:, layout.leak == 0]).sum() / len(layout.inflow)
+    if flows := further_of(problem).get("flows"):
+        inflow += np.abs(flows["value"]).max() / cell_volume(grid)
     leakance = known_field(problem, "leakance")
     leaks = layout.leak.sum() + (0 if leakance is None else np.sum(cropped(mesh_of(problem), leakance) * volume))
     return (inflow / (change or 1) or leaks) * cell_volume(grid) / max(lengths(grid)) ** (len(grid.shape) - 2)
@@ -101,8 +103,8 @@ def _allowed_range(problem: Problem, low: float, high: float) -> tuple[float, fl
 def _uniform_fit(problem: Problem, predict: Predict, sample: Sample, prior: Prior) -> UniformFit:
     layout, logarithmic = setup(problem).layout, unknown_field(problem) == "coefficient"
     median = None if prior.median is None else as_theta(prior.median, logarithmic)
-    if median is not None and (is_scale_arbitrary(problem) if logarithmic else is_floating(layout)):
-        return uniform_at(predict, sample, median)
+    if is_blind_to_scale(problem) if logarithmic else is_floating(layout):
+        return uniform_at(predict, sample, median or 0.0)
     if not logarithmic:
         return uniform_source(predict, sample)
     if median is not None:  # two solves bear out a sound one

@@ -45,9 +45,9 @@ def equation_of(problem: Problem, options: Options, backend: str, layout: Layout
 def readings_of(problem: Problem) -> Readings:
     """A field counts as one reading for each point observed."""
     field, first = observed_field(problem), first_stated(mesh_of(problem))
-    readings = setup(problem).readings if field is None else readings_at(np.argwhere(~np.isnan(field)) + first)
-    assert readings is not None
-    return readings
+    if field is not None:
+        return readings_at(np.argwhere(~np.isnan(field)) + first)
+    return setup(problem).readings or readings_at(np.zeros((0, len(first))))
 
 
 def observations_of(problem: Problem, holdout: Collection[str] = ()) -> Observations:
@@ -58,18 +58,22 @@ def observations_of(problem: Problem, holdout: Collection[str] = ()) -> Observat
     sigma = columns.get("sigma")
     if given is not None:  # it serves wherever a row has none
         sigma = np.full(len(value), float(given)) if sigma is None else np.where(np.isnan(sigma), given, sigma)
-    return Observations(value, sigma, _used(problem, holdout))
+    used = ~np.isin(readings_of(problem).experiment, held_out(problem, holdout))
+    if len(used) and not used.any():
+        raise InputError(f"holding out {', '.join(holdout)} leaves no reading of u to fit: hold out less")
+    return Observations(value, sigma, used)
 
 
 def baseline_of(problem: Problem) -> np.ndarray | None:
     return dict(points_of(problem) or {}).get("baseline")
 
 
-def _used(problem: Problem, holdout: Collection[str]) -> np.ndarray:
+def held_out(problem: Problem, holdout: Collection[str]) -> list[int]:
+    """The numbers of these experiments."""
     names = setup(problem).experiments
     if holdout and (len(names) == 1 or set(names) <= set(holdout)):
         raise InputError(f"holding out {', '.join(holdout)} needs another experiment to fit, and the problem has none")
     for name in holdout:
         if name not in names:
             raise InputError(f"there is no experiment {name!r} to hold out: {suggestion(name, names)}")
-    return ~np.isin(readings_of(problem).experiment, [names.index(name) for name in holdout])
+    return [names.index(name) for name in holdout]
