@@ -7,6 +7,7 @@ import numpy as np
 from invsolve.problem.anchoring import is_floating
 from invsolve.problem.boundary import describe_side, stated_sides
 from invsolve.problem.checks import listed
+from invsolve.problem.crs import describe_crs
 from invsolve.problem.data import quantity
 from invsolve.problem.equation import FIELDS, has_term, table
 from invsolve.problem.footprint import host_bytes, jacobian_bytes, least_bytes, shifted_bytes
@@ -97,6 +98,8 @@ def _describe_grid(problem: Problem) -> Iterator[tuple[str, str]]:
             f"chosen from the {'electrodes' if survey_of(problem) else 'wells and sensors'}, with cell = {grid.cell:g}"
         )
     yield "grid", "; ".join(notes)
+    if grid.crs:
+        yield "crs", describe_crs(grid.crs)
     if mesh.shape != grid.shape:
         yield "far sides", f"growing cells beyond them make {np.prod(mesh.shape):,} in all"
 

@@ -81,12 +81,11 @@ def _about_the_level(problem: Problem, inversion: Inversion, samples: Rows) -> I
     name, comparison = sampled_field(problem), inversion.comparison
     if not is_logarithmic(problem, "samples"):
         return
-    others = {"the readings of u suggest about": inversion.start[name].matched}
-    if comparison and comparison.uniform.line and not comparison.is_vague:
-        others = {"the readings of u suggest about": comparison.uniform.theta}
-    if median := prior_of(problem, name).median:
-        others["the prior's median is"] = math.log(median)
-    usual = float(np.exp(np.median(np.log(samples["value"]))))
+    usual, suggested = float(np.exp(np.median(np.log(samples["value"])))), inversion.start[name].matched
+    if comparison and comparison.uniform.line:  # if it is vague, any larger κ would do
+        suggested = max(comparison.uniform.theta, math.log(usual) if comparison.is_vague else -math.inf)
+    median = prior_of(problem, name).median
+    others = {"the readings of u suggest about": suggested, "the prior's median is": median and math.log(median)}
     for source, theta in others.items():
         if theta is not None and abs(math.log(usual) - theta) > math.log(_FAR_FACTOR):
             cause = "check their units, and in 2D multiply a hydraulic conductivity by the thickness"

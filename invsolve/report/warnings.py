@@ -8,7 +8,7 @@ import numpy as np
 from invsolve.inference.intervals import Interval
 from invsolve.problem.checks import listed
 from invsolve.problem.options import Options
-from invsolve.problem.problem import Problem, is_plain, observed_field, rows_of, survey_of
+from invsolve.problem.problem import Problem, is_plain, observed_field, reads_u, rows_of, survey_of
 from invsolve.problem.warnings import about_the_problem
 from invsolve.report.estimates import numbers_where
 from invsolve.status import Status
@@ -118,7 +118,8 @@ def _about_the_evidence(problem: Problem, summary: Mapping[str, Any], options: O
             f"check which field is unknown, or give the prior's {scale}"
         )
     if summary.get("error_source", "given") == "given":
-        yield from _about_the_misfit(summary, scale in summary["chosen"])
+        if reads_u(problem) or survey_of(problem):  # samples and flows are judged one by one
+            yield from _about_the_misfit(summary, scale in summary["chosen"])
     elif (miss := max(summary["median_error"], summary["relative_median"])) > _POOR_SURVEY:  # chi² would hide it
         yield (
             f"the readings are missed by about {miss:.0%}: look for a bad electrode among the worst fitted, "
