@@ -1,5 +1,6 @@
 """The panels that a steady or a transient result has, each under the name of what it shows."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
 from invsolve.plots import charts, fields, lists
-from invsolve.plots.maps import Map, map_panels
+from invsolve.plots.maps import Map, map_panels, slice_panel
 from invsolve.plots.panel import Catalogue, Panel
 from invsolve.problem.equation import FIELDS
 
@@ -20,6 +21,14 @@ def panels(result: Result) -> Catalogue:
 
     found: Catalogue = {name: partial(sliced, make) for name, make in maps_of(result).items()}
     return found | {name: partial(lambda make: [make(result)], make) for name, make in charts_of(result).items()}
+
+
+def one_slice(result: Result, name: str) -> list[Panel]:
+    """Of a map in 3D, by a name such as "coefficient@z=-12". For any other name, none."""
+    asked, maps = re.fullmatch(r"(.+)@([xyz])=([-+]?\d*\.?\d+(?:e[-+]?\d+)?)", name), maps_of(result)
+    if not (asked and asked[1] in maps and "z" in result.arrays):
+        return []
+    return [slice_panel(stored_grid(result), maps[asked[1]](), asked[2], float(asked[3]))]
 
 
 def picked(result: Result, names: Iterable[str]) -> tuple[list[Map], list[Panel]]:
@@ -55,7 +64,7 @@ def charts_of(result: Result) -> dict[str, Callable[[Result], Panel]]:
         "predicted": (has_readings or has_points, charts.agreement if has_readings else lists.predictions),
         "forecast": (has_points and "data/predicted_std" in arrays, lists.predictions),
         "residuals": (has_points and has_readings, charts.residuals),
-        "samples": ("samples/predicted" in arrays, charts.samples),
+        "samples": (charts.has_readings(result, "samples"), charts.samples),
         "flows": ("flows/predicted" in arrays, lists.flows),
         "history": (len(arrays.get("history/loss", np.empty(0))) > 0, charts.history),
         "trace": ("sample_stats/lp" in arrays, charts.trace),

@@ -22,8 +22,8 @@ _FLAT = 1e-3  # of the cost: an axis of a smaller range would need too many digi
 _SQUARE = 0.9 * PANEL, 0.9 * PANEL
 
 
-def has_readings(result: Result) -> bool:
-    return bool(np.isfinite(result.arrays.get("data/observed", np.nan)).any())
+def has_readings(result: Result, table: str = "data") -> bool:
+    return bool(np.isfinite(result.arrays.get(f"{table}/observed", np.nan)).any())
 
 
 def quantity_of(result: Result) -> str:
@@ -102,7 +102,7 @@ def _draw_agreement(result: Result, axes: Axes) -> None:
         "held out": (held, ORANGE, "s"),
         "suspected outliers": (odd, "black", "x"),
     }
-    style: dict[str, Any] = {"markersize": np.clip(30 / np.sqrt(len(observed)), 1.5, 4.5)}
+    style: dict[str, Any] = {"markersize": np.clip(50 / np.sqrt(len(observed)), 2, 5)}
     style["rasterized"] = len(observed) > MOST_SHAPES
     for label, (chosen, colour, marker) in groups.items():
         if chosen.any():
@@ -186,4 +186,5 @@ def _draw_residuals(result: Result, axes: Axes) -> None:
     if all(sensors) and len(sensors) <= _NAMES_AN_INCH * inches(axes)[0]:
         labels, level = [abridged(name, 7) for name in sensors], ""
         axes.set_xticks(range(1, len(labels) + 1), labels, fontsize=7, rotation=90, parse_math=False)
-    label_chart(axes, "Residuals" if count.all() else "Residuals (grey: none)", level, "experiment")
+    title = ("Mean residuals" if count.max() > 1 else "Residuals") + " (grey: none)" * (not count.all())
+    label_chart(axes, title, level, "experiment")

@@ -13,6 +13,7 @@ _INK = "#1B2A49"
 _MOST_NODES = 200  # along an axis: a finer grid gives the same lines, in a larger file
 _TAILS = 0.005  # the share of cells beyond the outermost levels, or they would all ring a well
 _LEVELS_AN_INCH, _MOST_LABELS = 4, 30
+_FEW_MARKS = 200  # of a kind: more would leave the labels no room
 _POINTS, _LETTER, _STEP = 7.5, 4.8, 5.0  # the type's size, and then in points
 
 
@@ -30,6 +31,9 @@ def draw_contours(room: Room, level: np.ndarray, upright: np.ndarray, values: np
     step = levels[1] - levels[0]
     lines = axes.contour(level[columns], upright[rows], values, levels, colors=_INK, linewidths=0.6, linestyles="-")
     found = [(height, line) for height, own in zip(levels, lines.allsegs, strict=True) for line in own if len(line) > 2]
+    for marks in (np.asarray(each.get_xydata()) for each in axes.lines):
+        if len(marks) <= _FEW_MARKS:
+            room.take(room.points(marks), 2)
     for height, line in sorted(found, key=lambda entry: -len(entry[1]))[:_MOST_LABELS]:
         _label(room, line, f"{round(height / step) * step:.10g}".replace("-", "−"))
     return [f"contour interval {step:.3g}"]

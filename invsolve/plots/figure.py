@@ -17,6 +17,7 @@ from invsolve.errors import InputError
 from invsolve.io.output import write_atomically
 from invsolve.plots.colours import BLUE, GREEN, ORANGE, about_zero, sequential  # noqa: F401 (for auxiliary models)
 from invsolve.plots.maps import Map, Marks, map_panels
+from invsolve.plots.names import printable
 from invsolve.plots.panel import LEFT, PANEL, RIGHT, Chart, Legend, Panel
 
 _ABOVE, _BELOW, _LINE, _LEGEND = 0.5, 0.62, 0.24, 0.35  # inches
@@ -76,7 +77,8 @@ def _laid_out(headline: str, rows: Rows, notes: Sequence[str], dots: int) -> Fig
     legend = {label: style for row in filled for panel in row for label, style in panel.legend.items()}
     notes = list(dict.fromkeys([*(note for row in filled for panel in row for note in panel.notes), *notes]))
     wide = max(len(row) * (LEFT + room + RIGHT) for row, room in zip(rows, rooms, strict=True))
-    across = min(len(legend), int(wide / (0.45 + 0.075 * max(map(len, legend), default=0)))) or 1
+    entries = sorted((0.5 + 0.075 * len(label) for label in legend), reverse=True)  # their widths
+    across = max(1, int(np.sum(np.cumsum(entries) <= wide)))
     lines = _note_lines(notes, wide)
     below_headline = 0.07 + _LINE * len(headline.splitlines())
     above = below_headline + _LINE * len(lines) + 0.1 * bool(lines)
@@ -105,7 +107,7 @@ def _laid_out(headline: str, rows: Rows, notes: Sequence[str], dots: int) -> Fig
 def _note_lines(notes: Sequence[str], wide: float) -> list[str]:
     """Short ones share a line, and a long one is broken."""
     letters = int(wide / (_LETTER * _NOTE_POINTS))
-    notes = [line for note in notes for line in textwrap.wrap(note, letters)]
+    notes = [line for note in notes for line in textwrap.wrap(printable(note), letters)]
     across = max(1, letters // (max(map(len, notes), default=0) + 2))
     return ["        ".join(line) for line in wrapped(notes, across)]
 
@@ -122,7 +124,7 @@ def _draw_headline(figure: Figure, headline: str) -> None:
     """A long one is set smaller, and then cut short."""
     (wide, tall), (smallest, largest) = figure.get_size_inches(), _HEADLINE_POINTS
     most = int(wide / (_LETTER * smallest))
-    lines = [line if len(line) <= most else f"{line[: most - 1]}…" for line in headline.split("\n")]
+    lines = [line if len(line) <= most else f"{line[: most - 1]}…" for line in map(printable, headline.split("\n"))]
     size = min(largest, wide / (_LETTER * max(1, *map(len, lines))))
     if headline:
         figure.suptitle("\n".join(lines), y=1 - 0.1 / tall, fontsize=size, parse_math=False)

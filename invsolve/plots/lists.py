@@ -60,21 +60,22 @@ def flows(result: Result) -> Panel:
     observed, predicted, sigma = (arrays[f"flows/{key}"] for key in ("observed", "predicted", "sigma"))
     columns = (arrays[f"flows/{key}"].tolist() for key in ("name", "experiment") if f"flows/{key}" in arrays)
     names = [", ".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
-    shown = np.sort(np.argsort(-np.nan_to_num(np.abs(predicted - observed) / sigma))[:_MOST_ROWS])
-    small_print = [f"the {len(shown)} fitted worst, of {len(names):,}"] * (len(shown) < len(names))
+    shown = np.sort(np.argsort(-np.nan_to_num(np.abs(predicted - observed) / sigma), kind="stable")[:_MOST_ROWS])
+    small_print = [f"{len(shown)} of {len(names):,}, with any fitted worst"] * (len(shown) < len(names))
+
+    reach = Z95 * arrays.get("flows/predicted_std", np.full(len(names), np.nan))
+    legend = {"model": _MODEL} | ({"95% interval": _INTERVAL} if np.isfinite(reach).any() else {})
+    legend |= {"measured, 95% interval": _MEASURED | {"linestyle": "-"}} if np.isfinite(observed).any() else {}
 
     def draw(axes: Axes) -> None:
         places = np.arange(len(shown))
-        axes.errorbar(observed[shown], places, xerr=Z95 * sigma[shown], linestyle="", linewidth=1, **_MEASURED)
-        axes.plot(predicted[shown], places, linestyle="", zorder=3, **_MODEL)
-        _name_rows(axes, [names[row] for row in shown], [f"{value:.4g}" for value in predicted[shown]])
+        for values, half, style in ((observed, Z95 * sigma, _MEASURED), (predicted, reach, _MODEL)):
+            axes.hlines(places, (values - half)[shown], (values + half)[shown], style["color"], linewidth=1.5)
+            axes.plot(values[shown], places, linestyle="", **style)
+        _name_rows(axes, [names[row] for row in shown], list(map(_with_its_reach, predicted[shown], reach[shown])))
         _finish(axes, "Flows", "inflow", small_print=small_print)
 
-    return Panel(
-        draw,
-        _size(len(shown)),
-        {"model": _MODEL, "measured, with its 95% interval": _MEASURED | {"linestyle": "-", "linewidth": 1}},
-    )
+    return Panel(draw, _size(len(shown)), legend)
 
 
 def budget(result: Result, experiment: str | None = None) -> Panel:
@@ -151,7 +152,7 @@ def _name_rows(axes: Axes, names: Sequence[str], numbers: Sequence[str]) -> None
 
 def _finish(axes: Axes, title: str, level: str, upright: str = "", small_print: Sequence[str] = ()) -> None:
     axes.ticklabel_format(axis="x", useOffset=False, scilimits=(-4, 6))
-    axes.xaxis.set_major_locator(MaxNLocator(round(inches(axes)[0]), steps=(1, 2, 2.5, 5, 10)))
+    axes.xaxis.set_major_locator(MaxNLocator(round(1.3 * inches(axes)[0]), steps=(1, 2, 2.5, 5, 10)))
     axes.grid(axis="x", color="0.92")
     axes.set_axisbelow(True)
     label_chart(axes, title, level, upright, small_print)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
+from invsolve.errors import InputError
 from invsolve.plots.contours import draw_contours
 from invsolve.plots.names import Room, abridged, draw_names
 from invsolve.plots.panel import MOST_SHAPES, PANEL, Panel, colour_bar, inches, label_chart
@@ -18,7 +19,7 @@ OFF_THE_SLICE = {"faint: off the slice": {"marker": "o", "markersize": 3.2, "col
 _THINNEST = 0.5  # the short side over the long one, for a section or a sliver that is stretched
 _NEAR = 0.15  # of the grid's length: marks farther than this from a slice are faint
 _OVERHANG = 1.05  # marks that span up to so many times the grid, as on a rim, are drawn over its frame
-_FEW_MARKS = 100  # labels keep clear of up to so many of a kind
+_FEW_MARKS, _SMALL_MARK = 100, 3  # names may cover marks that are more, or no larger in points, such as a river's
 
 
 class Marks(NamedTuple):
@@ -47,12 +48,19 @@ def map_panels(grid: Grid, maps: Sequence[Map], focus: Marks | None = None) -> l
     cuts = _cuts(maps[0].values if maps[0].sliced_as is None else maps[0].sliced_as) if maps else []
     if focus is not None and len(cuts) > 1:
         cuts = _moved(cuts, grid, focus)
-    panels = []
-    for field in maps:
-        legend = {marks.label: marks.style for marks in field.marks if marks.label}
-        legend |= OFF_THE_SLICE if legend and len(cuts) > 1 else {}
-        panels += [Panel(partial(_draw_map, grid, field, cut), _size(grid, cut), legend) for cut in cuts]
-    return panels
+    return [_panel(grid, field, cut) for field in maps for cut in cuts]
+
+
+def slice_panel(grid: Grid, field: Map, name: str, place: float) -> Panel:
+    """In 3D, the layer of cells that holds this place on the named axis."""
+    axis = grid.axes.index(name)
+    lines = edges(grid)[axis]
+    if not lines[0] <= place <= lines[-1]:
+        raise InputError(
+            f"{name} = {place:.10g} is outside the grid: give one from {lines[0]:.10g} to {lines[-1]:.10g}"
+        )
+    upright, level = (other for other in range(3) if other != axis)
+    return _panel(grid, field, _Cut(axis, int(np.searchsorted(lines[1:-1], place)), (upright, level)))
 
 
 class _Cut(NamedTuple):
@@ -87,10 +95,16 @@ def _moved(cuts: list[_Cut], grid: Grid, marks: Marks) -> list[_Cut]:
     return [*plans, section._replace(layer=rows[np.isin(layers, shown).argmin()])]
 
 
+def _panel(grid: Grid, field: Map, cut: _Cut) -> Panel:
+    legend = {marks.label: marks.style for marks in field.marks if marks.label}
+    legend |= OFF_THE_SLICE if legend and cut.axis is not None else {}
+    return Panel(partial(_draw_map, grid, field, cut), _size(grid, cut), legend)
+
+
 def _size(grid: Grid, cut: _Cut) -> tuple[float, float]:
     tall, wide = (lengths(grid)[axis] for axis in cut.shown)
     shape = tall / wide
-    if cut.axis == 1 or not 0.1 < shape < 10:
+    if cut.axis in (1, 2) or not 0.1 < shape < 10:
         shape = np.clip(shape, _THINNEST, 1 / _THINNEST)
     width = min(PANEL, 1.4 * PANEL / shape)
     return width, width * shape
@@ -112,8 +126,8 @@ def _draw_marks(room: Room, grid: Grid, marks: Marks, cut: _Cut, image: Any) -> 
         room.axes.scatter(
             shown[0, near], shown[1, near], s=area, c=fill, marker=marks.style["marker"], linewidths=0, **style
         )
-    if near.sum() <= _FEW_MARKS:
-        room.take(room.points(shown[:, near].T), min(marks.style.get("markersize", 0) / 2, 3.5))
+    if near.sum() <= _FEW_MARKS and (size := marks.style.get("markersize", 0)) > _SMALL_MARK:
+        room.take(room.points(shown[:, near].T), size / 2)
     if "name" not in marks.places:
         return []
     return [

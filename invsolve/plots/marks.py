@@ -55,6 +55,7 @@ def stored_marks(result: Result, experiment: str | None = None) -> list[Marks]:
 
 def sample_marks(result: Result, is_coloured: bool = False) -> list[Marks]:
     """Direct samples of θ's field. On its own map they take the colour of what was measured."""
+    is_coloured &= bool(np.isfinite(result.arrays.get("samples/observed", np.nan)).any())
     keys = {"x": "x", "y": "y", "z": "z", "name": "name"} | ({"value": "observed"} if is_coloured else {})
     places = {name: result.arrays[f"samples/{key}"] for name, key in keys.items() if f"samples/{key}" in result.arrays}
     return [Marks("samples", places, _SAMPLES | ({} if is_coloured else {"markersize": 4.5}))] if places else []

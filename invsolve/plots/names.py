@@ -14,9 +14,14 @@ _SIDES = (1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)
 _BACKING = {"boxstyle": "square,pad=0.1", "facecolor": "white", "alpha": 0.75, "linewidth": 0}
 
 
+def printable(text: str) -> str:
+    """SVG cannot hold a control character."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def abridged(name: str, most: int = _LONGEST) -> str:
     """On one line. The middle goes, since names often differ only in their last letters."""
-    name = "".join(letter if letter.isprintable() else " " for letter in name)
+    name = printable(name)
     return name if len(name) <= most else f"{name[: (most - 1) // 2]}…{name[-(most // 2) :]}"
 
 

@@ -23,11 +23,13 @@ def plot(result: Result, path: Path | None, name: str | None = None) -> Figure:
         whole, panels = forward.plot if result.summary.get("command") == "forward" else recovery.plot, catalogue.panels
     if name is None:
         return whole(result, path)
-    if name not in (found := panels(result)):
+    found = panels(result)
+    chosen = found[name]() if name in found else [] if whole is resistivity.plot else catalogue.one_slice(result, name)
+    if not chosen:
         raise InputError(f"this result has no panel {quoted(name)}: choose one of {_choices(found, name)}")
     # A panel alone has no line on how the run went, and must not pass for sound if it was not.
     notes = [f"Not converged: the run ended as {result.status}."] * (result.status != Status.CONVERGED)
-    return draw_alone(result.settings["title"] or "", found[name](), path, notes)
+    return draw_alone(result.settings["title"] or "", chosen, path, notes)
 
 
 def _choices(found: Catalogue, name: str) -> str:

@@ -170,6 +170,18 @@ def test_every_panel_that_is_offered_stands_alone(kind):
         assert len(panels(figure)) == 1 and figure.axes[0].get_xlabel() + figure.axes[0].get_ylabel()
 
 
+@pytest.mark.parametrize(
+    ("at", "title", "cells"), [("z=-2.9", "z = -2.5", np.s_[1]), ("x=500011", "x = 500015", np.s_[..., 1])]
+)
+def test_a_slice_goes_through_the_cells_at_the_place_that_is_named(at, title, cells):
+    result = steady(replace(UTM, nz=4, z=(-4, 0)), **{"data/z": np.full(10, -1.0), "problem/wells/z": np.zeros(2)})
+    figure = plot(result, panel=f"coefficient@{at}")
+    assert panels(figure) == [f"Coefficient κ, {title}"]
+    np.testing.assert_array_equal(figure.axes[0].images[0].get_array(), result.arrays["coefficient"][cells])
+    with pytest.raises(InputError, match="outside the grid: give one from -4 to 0"):
+        plot(result, panel="u:W1@z=3")
+
+
 def test_an_experiment_that_is_not_there_gets_those_that_are():
     with pytest.raises(InputError, match="choose one of 'u:W0', 'u:W1'"):
         plot(steady(), panel="u:W7")
@@ -192,7 +204,7 @@ def test_vector_files_keep_their_text_and_stay_small_on_a_large_grid(kind, text,
 
 def test_inspect_draws_a_panel_and_writes_nothing_for_a_wrong_name(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    inspect = ["inspect", str(FORMAT_1), "--plot", "a.svg", "--export", "a.csv", "--title", "T (m²/d)", "--panel"]
+    inspect = ["inspect", str(FORMAT_1), "--plot", "a.svg", "--export", "a.csv", "--title", "T\a(m²/d)", "--panel"]
     assert main([*inspect, "kappa"]) == 2 and ", ".join(offered(load_result(FORMAT_1))) in capsys.readouterr().err
     assert main(["inspect", str(FORMAT_1), "--panel", "u"]) == 2 and "add --plot" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
