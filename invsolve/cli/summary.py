@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from invsolve.auxiliary import module_of
+from invsolve.cli.chains import chain_lines
 from invsolve.io.estimates import aquifer_terms, describe_interval, intervals
 from invsolve.io.output import figure_beside
 from invsolve.problem.checks import describe_number, describe_shape, listed
@@ -37,6 +38,8 @@ def report(summary: Summary, out: Path, quiet: bool) -> int:
 def describe(summary: Summary) -> str:
     if summary["model"] != "poisson":
         return tabulate(_auxiliary(summary))
+    if summary.get("command") == "sample":
+        return tabulate([*chain_lines(summary), _ran_on(summary), *_estimates(summary), *_meaning(summary)])
     if "electrodes" in summary:
         table = tabulate(_survey(summary))
     else:
@@ -82,7 +85,7 @@ def _estimates(summary: Summary) -> Lines:
 
 def _further(summary: Summary) -> Lines:
     for key in ("samples", "flows"):
-        if isinstance(entry := summary.get(key), dict) and entry["rms"] is not None:
+        if (entry := summary.get(key)) and entry["rms"] is not None:
             quality = f"RMS error {describe_number(entry['rms'])}" + " in θ" * (key == "samples")
             yield key, f"{entry['readings']:,}, with {quality}, chi² {describe_number(entry['chi2'])}"
     for flow in summary.get("flows", {}).get("by_flow", [])[:_MOST_TERMS]:
