@@ -1,5 +1,6 @@
 """The CRS from the inputs to the exports, and GeoTIFF as GDAL and tifffile read it."""
 
+import csv
 import json
 from dataclasses import replace
 
@@ -209,6 +210,18 @@ def test_files_beside_an_export_are_never_replaced(tmp_path, write):
     write("old overviews", "out.tif.ovr")
     with pytest.warns(InvsolveWarning, match=r"out\.tif\.ovr is left from an earlier file"):
         export_result(placed(), tmp_path / "out.tif")
+
+
+def test_measured_flows_are_a_table(tmp_path, write):
+    write("name,value\nxmin,-1\nxmax,-2\n", "gauges.csv")
+    text = f'{STATED}[equation]\ncoefficient = 5\nsource = 1\n[data]\nflows = "gauges.csv"'
+    result = forward(write(text, "site.toml"), backend="jax")
+    export_result(result, tmp_path / "out.csv", "flows")
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert [(row["name"], float(row["observed"])) for row in rows] == [("xmin", -1), ("xmax", -2)]
+    export_result(result, tmp_path / "out.nc")
+    with xarray.open_dataset(tmp_path / "out.nc", engine="scipy") as found:
+        np.testing.assert_array_equal(found.flows_predicted, result.arrays["flows/predicted"])
 
 
 def test_a_forecast_keeps_its_error_bars(tmp_path):

@@ -25,7 +25,7 @@ def export_result(result: Result, path: str | os.PathLike[str], field: str | Non
     """Write the format that the suffix names. If that fails, whatever was at `path` is left whole.
 
     `field` picks one array ("theta"), one experiment or sample of it ("u:W1"), or a table: "readings",
-    "estimates" or "electrodes".
+    "samples", "flows", "estimates" or "electrodes".
     """
     path = Path(path)
     writer = _WRITERS.get(path.suffix.lower())

@@ -1,4 +1,4 @@
-"""What of a result is exported: its grid, the fields on it, and its tables of readings, estimates and electrodes."""
+"""What of a result is exported: its grid, the fields on it, and its tables of readings, estimates and the like."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -14,8 +14,10 @@ from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid, stored_survey
 from invsolve.problem.grid import Grid
 from invsolve.problem.resistivity.survey import POLES, ElectrodeSurvey
+from invsolve.problem.rows import FURTHER
 
 _TABLES = {"readings": "point readings", "estimates": "estimates of single numbers", "electrodes": "electrodes"}
+_TABLES |= {"samples": "direct samples of the field", "flows": "measured flows"}
 _READING_AXES = (("reading",), ("data/reading",))
 _FIRST = (
     *("resistivity", "theta", "theta_mean", "u"),
@@ -112,7 +114,7 @@ def _whole(result: Result) -> Content:
     for name, axes in sorted(result.dimensions.items(), key=lambda item: _rank(item[0].removeprefix("data/"))):
         values, axes = np.asarray(result.arrays[name]), tuple(axes)
         if axes in _READING_AXES and name.startswith("data/") and (name,) != axes:
-            readings[_plain(name.removeprefix("data/"))] = values if values.dtype.kind in "fiub" else as_text(values)
+            readings[_plain(name.removeprefix("data/"))] = _column(values)
         elif grid and grid.axes in (axes, axes[1:]) and not name.startswith(("problem/", "far/")):
             if values.shape[-len(grid.shape) :] != grid.shape:
                 raise InputError(f"this result is damaged, as {name} does not have its grid's shape: compute it again")
@@ -126,8 +128,18 @@ def _whole(result: Result) -> Content:
         raise InputError(f"a result of the {model} model has no fields on a grid to export: see inspect --json")
     survey = stored_survey(result)
     tables = {"readings": readings, "estimates": _estimates(result), "electrodes": survey and _electrodes(survey)}
+    tables |= {name: _further(result, name) for name in FURTHER}
     title = str(result.settings.get("title") or "")
     return Content(grid, title, found, {name: table for name, table in tables.items() if table}, survey)
+
+
+def _further(result: Result, table: str) -> dict[str, np.ndarray]:
+    names = (name.removeprefix(f"{table}/") for name in result.dimensions if name.startswith(f"{table}/"))
+    return {name: _column(result.arrays[f"{table}/{name}"]) for name in sorted(names, key=_rank)}
+
+
+def _column(values: np.ndarray) -> np.ndarray:
+    return values if values.dtype.kind in "fiub" else as_text(values)
 
 
 def _electrodes(survey: ElectrodeSurvey) -> dict[str, np.ndarray]:

@@ -17,6 +17,8 @@ _TABLES = {  # each one's prefix and dimension
     "readings": ("data", "reading"),
     "estimates": ("estimate", "estimate"),
     "electrodes": ("electrode", "electrode"),
+    "samples": ("samples", "samples_reading"),
+    "flows": ("flows", "flows_reading"),
 }
 _SURVEY_UNITS = {
     "m": ("x", "y", "z", "data_factor", "electrode_x", "electrode_y", "electrode_z", "electrode_along"),
