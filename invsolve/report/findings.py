@@ -112,7 +112,7 @@ def findings_of(
         if options.sweeps is not None:
             summary["distance_from_converged"] = _distance_from_converged(model, estimate, backend)
     missed = 0.0 if shared is None else float(np.sqrt(np.mean(shared[own][data.used[own]] ** 2)))
-    suspects = list(about_the_further(problem, inversion, estimate, leverage))
+    suspects = about_the_further(problem, inversion, estimate, leverage)
     # The degrees of freedom are those of all the readings together.
     pooled = (
         {"readings": int(data.used.sum()), "chi2": np.mean(residuals[data.used] ** 2)} if further_of(problem) else {}

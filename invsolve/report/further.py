@@ -42,29 +42,26 @@ def further_summary(problem: Problem, columns: dict[str, np.ndarray], used: np.n
     return summary
 
 
-def about_the_further(
-    problem: Problem, inversion: Inversion, estimate: Estimate, leverage: np.ndarray
-) -> Iterator[str]:
-    """After a fit. For each table, the likeliest cause of any disagreement alone."""
+def about_the_further(problem: Problem, inversion: Inversion, estimate: Estimate, leverage: np.ndarray) -> list[str]:
+    """After a fit: the likeliest causes of any disagreement, or else the rows that disagree."""
+    causes, misses = list[str](), list[str]()
     for key, rows in further_of(problem).items():
         own = by_kind(problem, len(leverage))[key]
         observed, predicted = inversion.posed.data.value[own], np.asarray(estimate.response.predicted)[own]
         residuals, weight = (predicted - observed) / estimate.sigma[own], estimate.weight[own]
         is_missed = np.isin(rows.lines, [entry["row"] for entry in outliers(rows, residuals, leverage[own], weight)])
         is_missed |= (weight > 0) & (np.abs(residuals) > _MISSED)
+        if is_missed.any():
+            remedy = "check the value and its units, and that sigma allows for the model's error too"
+            misses.append(f"{rows.place(is_missed)}: the other readings do not bear this out; {remedy}")
         if key == "samples":
-            causes = list(_about_the_level(problem, inversion, rows))
-        else:
+            causes += list(_about_the_level(problem, inversion, rows))[:1]
+        else:  # the fit may have bent the ground until the flow turned round
             start = uniform(problem, {name: guess.theta for name, guess in inversion.start.items()})
             at_first = np.asarray(inversion.posed.forward.solve(placed(start)).predicted)[own]
             is_telling = is_missed | (np.abs(at_first) > _LEAST_SHARE * np.abs(observed))
-            causes = [*about_the_directions(rows, predicted), *about_the_directions(rows, is_telling * at_first)]
-        yield from causes[:1]
-        if is_missed.any() and not causes:
-            yield (
-                f"{rows.place(is_missed)}: the other readings do not bear this out; check the value and its units, "
-                "and that sigma allows for the model's error too"
-            )
+            causes += about_the_directions(rows, np.where(is_telling & (at_first * observed < 0), at_first, predicted))
+    return causes or misses
 
 
 def about_the_directions(flows: Rows, modelled: np.ndarray) -> Iterator[str]:
