@@ -10,7 +10,7 @@ from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_names
 from invsolve.plots.colours import about_zero, logarithmic, pale, sequential, suited
 from invsolve.plots.maps import Map
-from invsolve.plots.marks import sample_marks, stored_marks
+from invsolve.plots.marks import stored_marks
 from invsolve.plots.names import abridged
 from invsolve.problem.equation import FIELDS, LOGARITHMIC
 
@@ -45,6 +45,7 @@ def stored_as(result: Result, name: str, statistic: str) -> str:
 
 def field_map(result: Result, name: str) -> Map:
     word, symbol = term(result.summary, name)
+    word = "estimated" if "theta_true" in result.arrays and name == first_unknown(result) else word
     return _on_its_scale(result, name, f"{word.capitalize()} {symbol}", result.arrays[name])
 
 
@@ -114,11 +115,11 @@ def _in_own_units(name: str, theta: np.ndarray) -> np.ndarray:
 
 def _on_its_scale(result: Result, name: str, title: str, values: np.ndarray) -> Map:
     """θ's field shares its colours with the truth, and with its direct samples."""
-    span, marks = [values, result.arrays[name]], stored_marks(result)
-    if name == first_unknown(result):
+    is_first = name == first_unknown(result)
+    span, marks = [values, result.arrays[name]], stored_marks(result, is_coloured=is_first)
+    if is_first:
         span += [_in_own_units(name, result.arrays.get("theta_true", np.empty(0)))]
         span += [result.arrays.get("samples/observed", np.empty(0))]
-        marks = [each for each in marks if each.label != "samples"] + sample_marks(result, is_coloured=True)
     scale = logarithmic if name in LOGARITHMIC and np.nanmin(values) > 0 else suited
     colours, (_, symbol) = scale(np.concatenate(span, axis=None)), term(result.summary, name)
     return Map(title, symbol, values, colours, marks, sliced_as=_as_fitted(result, name))

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from invsolve.plots.colours import DOMAIN, logarithmic, suited
 from invsolve.plots.figure import draw_figure
 from invsolve.plots.maps import Map, Marks
-from invsolve.plots.marks import marks_of
+from invsolve.plots.marks import marks_of, sample_marks
 from invsolve.plots.resistivity.layout import plot_survey
 from invsolve.problem.boundary import Side, describe_side, stated_sides
 from invsolve.problem.equation import table
 from invsolve.problem.grid import active_cells, edges, is_graded
-from invsolve.problem.problem import Problem, observed_field, points_of, survey_of
+from invsolve.problem.problem import Problem, further_of, observed_field, points_of, survey_of
 
 _SPINES = ("bottom", "top"), ("left", "right")
 _INKS, _NO_FLOW = ("C0", "C1", "C2", "C4", "C6", "C9"), "no flow"
@@ -39,7 +39,7 @@ def plot_layout(problem: Problem, path: Path) -> None:
             axes.vlines(level, upright[0], upright[-1], "0.6", linewidth=0.3)
 
     fixed, leaks, wells = (table(problem.equation, name) for name in ("fixed", "leaks", "wells"))
-    marks = marks_of(fixed, leaks, wells, points_of(problem))
+    marks = marks_of(fixed, leaks, wells, points_of(problem)) + sample_marks(further_of(problem).get("samples"))
     nowhere, line = dict.fromkeys(grid.axes, np.empty(0)), {"marker": "_", "markersize": 14, "markeredgewidth": 3.5}
     marks += [Marks(text, nowhere, line | {"color": inks[text]}) for text in conditions]
     maps = [Map("Domain" if active.all() else "Domain (grey: inactive)", None, active, DOMAIN, marks, draw_sides)]

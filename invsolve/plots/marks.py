@@ -42,23 +42,30 @@ def marks_of(fixed: Table, leaks: Table, wells: Table, readings: Table) -> list[
     return found
 
 
-def stored_marks(result: Result, experiment: str | None = None) -> list[Marks]:
-    """With an `experiment`, only the wells that run in it."""
+def stored_marks(result: Result, experiment: str | None = None, is_coloured: bool = False) -> list[Marks]:
+    """With an `experiment`, only the wells that run in it. On the map of θ's field, samples are coloured."""
     fixed, leaks, wells = (stored_table(result, name) for name in ("fixed", "leaks", "wells"))
     if experiment is not None and wells and "experiment" in wells:
         running = np.isin(wells["experiment"], (experiment, ""))
         wells = {name: values[running] for name, values in wells.items()}
     names = [axis + suffix for axis in "xyz" for suffix in ("", "_ref")] + ["name"]
     readings = {name: result.arrays[f"data/{name}"] for name in names if f"data/{name}" in result.arrays}
-    return marks_of(fixed, leaks, wells, readings) + sample_marks(result)
+    samples = {
+        name.removeprefix("samples/"): each for name, each in result.arrays.items() if name.startswith("samples/")
+    }
+    return marks_of(fixed, leaks, wells, readings) + sample_marks(
+        samples, samples.get("observed") if is_coloured else None
+    )
 
 
-def sample_marks(result: Result, is_coloured: bool = False) -> list[Marks]:
-    """Direct samples of θ's field. On its own map they take the colour of what was measured."""
-    is_coloured &= bool(np.isfinite(result.arrays.get("samples/observed", np.nan)).any())
-    keys = {"x": "x", "y": "y", "z": "z", "name": "name"} | ({"value": "observed"} if is_coloured else {})
-    places = {name: result.arrays[f"samples/{key}"] for name, key in keys.items() if f"samples/{key}" in result.arrays}
-    return [Marks("samples", places, _SAMPLES | ({} if is_coloured else {"markersize": 4.5}))] if places else []
+def sample_marks(samples: Table, values: np.ndarray | None = None) -> list[Marks]:
+    """Direct samples of θ's field. With their measured `values`, they take the colours of that field's map."""
+    if not samples:
+        return []
+    places = {name: samples[name] for name in ("x", "y", "z", "name") if name in samples}
+    if values is None or np.isnan(values).all():
+        return [Marks("samples", places, _SAMPLES | {"markersize": 4.5})]
+    return [Marks("samples", places | {"value": values}, _SAMPLES)]
 
 
 def _once_each(names: np.ndarray) -> np.ndarray:

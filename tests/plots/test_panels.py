@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from matplotlib.colors import LogNorm
 
-from invsolve import Grid, InputError, load_result
-from invsolve.api.plot import plot
+from invsolve import Grid, InputError, load_result, plot
 from invsolve.cli import main
 from tests.plots import electrodes
 from tests.plots.test_problems import MARKUP, panels

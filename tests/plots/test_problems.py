@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from invsolve import Grid, forward, load_problem
+from invsolve import Data, Equation, Grid, Problem, forward, load_problem
 from invsolve.outputs import plot_result
 from invsolve.plots import figure as drawing
 from invsolve.plots.colours import suited
@@ -39,6 +39,14 @@ def test_the_layout_shows_every_feature_at_its_map_coordinates(drawn, tmp_path):
     assert domain.bbox.width / domain.bbox.height == pytest.approx(130 / 70)
     assert domain.images[0].get_extent() == pytest.approx([499970, 500100, 5400010, 5400080], abs=1e-6)
     assert set(map(tuple, domain.lines[2].get_xydata())) == set(zip(wells["x"], wells["y"], strict=True))
+
+
+def test_the_layout_marks_the_samples_of_a_problem_that_has_no_points(drawn):
+    data = Data(samples={"x": [0.2, 0.7], "y": [0.3, 0.6], "value": [2.0, 5.0], "sigma": 0.1, "name": ["A", "B"]})
+    plot_layout(Problem(grid=Grid(nx=8, ny=6), equation=Equation(coefficient="unknown"), data=data), None)
+    (domain,) = drawn[0].axes
+    assert domain.lines[0].get_xydata().tolist() == [[0.2, 0.3], [0.7, 0.6]]
+    assert [text.get_text() for text in domain.texts] == ["A", "B"]
 
 
 def test_a_fit_to_points_and_a_forward_solve_keep_labels_as_text(drawn, tmp_path):

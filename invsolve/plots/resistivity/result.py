@@ -11,6 +11,7 @@ from invsolve.io.result import Result
 from invsolve.plots.charts import history, trace
 from invsolve.plots.figure import draw_page
 from invsolve.plots.panel import Catalogue, Panel
+from invsolve.plots.recovery import describe_effort
 from invsolve.plots.resistivity.ground import Ground
 from invsolve.plots.resistivity.pseudosection import has_pseudosection
 from invsolve.plots.resistivity.readings import reading_panels
@@ -52,6 +53,8 @@ def _outcome(result: Result) -> str:
     summary = result.summary
     is_forward = summary.get("command") == "forward"
     parts = [f"forward solve: {result.status}" if is_forward else f"{result.status} after {summary['steps']} steps"]
+    if summary.get("command") == "sample":
+        parts = [describe_effort(result)]
     for name, scores in (("misfit", summary), ("held out", summary.get("holdout") or {})):
         if scores.get("relative_rms") is not None:
             parts.append(f"{name}: RMS {scores['relative_rms']:.1%}, median {scores['relative_median']:.1%}")
