@@ -52,7 +52,8 @@ def about_the_further(problem: Problem, inversion: Inversion, estimate: Estimate
         is_missed = np.isin(rows.lines, [entry["row"] for entry in outliers(rows, residuals, leverage[own], weight)])
         is_missed |= (weight > 0) & (np.abs(residuals) > _MISSED)
         if is_missed.any():
-            remedy = "check the value and its units, and that sigma allows for the model's error too"
+            what = "sign (positive into the domain)" if key == "flows" else "value"
+            remedy = f"check the {what} and the units, and that sigma allows for the model's error too"
             misses.append(f"{rows.place(is_missed)}: the other readings do not bear this out; {remedy}")
         if key == "samples":
             causes += list(_about_the_level(problem, inversion, rows))[:1]
