@@ -1,5 +1,6 @@
 """Readings of other things than u: samples of θ's field, and flows. They follow those of u, in that order."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from invsolve.errors import InputError
 from invsolve.problem.boundary import stated_sides
 from invsolve.problem.checks import suggestion
-from invsolve.problem.equation import LOGARITHMIC
-from invsolve.problem.groups import outlet_names
+from invsolve.problem.equation import LOGARITHMIC, table
+from invsolve.problem.groups import group_names, names_in, outlet_names
+from invsolve.problem.outliers import repeats
 from invsolve.problem.positions import cell_numbers, locate
 from invsolve.problem.problem import Problem, further_of, mesh_of, setup, unknown_field
 from invsolve.problem.readings import experiment_numbers
@@ -30,7 +32,7 @@ def sampled_cells(problem: Problem) -> np.ndarray:
 def gauged(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """The experiment and the outlet of each flow."""
     flows, names = further_of(problem)["flows"], outlet_names(mesh_of(problem), problem.equation)
-    numbers, given = {name: number for number, name in enumerate(names)}, np.char.strip(flows["name"])
+    numbers, given = {name: number for number, name in enumerate(names)}, np.array(names_in(flows))
     for name in (name for name in given.tolist() if name not in numbers):
         remedy = f"{suggestion(name, names)} (A column 'name' in fixed or leaks makes groups.)"
         flows.refuse(given == name, f"no side, and no group of fixed cells or leaks, is named {name!r}; {remedy}")
@@ -84,8 +86,22 @@ def check_further_for_fitting(problem: Problem) -> None:
         flows.refuse(is_given, f"[boundary] gives this side's flux, so its flow tells nothing; {remedy}")
 
 
+def about_the_groups(problem: Problem) -> Iterator[str]:
+    """A flow would be compared with only a part of what was meant."""
+    mesh, names = mesh_of(problem), outlet_names(mesh_of(problem), problem.equation)
+    spellings = Counter(name.casefold() for name in names)
+    if twins := [name for name in names if spellings[name.casefold()] > 1]:
+        first, second = [name for name in twins if name.casefold() == twins[0].casefold()][:2]
+        yield f"{first!r} and {second!r} name two outlets, each with its own flow; if they are one, spell them alike"
+    if fixed := table(problem.equation, "fixed"):
+        cells = cell_numbers(mesh, locate(mesh, fixed))
+        groups = np.unique(group_names(fixed, "fixed"), return_inverse=True)[1]
+        if (shared := repeats(cells) & ~repeats(cells, groups)).any():
+            yield f"{fixed.place(shared)}: an earlier row of another name fixes the same cell, and takes all its flow"
+
+
 def about_the_sigmas(problem: Problem, samples: Rows) -> Iterator[str]:
-    if not (is_logarithmic(problem, "samples") and "sigma" in samples and "value" in samples):
+    if not (is_logarithmic(problem, "samples") and "sigma" in samples):
         return
     sigma, shares = samples["sigma"], samples["sigma"] / samples["value"]
     is_tiny = (sigma < _NARROWEST) & (shares >= _USUAL_SHARES[0]) & (shares < _USUAL_SHARES[1])

@@ -13,9 +13,14 @@ def side_names(grid: Grid) -> tuple[str, ...]:
     return _SIDES[: 2 * len(grid.axes)]
 
 
+def names_in(rows: Rows) -> list[str]:
+    """With one plain space between words."""
+    return [" ".join(name.split()) for name in rows["name"].tolist()] if "name" in rows else [""] * len(rows.lines)
+
+
 def group_names(rows: Rows, key: str) -> list[str]:
     """For each row of the table `key`. A name that another term of the budget has is told apart from it."""
-    names = [name.strip() or key for name in rows["name"].tolist()] if "name" in rows else [key] * len(rows.lines)
+    names = [name or key for name in names_in(rows)]
     return [f"{name} ({key})" if name in _TERMS and name != key else name for name in names]
 
 

@@ -11,7 +11,7 @@ from invsolve.problem.columns import about_unused
 from invsolve.problem.contrasts import about_contrasts
 from invsolve.problem.data import quantity
 from invsolve.problem.equation import FIELDS
-from invsolve.problem.further import about_the_sigmas
+from invsolve.problem.further import about_the_groups, about_the_sigmas
 from invsolve.problem.grid import Grid, widths
 from invsolve.problem.labelled import Label, are_spatial
 from invsolve.problem.nodata import MOST_CODES, Kind, about_a_field, far_from_the_others, nodata_codes
@@ -36,7 +36,6 @@ from invsolve.problem.units import Column, about_units
 
 _FIELD_KINDS: dict[str, Kind] = {name: "rate" if name == "source" else "material" for name in FIELDS}
 _COLUMN_KINDS: dict[str, Kind] = {"rate": "rate", "conductance": "material", "level": "level", "value": "level"}
-_FURTHER_KINDS: dict[str, Kind] = {"samples": "material", "flows": "rate"}
 _FOUND: WeakKeyDictionary[Problem, tuple[str, ...]] = WeakKeyDictionary()
 
 
@@ -50,11 +49,8 @@ def about_the_input(problem: Problem) -> tuple[str, ...]:
 def _look_over(problem: Problem) -> Iterator[str]:
     grid, tables, times = problem.grid, tables_of(problem), schedule(problem)
     for key, rows in tables.items():
-        if key in _FURTHER_KINDS and "value" in rows:
-            yield from _coded_rows(rows, "value", _FURTHER_KINDS[key], [slice(None)], "leave it blank")
-        yield from _about_readings(problem, rows) if key == "points" else ()
-        yield from _about_settings(problem, rows) if hasattr(problem.equation, key) else ()
-        yield from about_the_sigmas(problem, rows) if key == "samples" else ()
+        about = {"points": _about_readings, "samples": _about_samples, "flows": _about_flows}.get(key, _about_settings)
+        yield from about(problem, rows)
         yield from about_a_table(grid, rows, TABLES[key], times is not None)
     if survey := survey_of(problem):
         yield from about_the_survey(survey, grid)
@@ -147,6 +143,18 @@ def _about_readings(problem: Problem, points: Rows) -> Iterator[str]:
     is_difference = readings.reference >= 0
     for name in (name for name in (quantity(points), "baseline") if name in points):
         yield from _coded_rows(points, name, "measured", [is_difference, ~is_difference], "leave it blank")
+
+
+def _about_samples(problem: Problem, samples: Rows) -> Iterator[str]:
+    if "value" in samples:
+        yield from _coded_rows(samples, "value", "material", [slice(None)], "leave it blank")
+        yield from about_the_sigmas(problem, samples)
+
+
+def _about_flows(problem: Problem, flows: Rows) -> Iterator[str]:
+    if "value" in flows:
+        yield from _coded_rows(flows, "value", "rate", [slice(None)], "leave it blank")
+    yield from about_the_groups(problem)
 
 
 def _about_settings(problem: Problem, rows: Rows) -> Iterator[str]:

@@ -12,7 +12,6 @@ from invsolve.problem.data import quantity
 from invsolve.problem.equation import has_term, table
 from invsolve.problem.far_field import about_far_levels
 from invsolve.problem.grid import is_chosen
-from invsolve.problem.groups import group_names
 from invsolve.problem.layout import FREE, probe
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.outliers import repeats
@@ -43,8 +42,6 @@ def about_the_problem(problem: Problem) -> Iterator[str]:
         yield from _about_the_readings(points, readings)
     for rows in further_of(problem).values():
         yield from _about_the_gaps(rows)
-    if fixed := table(problem.equation, "fixed"):
-        yield from _about_the_groups(problem, fixed)
     boundary, names = problem.boundary, [f"{axis}{end}" for axis in problem.grid.axes[::-1] for end in ("min", "max")]
     unnamed = [name for name in names if getattr(boundary, name) is None]
     # Without a grid a pumping test has far sides, and its user may expect them to stay.
@@ -76,13 +73,6 @@ def _about_the_gaps(rows: Rows) -> Iterator[str]:
     if rows.skipped:
         what = quantity(rows) + " or baseline" * ("baseline" in rows)
         yield f"{rows.origin}: skipped {len(rows.skipped)} row(s) with a blank or NA {what} ({listed(rows.skipped, 5)})"
-
-
-def _about_the_groups(problem: Problem, fixed: Rows) -> Iterator[str]:
-    cells, names = cell_numbers(mesh_of(problem), locate(mesh_of(problem), fixed)), group_names(fixed, "fixed")
-    is_new = ~repeats(cells, np.unique(names, return_inverse=True)[1])
-    if "flows" in further_of(problem) and (shared := repeats(cells) & is_new).any():
-        yield f"{fixed.place(shared)}: an earlier row of another name fixes the same cell, and takes all its flow"
 
 
 def _about_the_readings(points: Rows, readings: Readings) -> Iterator[str]:

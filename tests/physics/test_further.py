@@ -1,6 +1,7 @@
 """Samples and flows as readings: their values against a plain loop, and their Jacobian against differences of it."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -60,18 +61,24 @@ def test_the_jacobian_matches_differences_of_a_plain_loop(tmp_path, rng):
     }
     ends = (looped_readings(problem, **{name: at[name] + h * change[name] for name in at}) for h in (1e-5, -1e-5))
     expected, weights = np.subtract(*ends) / 2e-5, rng.normal(size=len(predicted))
-    jacobian = model.linearise(at, state, True)
-    np.testing.assert_allclose(jacobian.apply(change), expected, rtol=1e-5, atol=1e-6)
-    assert sum(np.vdot(part, change[name]) for name, part in jacobian.transposed(weights).items()) == pytest.approx(
-        weights @ expected, 1e-5
-    )
-    for numbers in map(np.array, ([48, 3, 43, 45, 48], [44, 47])):
-        chosen = jax.device_put(model.select(numbers)).linearise(at, state, True).rows(np.arange(len(numbers)))
-        for stack in (jacobian.rows(numbers), chosen):
-            products = sum(np.tensordot(stack[name], change[name], np.ndim(change[name])) for name in at)
-            np.testing.assert_allclose(products, expected[numbers], rtol=1e-5, atol=1e-6)
+    jacobian, numbers = model.linearise(at, state, True), np.array([48, 3, 43, 45, 48])
+    chosen = jax.device_put(model.select(numbers[2:])).linearise(at, state, True)
+
+    @jax.jit
+    def products():
+        def times_change(stack):
+            return sum(jnp.tensordot(stack[name], change[name], np.ndim(change[name])) for name in at)
+
+        gradient = jax.grad(lambda unknowns: weights @ model.predict(unknowns))(at)
+        stacks = jacobian.transposed(weights), gradient, jacobian.rows(numbers), chosen.rows(np.arange(3))
+        return jacobian.apply(change), *map(times_change, stacks)
+
+    wanted = expected, weights @ expected, weights @ expected, expected[numbers], expected[numbers[2:]]
+    for found, right in zip(products(), wanted, strict=True):
+        np.testing.assert_allclose(found, right, rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_flows_beside_drawdowns_through_a_far_side_match_the_budget(rng):
     def problem(**fields):
         return Problem(
