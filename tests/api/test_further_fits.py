@@ -153,8 +153,8 @@ def test_a_sigma_in_the_units_of_the_sample_is_named(value):
 
 def test_a_group_that_a_gauge_would_see_only_in_part_is_named():
     fixed = {"x": [15.0, 16.0, 35.0], "y": 5.0, "value": 18.0, "name": ["Mill\xa0Brook", "weir", "mill brook"]}
-    problem = strip(flows=GAUGE | {"name": "Mill Brook"})
-    twins, shared = about_the_problem(replace(problem, equation=replace(problem.equation, fixed=fixed)))
+    data = Data(flows=GAUGE | {"name": "Mill Brook"})
+    twins, shared = about_the_problem(Problem(grid=GRID, equation=Equation(fixed=fixed), data=data))
     assert twins.startswith("'Mill Brook' and 'mill brook'") and shared.startswith("fixed, row 1: an earlier row")
 
 
