@@ -13,7 +13,7 @@ import numpy as np
 
 from invsolve.errors import InputError, warn
 from invsolve.inference.loop import SolverFailure
-from invsolve.inference.sampling.chains import Chains, run_chains
+from invsolve.inference.sampling.chains import Chains, run_chains, thinning_of
 from invsolve.inference.sampling.diagnostics import mixing_of
 from invsolve.inference.sampling.target import Target
 from invsolve.io.checkpoint import Inputs
@@ -125,7 +125,7 @@ def _sampled(
             draws = min(sampling.draws, chains.parameters[..., 0].size)
             result, verdict = with_draws(result, problem, posed.prior, chains, draws), _verdict(posed, chains, draws)
         summary = {**result.summary, **asked, **verdict, **chains.counts, **describe_run(device)}
-    summary |= {"command": "sample", "uncertainty": "mcmc", "thinning": sampling.thinning}
+    summary |= {"command": "sample", "uncertainty": "mcmc", "thinning": thinning_of(target, sampling)}
     summary |= {"status": Status.INTERRUPTED.value} if journal.stopped else {}
     summary |= {
         "fit_status": _status_of(fit),

@@ -30,12 +30,3 @@ class Sampling:
     @property
     def per_chain(self) -> int:
         return max(math.ceil(self.draws / self.chains), FEWEST_DRAWS)
-
-    @property
-    def thinning(self) -> int:
-        """A few draws are spread over as long a run as the warm-up, which at most doubles the work."""
-        return max(self.warmup // self.per_chain, 1)
-
-    @property
-    def transitions(self) -> int:
-        return self.warmup + self.thinning * self.per_chain

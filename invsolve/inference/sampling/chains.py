@@ -30,6 +30,7 @@ _ACCEPTANCE, _FIRST_STEP = 0.8, 0.25
 _WINDOWS = {"initial_buffer_size": 15, "first_window_size": 20, "final_buffer_size": 30}  # short, as the start is good
 _MOST_DENSE = 256  # coordinates. A warm-up is too short to learn the correlations of more
 _PLAUSIBLE, _MOST_HALVINGS = 5.0, 60  # of a start's fall in log density, beyond twice a Gaussian's
+_FEW, _THINNING_OF_FEW = 10, 4  # coordinates. Their trajectories are a few steps, and leave successive draws alike
 _SAME_DENSITY = 0.1
 _STATISTICS = {"lp": float, "energy": float, "acceptance_rate": float, "n_steps": int, "diverging": bool}  # ArviZ's
 
@@ -52,7 +53,8 @@ def run_chains(
 ) -> Chains:
     """If the journal stops them, they have fewer draws. A transition's randomness comes from its number alone."""
     (start_key, key), warmup = jax.random.split(jax.random.key(seed)), sampling.warmup
-    shape = sampling.chains, sampling.per_chain
+    shape, thinning = (sampling.chains, sampling.per_chain), thinning_of(target, sampling)
+    transitions = warmup + thinning * sampling.per_chain
     windows = np.asarray(build_schedule(warmup, **_WINDOWS), bool)
     statistics: dict[str, np.ndarray] = {name: np.zeros(shape, kind) for name, kind in _STATISTICS.items()}
     counts = dict.fromkeys(("divergences", "failed_solves", "gradients"), 0)
@@ -62,21 +64,26 @@ def run_chains(
     done, states, tuning, chains = journal.enter("chains", first)
     if done and not np.allclose(_densities(target, states.position), states.logdensity, 0, _SAME_DENSITY):
         raise InputError("the checkpoint's chains are in another machine's coordinates: leave resume out")
-    while done < sampling.transitions and not journal.pause():
+    while done < transitions and not journal.pause():
         states, parameters, found = _transition(target, key, done, states, tuning, done < warmup)
         if done < warmup:
             tuning = _tuned(tuning, states.position, found["acceptance_rate"], *windows[done])
             news = f"warming up: step {done + 1} of {warmup}"
         else:
-            draw = (done - warmup) // sampling.thinning
+            draw = (done - warmup) // thinning
             _record(chains, draw, *jax.device_get((parameters, found)))
             news = f"draw {draw + 1} of {sampling.per_chain} in each chain, {chains.counts['divergences']} divergences"
         done += 1
         journal.keep("chains", (done, jax.block_until_ready(states), tuning, chains))
-        show(news, done / sampling.transitions)
-    kept = max(done - warmup, 0) // sampling.thinning
+        show(news, done / transitions)
+    kept = max(done - warmup, 0) // thinning
     parameters, statistics = jax.tree.map(lambda values: values[:, :kept], (chains.parameters, chains.statistics))
     return Chains(parameters, statistics, chains.counts)
+
+
+def thinning_of(target: Target, sampling: Sampling) -> int:
+    """The transitions for each draw. A few draws are spread over as long a run as the warm-up."""
+    return max(sampling.warmup // sampling.per_chain, _THINNING_OF_FEW if target.size <= _FEW else 1)
 
 
 def _record(chains: Chains, draw: int, parameters: np.ndarray, found: dict[str, np.ndarray]) -> None:
