@@ -45,9 +45,9 @@ def budget_of(problem: Problem, unknowns: Unknowns, u: np.ndarray, moment: Momen
         inflows = outlets.given + amounts * outlets.area + linked
         terms = dict(zip(outlet_names(mesh_of(problem), problem.equation), inflows.T, strict=True))
         terms |= {"wells": pumped.rates.sum(axis=1), "source": integral(field("source")[None]).repeat(len(u))}
-        return terms | (
-            {"leakance": -integral(field("leakance") * u)} if has_term(problem.equation, "leakance") else {}
-        )
+        if has_term(problem.equation, "leakance"):
+            terms["leakance"] = -integral(field("leakance") * u)
+        return terms
 
     with np.errstate(all="ignore"):  # a failed solve has its own status
         if moment is None:

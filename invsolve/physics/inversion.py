@@ -81,9 +81,8 @@ def inverse_problem(problem: Problem, options: Options, backend: str) -> Inversi
         if options.loss == "huber" and values is not None:
             sound = sound & (outlier_scores(values, is_difference) < _GROSS)
     data, count = data._replace(sound=sound), len(sound)
-    others = tuple(
-        placed(each.shared_out()) for each in further_models(problem, options, backend, is_superposed(problem))
-    )
+    further = further_models(problem, options, backend, solves=is_superposed(problem))
+    others = tuple(placed(each.shared_out()) for each in further)
     reader = placed(stacked(problem, model, count, others))
 
     @functools.cache

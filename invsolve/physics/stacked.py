@@ -1,5 +1,6 @@
 """The readings of several models, as those of one."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
@@ -56,22 +57,19 @@ class Stacked(Forward):
 
     def select(self, numbers: np.ndarray) -> Self:
         kept, order = np.unique(np.asarray(self.order)[numbers], return_inverse=True)
-        starts = np.cumsum((0, *self.counts))
-        chosen = [
-            own - start for own, start in zip(np.split(kept, kept.searchsorted(starts[1:-1])), starts[:-1], strict=True)
-        ]
+        spans = itertools.pairwise(np.cumsum((0, *self.counts)))
+        chosen = [kept[(start <= kept) & (kept < stop)] - start for start, stop in spans]
         pairs = zip((self.first, *self.others), chosen, strict=True)
         first, *others = (model.select(own) if len(own) else model for model, own in pairs)
         return type(self)(first, tuple(others), tuple(map(len, chosen)), order)
 
     def error(self, response: Response) -> Any:
         """One for each reading, as their units differ."""
-        predicted = np.zeros(sum(self.counts))
-        predicted[np.asarray(self.order)] = response.predicted
-        errors = [
-            np.full(len(own), model.error(Response(predicted[own], response.state))) for model, own in self._parts()
-        ]
-        return np.concatenate(errors)[np.asarray(self.order)]
+        order, values = np.asarray(self.order), np.zeros(sum(self.counts))
+        values[order] = response.predicted
+        for model, own in self._parts():
+            values[own] = model.error(Response(values[own], response.state))
+        return values[order]
 
     def shared_out(self) -> Self:
         return replace(self, first=self.first.shared_out(), others=tuple(each.shared_out() for each in self.others))

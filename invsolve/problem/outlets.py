@@ -119,16 +119,8 @@ def _faces(problem: Problem, owner: np.ndarray, volume: np.ndarray) -> Iterator[
             across = tuple(index + step * (a == axis) for a, index in enumerate(cells))
             entry = tuple(index + 1 for index in across)
             area = ratio * volume[cells] / (h * layout.widths[axis][cells[axis]])
-            distances = near[cells[axis]], np.pad(far, 1)[entry[axis]]
-            yield (
-                owner[entry],
-                area,
-                flat(cells),
-                flat(across),
-                layout.kind[entry] == FREE,
-                layout.held[entry],
-                *distances,
-            )
+            is_free, distances = layout.kind[entry] == FREE, (near[cells[axis]], np.pad(far, 1)[entry[axis]])
+            yield owner[entry], area, flat(cells), flat(across), is_free, layout.held[entry], *distances
 
 
 def _leaks(problem: Problem, owner: np.ndarray, numbers: dict[str, int]) -> Iterator[tuple]:
@@ -136,10 +128,8 @@ def _leaks(problem: Problem, owner: np.ndarray, numbers: dict[str, int]) -> Iter
     if not (leaks := table(problem.equation, "leaks")):
         return
     cells = holding_cells(mesh, locate(mesh, leaks))
-    groups, flat = (
-        np.array([numbers[name] for name in group_names(leaks, "leaks")]),
-        np.ravel_multi_index(cells, mesh.shape),
-    )
+    groups = np.array([numbers[name] for name in group_names(leaks, "leaks")])
+    flat = np.ravel_multi_index(cells, mesh.shape)
     # One on a far side may feed the first cell beyond it, and is then no part of what that side brings.
     for outlet, sign in ((groups, 1), (interior(owner)[cells], -1)):
         acts = (interior(layout.kind)[cells] == FREE) & (outlet >= 0)

@@ -115,9 +115,8 @@ def as_rows(name: str, table: Any, columns: Columns) -> Rows:
         headers = {key: str(getattr(column, "name", None) or key) for key, column in given.items()}
         stated = {key: getattr(column, "attrs", {}).get("units") for key, column in given.items()}
         units = {key: unit if isinstance(unit, str) else unit_of(key, headers[key]) for key, unit in stated.items()}
-        rows = Rows(
-            found, name, np.arange(len(found[columns.required[0]])), headers=headers, units=units, unused=unused
-        )
+        lines = np.arange(len(found[columns.required[0]]))
+        rows = Rows(found, name, lines, headers=headers, units=units, unused=unused)
     for key, values in found.items():
         if key not in TEXT + MAYBE_TEXT:
             needed = key in (*columns.required, "z")

@@ -114,12 +114,11 @@ def findings_of(
     missed = 0.0 if shared is None else float(np.sqrt(np.mean(shared[own][data.used[own]] ** 2)))
     suspects = about_the_further(problem, inversion, estimate, leverage)
     # The degrees of freedom are those of all the readings together.
-    pooled = (
-        {"readings": int(data.used.sum()), "chi2": np.mean(residuals[data.used] ** 2)} if further_of(problem) else {}
-    )
+    pooled = {"readings": int(data.used.sum()), "chi2": np.mean(residuals[data.used] ** 2)}
+    judged = summary | pooled if further_of(problem) else summary
     summary["warnings"] = [
         *suspects,
-        *after_fitting(problem, summary | pooled, options, is_at_odds or bool(suspects)),
+        *after_fitting(problem, judged, options, is_at_odds or bool(suspects)),
         *about_the_intervals(problem, intervals),
         *about_the_cone(problem, model, unknowns, state, missed if missed > estimate.sigma[0] else None),
     ]

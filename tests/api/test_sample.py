@@ -164,7 +164,9 @@ def test_numbers_and_zones_get_the_quantiles_of_their_draws():
     )
     fit = invsolve.fit(problem, quiet=True)
     result = invsolve.sample(fit, draws=2000, quiet=True, out="draws.h5")
-    exact, found = ([each.summary["estimates"]["xmax"], *each.summary["zones"]["source"].values()] for each in (fit, result))
+    exact, found = (
+        [each.summary["estimates"]["xmax"], *each.summary["zones"]["source"].values()] for each in (fit, result)
+    )
     for old, new in zip(exact, found, strict=True):
         ends = pytest.approx([old["low"], old["value"], old["high"]], abs=0.05 * (old["high"] - old["low"]))
         assert [new["low"], new["median"], new["high"]] == ends and new["value"] == old["value"]
