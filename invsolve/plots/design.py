@@ -21,7 +21,12 @@ _NEW = {"marker": "*", "markersize": 13, "color": "lime", "markeredgecolor": "bl
 
 
 def plot_design(
-    result: Result, sensors: Mapping[str, np.ndarray], reduction: float, stds: Mapping[str, np.ndarray], path: Path
+    result: Result,
+    sensors: Mapping[str, np.ndarray],
+    reduction: float,
+    stds: Mapping[str, np.ndarray],
+    path: Path,
+    of_forecast: bool = False,
 ) -> None:
     """`stds` are those of the unknowns, on the grid, once the sensors are read."""
 
@@ -47,5 +52,6 @@ def plot_design(
             notes.append(f"std of {fitted_symbol(result, name)}: from {before:.3g} to {np.nanmax(std):.3g}")
     maps = maps or [Map("The new sensors", None, active_cells(grid), DOMAIN, [*marks, new], number)]
     added = "One more sensor" if len(sensors["x"]) == 1 else f"{len(sensors['x'])} more sensors"
-    headline = f"{added} would remove {reduction:.1%} of the posterior variance"
+    variance = "forecast's variance" if of_forecast else "posterior variance"
+    headline = f"{added} would remove {reduction:.1%} of the {variance}"
     draw_figure(grid, f"{result.settings['title'] or 'Design'}\n{headline}", maps, [], path, new, notes)

@@ -20,6 +20,8 @@ def plot(result: Result, path: Path | None) -> Figure:
     names = unknown_panels(result)
     if result.arrays.get("data/observed", np.empty(0)).ndim > 1:
         names += ["observed", "residuals"]
+        if "theta_true" in result.arrays:  # the error says more, and a seventh panel would need a third row
+            names = [name for name in names if name != "theta_std"]
     else:
         names += ["u"] * ("z" not in result.arrays) + ["predicted", "residuals"]
     last = "trace" if "sample_stats/lp" in result.arrays else "history"

@@ -98,7 +98,8 @@ def test_a_design_maps_the_fields_and_states_the_numbers(drawn, fields):
     result = result_of(*survey(1, 2, TIMES), fields=fields)
     result.arrays["theta_std"][:] = 0.5
     stds = {"coefficient": result.arrays["theta_std"] / 2, "storage": result.arrays["storage_std"] / 3}
-    plot_design(result, {"x": np.array([9.0]), "y": np.array([600.0])}, 0.8, stds, None)
+    plot_design(result, {"x": np.array([9.0]), "y": np.array([600.0])}, 0.8, stds, None, of_forecast=True)
+    assert drawn[0].get_suptitle().endswith("80.0% of the forecast's variance")
     assert panels(drawn[0]) == (["Uncertainty of S now", "With the new sensors"] if fields else ["The new sensors"])
     assert "std of ln T: from 0.5 to 0.25" in texts(drawn[0])[0]
     plan = drawn[0].axes[-1]

@@ -16,6 +16,7 @@ def test_panels_stay_apart_and_on_the_page(synthetic, spread, monkeypatch):
     truth, u, _ = measured()
     result = fit(field_problem(u), quiet=True)
     arrays = {"history/loss": 137195 * np.geomspace(spread, 1, result.summary["steps"])}
+    arrays |= {"theta_std": np.abs(truth)}
     arrays |= {"theta_true": truth} if synthetic else {}
     result = replace(result, arrays=result.arrays | arrays, summary=result.summary | {"relative_error": 0.01})
     drawn = []
@@ -24,6 +25,6 @@ def test_panels_stay_apart_and_on_the_page(synthetic, spread, monkeypatch):
 
     renderer = FigureCanvasAgg(drawn[0]).get_renderer()
     boxes = [axes.get_tightbbox(renderer) for axes in drawn[0].axes]
-    assert len(boxes) == (6 if synthetic else 4)
+    assert len(boxes) == (6 if synthetic else 5)
     assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
     assert all(drawn[0].bbox.contains(*corner) for box in boxes for corner in box.corners())
