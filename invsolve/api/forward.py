@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from invsolve.errors import InputError, warn
 from invsolve.inference.forward import Response, Unknowns
+from invsolve.inference.loop import SolverFailure
 from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_priors
 from invsolve.outputs import check_outputs, write_outputs
@@ -31,6 +32,7 @@ from invsolve.problem.problem import Problem, further_of, priors_of, schedule, s
 from invsolve.problem.warnings import about_the_problem
 from invsolve.report.assembly import Findings, assemble, data_arrays
 from invsolve.report.estimates import field_arrays, numbers_summary
+from invsolve.report.forecast import forecast_summary
 from invsolve.report.further import about_the_directions, further_summary
 from invsolve.report.model import model_summary
 from invsolve.report.pumping import about_the_cone
@@ -40,6 +42,7 @@ from invsolve.report.solution import u_and_budget
 from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.solvers.verdict import Outcome
 from invsolve.status import Status
+from invsolve.workflow.forecast import has_error_bars, predicted_std
 from invsolve.workflow.inputs import as_problem, files_read, input_paths
 from invsolve.workflow.theta import about_theta, given_unknowns, on_the_fitted_grid
 
@@ -54,10 +57,12 @@ def forward(
     device: str = "auto",
     devices: int | str = 1,
     dtype: str = "float64",
+    error_bars: bool = True,
     out: PathLike | None = None,
 ) -> Result:
     """Solve for u, and predict the readings. What is "unknown" comes from `theta`: a fit, its file, or θ.
 
+    If the fit has error bars, so have the predictions, in "data/predicted_std". Without `error_bars` it is quicker.
     With `out`, the result is saved there and its figure beside it.
     """
     began = time.perf_counter()
@@ -80,6 +85,16 @@ def forward(
         ran_on, out, backend = describe_run(hardware), out if leads() else None, choose_backend(backend, hardware)
         solve = _over_a_survey if survey_of(problem) else _at_points
         outcome, arrays, agreement, complaints = solve(problem, options, backend, unknowns, theta)
+        if error_bars and problem.data and unknowns and has_error_bars(theta) and outcome.converged.all():
+            try:
+                arrays |= data_arrays(
+                    problem, {"predicted_std": predicted_std(problem, unknowns, theta, options, backend)}
+                )
+                agreement |= forecast_summary(problem, arrays)
+            except SolverFailure:
+                complaints.append("the predictions have no error bars, as a solve for them did not converge")
+            except InputError as error:
+                complaints.append(f"the predictions have no error bars: {error}")
     status = Status.CONVERGED if outcome.converged.all() else Status.SOLVER_FAILED
     arrays = field_arrays(problem, unknowns) | arrays
     summary: dict[str, Any] = {"status": status, "readings": 0} | numbers_summary(problem, unknowns, {})

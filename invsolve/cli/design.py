@@ -14,6 +14,7 @@ from invsolve.io.output import fresh_path
 @click.argument("result", type=Path, metavar="RESULT.h5")
 @click.option("--count", type=click.IntRange(1), default=3, metavar="N", help="How many sensors to place.")
 @click.option("--candidates", type=Path, metavar="TABLE", help="Choose among its x, y[, z].  [default: the grid]")
+@click.option("--forecast", type=Path, metavar="PROBLEM.toml", help="Aim at its predictions, and not at the unknowns.")
 @options.backend
 @options.device
 @options.out("FILE.csv", "The positions.")
@@ -30,4 +31,7 @@ def command(result: Path, out: Path | None, quiet: bool, **given: Any) -> None:
         for number, reduction in enumerate(plan.reduction):
             place = "".join(f" {round(values[number], 12):>z13.9g}" for values in plan.sensors.values())
             click.echo(f"{number + 1:>6}{place}   {reduction:.1%}")
+        if plan.predicted_std is not None:
+            now, later = plan.predicted_std[:, plan.predicted_std[0].argmax()]
+            click.echo(f"the forecast's largest standard deviation would fall from {now:.3g} to {later:.3g}")
         click.echo(f"wrote {out} and {design_files(result, out)[1]}")

@@ -14,6 +14,11 @@ from invsolve.io.output import fresh_path
 @click.command()
 @click.argument("problem", type=Path, metavar="PROBLEM.toml | SURVEY")
 @click.option("--theta", type=Path, metavar="RESULT.h5", help="Take the unknowns, and a chosen grid, from this fit.")
+@click.option(
+    "--error-bars/--no-error-bars",
+    default=True,
+    help="Give each prediction its standard deviation, if the fit has any.",
+)
 @options.relaxation
 @options.backend
 @options.device

@@ -22,7 +22,7 @@ _SIGMA_SOURCES = {
     "floor": "the least that the solver resolves",
 }
 _ERROR_NOTES = {"grown": ", scaled up to match the misfit", "floor": ", at their floor"}
-_MOST_BUDGETS, _MOST_TERMS = 3, 8
+_MOST_BUDGETS, _MOST_TERMS, _MOST_FORECASTS = 3, 8, 12
 
 Summary = Mapping[str, Any]
 Lines = Iterator[tuple[str, str]]
@@ -43,7 +43,7 @@ def describe(summary: Summary) -> str:
     if "electrodes" in summary:
         table = tabulate(_survey(summary))
     else:
-        own = (_forward,) if summary.get("command") == "forward" else (_fit, _estimates)
+        own = (_forward, _forecasts) if summary.get("command") == "forward" else (_fit, _estimates)
         table = tabulate(line for part in (*own, _further, _budget, _meaning, _unused) for line in part(summary))
     if not summary.get("chosen") or "weight_source" in summary:
         return table
@@ -191,6 +191,8 @@ def _fit(summary: Summary) -> Lines:
         yield "shared error", f"{describe_number(summary['series_sigma'])}, among the readings of one well in one test"
     if "weight_source" in summary:
         yield "weight", f"{describe_number(summary['weight'])} ({summary['weight_source']}; {_freedom(summary)})"
+        if summary.get("uncertainty") == "laplace":
+            yield "uncertainty", "Laplace approximation, in /theta_std"
     else:
         yield from _posterior(summary)
         yield from _evidence(summary)
@@ -210,10 +212,23 @@ def _posterior(summary: Summary) -> Lines:
     stored = [] if summary["unknown"] in (None, *summary.get("estimates", {})) else ["theta"]
     stds = ", ".join(f"/{name}_std" for name in [*stored, *summary.get("priors", {})])
     where = stds and f", in {stds}"
-    yield "uncertainty", summary["uncertainty"].replace("laplace", f"Laplace approximation{where}")
+    how = f" of rank {summary['rank']:,}" if "rank" in summary else ""
+    how += ", averaged over the plausible priors" * ("averaged_priors" in summary)
+    yield "uncertainty", summary["uncertainty"].replace("laplace", f"Laplace approximation{how}{where}")
     if summary.get("on_bounds"):
-        note = "; the error bars take no account of that" if summary["uncertainty"] == "laplace" else ""
-        yield "bounds", f"{summary['on_bounds']:,} values lie on one{note}"
+        yield "bounds", f"{summary['on_bounds']:,} values lie on one"
+
+
+def _forecasts(summary: Summary) -> Lines:
+    entries = summary.get("forecasts", [])
+    for entry in entries[:_MOST_FORECASTS]:
+        place = {"samples": "θ's field at ", "flows": "flow through "}.get(entry["kind"], "") + _sensor(entry)
+        place += f" in {entry['experiment']}" if entry.get("experiment") and summary["experiments"] > 1 else ""
+        place += f" at time {entry['time']:.6g}" if "time" in entry else ""
+        value, low, high = (describe_number(entry[key]) for key in ("value", "low", "high"))
+        yield "forecast", f"{place}: {value} (95%: {low} to {high})"
+    if len(entries) > _MOST_FORECASTS:
+        yield "", "and more: inspect --export FILE.csv --field readings lists them all"
 
 
 def _survey(summary: Summary) -> Lines:

@@ -3,7 +3,9 @@
 Woodbury's identity needs only J C Jᵀ, which is worked out a block of J's rows at a time.
 """
 
+import functools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -12,7 +14,7 @@ import numpy as np
 from jax import Array
 from scipy.linalg import lapack
 
-from invsolve.inference.linearise import AnyJacobian, HeldJacobian, ScaledJacobian
+from invsolve.inference.linearise import AnyJacobian, CompressedJacobian, HeldJacobian, ScaledJacobian
 from invsolve.inference.loop import SolverFailure
 from invsolve.inference.parameter_space import DenseCurvature, DenseJacobian
 from invsolve.parallel.memory import working_bytes
@@ -28,16 +30,42 @@ _ROUNDING = 1e-14  # of the Gram matrix's trace
 class RowBlocks:
     """The rows `numbers` of J, in equal blocks. They are kept if they fit, and otherwise made again on each use."""
 
-    def __init__(self, jacobian: AnyJacobian, numbers: np.ndarray | None = None) -> None:
+    def __init__(self, jacobian: AnyJacobian | CompressedJacobian, numbers: np.ndarray | None = None) -> None:
         numbers = np.arange(len(jacobian.scale)) if numbers is None else numbers
-        self._jacobian, self._count = jacobian, len(numbers)
+        self._count = len(numbers)
+        if isinstance(jacobian, CompressedJacobian):
+            self._numbers = numbers.reshape(len(jacobian.blocks), -1)
+            self._block: Callable[[int], Array] = jacobian.blocks.__getitem__
+            return
         room = working_bytes() // (8 * jacobian.space.cells)
         blocks = math.ceil(self._count / np.clip(room // _BLOCKS_AT_ONCE, 1, _MOST_ROWS))
-        self._numbers = np.resize(numbers, (blocks, padded_count(math.ceil(self._count / blocks))))
-        self._kept = [jacobian.rows(block) for block in self._numbers] if self._count <= room * shares() else None
+        self._numbers = table = np.resize(numbers, (blocks, padded_count(math.ceil(self._count / blocks))))
+        self._block = lambda block: jacobian.rows(table[block])
+        if self._count <= room * shares():
+            self._block = functools.cache(self._block)
 
     def __getitem__(self, block: int) -> Array:
-        return self._jacobian.rows(self._numbers[block]) if self._kept is None else self._kept[block]
+        return self._block(block)
+
+    def each(self, function: Callable[[Array], np.ndarray]) -> np.ndarray:
+        """One value for each row, from a function of a block. No block is kept for this."""
+        block = getattr(self._block, "__wrapped__", self._block)
+        return np.concatenate([function(block(i)) for i in range(len(self._numbers))])[: self._count]
+
+    def products(self, vectors: Array) -> np.ndarray:
+        """J times each of them, as columns."""
+        return np.hstack([products(vectors, self[i]) for i in range(len(self._numbers))]).T[: self._count]
+
+    def combined(self, mixing: np.ndarray) -> Array:
+        """`mixing` J, with rows of zeros added until the devices divide them."""
+        blocks, size = self._numbers.shape
+        padding = (0, padded_count(len(mixing)) - len(mixing)), (0, blocks * size - self._count)
+        total = None
+        for i, part in enumerate(np.split(np.pad(mixing, padding), blocks, axis=1)):
+            if total is None or part.any():
+                total = _mixed(total, part, self[i])
+        assert total is not None
+        return added_up(total)
 
     def gram(self, covariance: JointCovariance) -> np.ndarray:
         """J C Jᵀ."""
@@ -46,7 +74,7 @@ class RowBlocks:
         for i in range(blocks):
             spread = whole(spread_rows(covariance, self[i]))
             for j in range(i + 1):
-                matrix[i, :, j] = _products(spread, self[j])
+                matrix[i, :, j] = products(spread, self[j])
                 matrix[j, :, i] = matrix[i, :, j].T
         if not np.isfinite(matrix).all():
             raise SolverFailure
@@ -54,15 +82,11 @@ class RowBlocks:
 
     def explained(self, covariance: JointCovariance, factor: np.ndarray) -> np.ndarray:
         """The diagonal of C Jᵀ Fᵀ F J C, for a lower triangular F."""
-        blocks, size = self._numbers.shape
-        mixing = np.pad(factor, (0, blocks * size - self._count)).reshape(blocks, size, blocks, size)
-        total = np.zeros(self._jacobian.space.size)
-        for i in range(blocks):
-            rows = _mixed(None, mixing[i, :, 0], self[0])
-            for j in range(1, i + 1):
-                rows = _mixed(rows, mixing[i, :, j], self[j])
-            total += _sum_of_squares(spread_rows(covariance, added_up(rows)))
-        return total
+        size = self._numbers.shape[1]
+        parts = np.split(np.pad(factor, [(0, -len(factor) % size), (0, 0)]), math.ceil(len(factor) / size))
+        return sum(
+            (np.asarray(_sum_of_squares(spread_rows(covariance, self.combined(part)))) for part in parts), np.zeros(())
+        )
 
 
 @jax.jit
@@ -73,7 +97,7 @@ def spread_rows(covariance: JointCovariance, rows: Array) -> Array:
 
 
 @jax.jit
-def _products(first: Array, second: Array) -> Array:
+def products(first: Array, second: Array) -> Array:
     return whole(first @ second.T)
 
 
@@ -90,7 +114,7 @@ def _sum_of_squares(rows: Array) -> Array:
 
 
 class Curvature(NamedTuple):
-    jacobian: ScaledJacobian | HeldJacobian
+    jacobian: ScaledJacobian | HeldJacobian | CompressedJacobian
     covariance: JointCovariance
     factor: Array  # F, lower triangular, with FᵀF = (I + J C Jᵀ)⁻¹
 
@@ -117,8 +141,13 @@ def curvature_of(jacobian: AnyJacobian, covariance: JointCovariance, gram: np.nd
     if isinstance(jacobian, DenseJacobian):
         return DenseCurvature.of(jacobian, covariance)
     gram = RowBlocks(jacobian).gram(covariance) if gram is None else gram
+    return Curvature(jacobian, *placed((covariance, inverse_root(gram))))
+
+
+def inverse_root(gram: np.ndarray) -> np.ndarray:
+    """The lower triangular F with FᵀF = (I + `gram`)⁻¹, written over it."""
     gram[np.diag_indices_from(gram)] += 1 + _ROUNDING * np.trace(gram)
     root, failed = lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
     if failed:
         raise SolverFailure
-    return Curvature(jacobian, *placed((covariance, lapack.dtrtri(root, lower=True, overwrite_c=True)[0])))
+    return lapack.dtrtri(root, lower=True, overwrite_c=True)[0]

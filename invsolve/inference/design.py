@@ -1,4 +1,4 @@
-"""Where new sensors most lower the total posterior variance, chosen one after another.
+"""Where new sensors most lower the posterior variance of the unknowns or of a forecast, chosen one after another.
 
 The posterior's leading directions rank every candidate cheaply. The best few are then worked out exactly.
 """
@@ -12,14 +12,11 @@ import numpy as np
 import scipy.linalg
 from jax import Array
 
-from invsolve.inference.bins import Bins
 from invsolve.inference.curvature import AnyCurvature
-from invsolve.inference.forward import Forward, Unknowns
-from invsolve.inference.linearise import AnyJacobian, linearised, suits_parameter_space
+from invsolve.inference.forecast import Forecast
+from invsolve.inference.linearise import AnyJacobian
 from invsolve.inference.loop import SolverFailure
-from invsolve.inference.objective import Point
-from invsolve.inference.posterior import laplace
-from invsolve.inference.series_error import Curves, WithSeriesError, covariance
+from invsolve.inference.posterior import Posterior
 from invsolve.parallel.memory import working_bytes
 from invsolve.parallel.sharding import placed
 from invsolve.priors.joint import JointPrior
@@ -29,101 +26,87 @@ _FINALISTS = 5  # candidates worked out exactly, for each sensor placed
 _MOST_AT_ONCE = 600  # candidates' fields that are held together
 
 
-class Sensors(NamedTuple):
-    """`scale` is 1/sigma for each reading. For candidates it has a row for each, and their readings run by rows.
+class Candidates(NamedTuple):
+    """`scale` is 1/sigma, with a row for each candidate, and their readings run by rows.
 
-    `series`, `time` and `soonness` are for a shared error. For candidates they describe a row, the same for each.
+    `shared` is the covariance of an error that the readings of one row share, if they do.
     """
 
-    forward: Forward
+    readings: Forecast
     scale: np.ndarray
-    series: np.ndarray = np.zeros(0)
-    time: np.ndarray = np.zeros(0)
-    alike: np.ndarray | None = None  # as in `Observations`
-    soonness: np.ndarray | float = 0.0
+    shared: np.ndarray | float = 0.0
 
 
 class Plan(NamedTuple):
     chosen: list[int]
     reduction: np.ndarray  # the share of the variance that is gone with each, and those before it
-    std: Unknowns  # with them all
+    left: np.ndarray  # the share of each parameter's variance, with them all
+    left_of_aim: np.ndarray  # and the same for each quantity that it aims at
 
 
-def choose_sensors(
-    prior: JointPrior,
-    estimate: Unknowns,
-    fitted: Sensors,
-    candidates: Sensors,
-    count: int,
-    targets: Collection[str] | None = None,
-    series_std: float | None = None,
-) -> Plan:
-    """`prior` is stated in full. The candidates' model must be able to use the state of the fitted one.
+def mean_variances(prior: JointPrior, names: Collection[str]) -> np.ndarray:
+    """The aim that is the sum of the mean variances of these unknowns."""
+    return prior.space.mapped(lambda name, counts: (name in names) * counts / counts.sum(), prior.cell_counts())
 
-    The variance is the sum of the mean variances of the `targets`, or else that of all values of all unknowns.
-    `series_std` is that of an error which each series shares, among the fitted readings and the new ones alike.
-    """
-    names, scale = prior.space.names, candidates.scale
-    noise = np.broadcast_to(np.eye(scale.shape[1]), (len(scale), scale.shape[1], scale.shape[1]))
-    if series_std:
-        curves = Curves.of(fitted.series, fitted.time, fitted.soonness)
-        prior = JointPrior(prior.families | {curves.name: curves.family(series_std)})
-        estimate = estimate | {curves.name: np.zeros(prior.families[curves.name].shape)}
-        fitted = fitted._replace(forward=WithSeriesError(fitted.forward, placed(curves)))
-        candidates = candidates._replace(forward=WithSeriesError(candidates.forward, curves.unseen(scale.size)))
-        shared = series_std**2 * covariance(candidates.series, candidates.time, candidates.soonness)
-        noise = noise + scale[..., None] * shared * scale[:, None]
-    space, weights = prior.space, _weights(prior, names, targets)
-    parameters, readings = placed(prior.parameters(estimate)), np.arange(scale.size).reshape(scale.shape)
-    point = Point(parameters, parameters, fitted.forward.solve(space.unknowns(parameters)))
-    dense = suits_parameter_space(prior, len(fitted.scale))
-    bins = Bins.of(None if dense else fitted.alike, fitted.scale > 0)
-    model = fitted.forward.select(bins.middle) if bins.merges else fitted.forward
-    known = linearised(model, space, point, bins.precision(fitted.scale), dense=dense)
-    curvature, variance = laplace(known, prior.covariance(prior.first))
+
+def choose_sensors(posterior: Posterior, candidates: Candidates, count: int, aim: np.ndarray) -> Plan:
+    """`aim` weighs the parameters' variances. Or its rows are the gradients of quantities, whose variances add up."""
+    curvature, (forecast, scale, shared) = posterior.curvature, candidates
+    space, readings, variance = (
+        curvature.covariance.space,
+        np.arange(scale.size).reshape(scale.shape),
+        posterior.variance(),
+    )
+
+    def aimed(changes: np.ndarray) -> np.ndarray:
+        return changes * np.sqrt(aim) if aim.ndim == 1 else changes @ aim.T
 
     def jacobian(numbers: np.ndarray) -> AnyJacobian:
-        return linearised(candidates.forward.select(readings[numbers].ravel()), space, point, scale[numbers].ravel())
+        selected = forecast._replace(forward=forecast.forward.select(readings[numbers].ravel()))
+        return selected.jacobian(space, scale[numbers].ravel())
 
-    basis = _leading_directions(curvature, weights)
-    fields_each = max(candidates.forward.adjoints // len(scale), 1)
+    basis = _leading_directions(curvature, aim)
+    fields_each = max(forecast.forward.adjoints // len(scale), 1)
     at_once = max(min(working_bytes() // (32 * space.cells), _MOST_AT_ONCE) // fields_each, 1)
     batches = np.array_split(np.arange(len(scale)), math.ceil(len(scale) / at_once))
     responses = np.concatenate([_responses(jacobian(batch), basis) for batch in batches]).reshape(*scale.shape, -1)
     if not np.isfinite(responses).all():
         raise SolverFailure
+    noise = np.eye(scale.shape[1]) + scale[..., None] * shared * scale[:, None]
     whitening = np.linalg.inv(np.linalg.cholesky(noise))  # it makes each candidate's errors independent
     responses = whitening @ responses
-    overlap, spread = (basis * weights) @ basis.T, np.eye(len(basis))
+    overlap, spread = aimed(basis) @ aimed(basis).T, np.eye(len(basis))
 
     chosen: list[int] = []
-    totals, learnt = [weights @ variance], np.zeros((0, space.size))  # U: the posterior covariance is by now less UᵀU
+    gains, learnt = [], np.zeros((0, space.size))  # U: the posterior covariance is by now less UᵀU
     for _ in range(count):
         ranked: list[int] = np.argsort(-_rough_gains(responses, spread, overlap)).tolist()
         finalists = [number for number in ranked if number not in chosen][:_FINALISTS]
         updates = {k: _update(curvature, jacobian(np.array([k])), whitening[k], learnt) for k in finalists}
-        best = finalists[int(np.argmax([np.sum(update**2 @ weights) for update in updates.values()]))]
-        variance = np.maximum(variance - np.sum(updates[best] ** 2, axis=0), 0)
+        best = finalists[int(np.argmax([np.sum(aimed(update) ** 2) for update in updates.values()]))]
         chosen.append(best)
-        totals.append(weights @ variance)
+        gains.append(np.sum(aimed(updates[best]) ** 2))
         learnt = np.concatenate([learnt, updates[best]])
         spread = np.linalg.inv(np.linalg.inv(spread) + responses[best].T @ responses[best])
-    std = space.unknowns(np.sqrt(variance))
-    return Plan(chosen, 1 - np.array(totals[1:]) / totals[0], {name: std[name] for name in names})
+    before = aim * variance if aim.ndim == 1 else posterior.variance_of(placed(aim))
+    return Plan(chosen, np.cumsum(gains) / before.sum(), _left(variance, learnt), _left(before, aimed(learnt)))
 
 
-def _weights(prior: JointPrior, names: Collection[str], targets: Collection[str] | None) -> np.ndarray:
-    def weighted(name: str, counts: np.ndarray) -> np.ndarray:
-        return (name in names) * counts if targets is None else (name in targets) * counts / counts.sum()
-
-    return prior.space.mapped(weighted, prior.cell_counts())
+def _left(variance: np.ndarray, learnt: np.ndarray) -> np.ndarray:
+    return np.maximum(1 - np.sum(learnt**2, axis=0) / np.where(variance > 0, variance, np.inf), 0)
 
 
-def _leading_directions(curvature: AnyCurvature, weights: np.ndarray) -> np.ndarray:
-    """The rows of B, with BᵀB near the posterior covariance: Nyström's method after one power iteration."""
+def _leading_directions(curvature: AnyCurvature, aim: np.ndarray) -> np.ndarray:
+    """The rows of B, with BᵀB near the posterior covariance: Nyström's method after one power iteration.
+
+    Where the aim is some quantities, B is also exact for sums of them, or for all if they are few.
+    """
+    random, weights = np.random.default_rng(0), aim if aim.ndim == 1 else np.ones(aim.shape[1])
     count = min(_DIRECTIONS, int(np.count_nonzero(weights)))
-    trials = np.random.default_rng(0).standard_normal((count, len(weights))) * (weights > 0)
-    trials = np.linalg.qr((np.asarray(_covary(curvature, trials)) * weights).T)[0].T
+    trials = np.asarray(_covary(curvature, random.standard_normal((count, len(weights))) * (weights > 0))) * weights
+    if aim.ndim == 2:
+        trials = np.vstack([random.standard_normal((min(len(aim), _DIRECTIONS // 2), len(aim))) @ aim, trials])[:count]
+    trials = np.linalg.qr(trials.T)[0].T
     images = np.asarray(_covary(curvature, trials))
     values, vectors = np.linalg.eigh(trials @ images.T)
     kept = values > 1e-10 * values[-1]

@@ -1,7 +1,8 @@
 """What a fit takes, and what it gives."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -72,12 +73,22 @@ class Level(NamedTuple):
     pull: float  # on the prior's mean, in standard errors
 
 
+class Rank(NamedTuple):
+    """Of error bars that come from weighted sums of the readings."""
+
+    sums: int
+    is_enough: bool
+
+
 class Uncertainty(NamedTuple):
     std: Unknowns
-    samples: Unknowns | None
-    leverage: np.ndarray  # how far each reading pulls its own prediction, from 0 to 1
-    held_out_variance: np.ndarray | None  # of each held-out prediction, over its sigma²
-    levels: dict[str, Level]  # of each logarithm whose mean is chosen, and each unknown whose guess has a std
+    unbounded_std: Unknowns
+    samples: Unknowns | None = None
+    leverage: np.ndarray | None = None  # how far each reading pulls its own prediction, from 0 to 1
+    held_out_variance: np.ndarray | None = None  # of each held-out prediction, over its sigma²
+    levels: Mapping[str, Level] = {}
+    mixture: Sequence[Mapping[str, Any]] = ()  # the priors that it averages over, as records
+    rank: Rank | None = None
 
 
 @dataclass(frozen=True)

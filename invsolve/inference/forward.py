@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import jax
 import numpy as np
@@ -62,8 +62,12 @@ class Forward(ABC):
         """The model of these readings alone. It can be linearised with the whole model's state."""
         return _Selected(self, numbers)
 
-    def error(self, response: Response) -> float:
-        """How far the solver's own error can move a reading."""
+    def shared_out(self) -> Self:
+        """With its work split across the devices."""
+        return self
+
+    def error(self, response: Response) -> float | np.ndarray:
+        """How far the solver's own error can move a reading, or each."""
         return 0.0
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
@@ -14,7 +15,7 @@ from invsolve.inference.forward import Forward, Jacobian
 from invsolve.inference.objective import Point
 from invsolve.inference.parameter_space import DenseJacobian
 from invsolve.parallel.memory import working_bytes
-from invsolve.parallel.sharding import placed, shares
+from invsolve.parallel.sharding import placed, shares, whole
 from invsolve.priors.joint import JointPrior
 from invsolve.priors.space import Space
 from invsolve.problem.footprint import MOST_EXACT
@@ -77,6 +78,28 @@ class HeldJacobian:
         return self.scale[numbers, None] * self.matrix[numbers]
 
 
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class CompressedJacobian:
+    """That of some weighted sums of the scaled readings. It holds its rows in equal blocks."""
+
+    blocks: list[Array]
+    space: Space
+
+    @property
+    def scale(self) -> np.ndarray:
+        return np.ones(sum(map(len, self.blocks)))
+
+    @jax.jit
+    def apply(self, change: Array) -> Array:
+        return whole(jnp.concatenate([block @ change for block in self.blocks]))
+
+    @jax.jit
+    def transposed(self, weights: Array) -> Array:
+        parts = jnp.split(weights, len(self.blocks))
+        return whole(jnp.sum(jnp.array([part @ block for part, block in zip(parts, self.blocks, strict=True)]), 0))
+
+
 AnyJacobian = ScaledJacobian | HeldJacobian | DenseJacobian
 
 
@@ -114,9 +137,9 @@ class Lineariser:
         self.bins = Bins.of(None if self.dense else data.alike, data.used)
         used = data.used[self.bins.middle]
         self.exact = self.dense or (len(used) <= MOST_EXACT and forward.adjoints <= room)
-        self._keeps_adjoints = self.exact or forward.adjoints <= min(_FEW_ADJOINTS, room)
+        self.keeps_adjoints = self.exact or forward.adjoints <= min(_FEW_ADJOINTS, room)
         count = len(used) if self.dense else most if self.exact else _SAMPLE_RANGE[1]
-        if not self._keeps_adjoints:  # then each reading of the sample needs up to two fields of its own
+        if not self.keeps_adjoints:  # then each reading of the sample needs up to two fields of its own
             count = min(np.clip(_SAMPLE_ENTRIES // space.cells, *_SAMPLE_RANGE), room // 2)
         self.sample = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(used))[: max(int(count), 1)])
         self._share = len(self.sample) / np.count_nonzero(used)
@@ -126,7 +149,7 @@ class Lineariser:
         self._latest: dict[int, tuple[Array, AnyJacobian]] = {}
 
     def whole(self, point: Point, scale: np.ndarray) -> AnyJacobian:
-        return self._at(self._forward, point, scale, self._keeps_adjoints)
+        return self._at(self._forward, point, scale, self.keeps_adjoints)
 
     def with_rows(self, point: Point, scale: np.ndarray) -> tuple[AnyJacobian, np.ndarray]:
         """A Jacobian that can give the rows of the sample, and their numbers in it. If `exact`, it has every bin."""

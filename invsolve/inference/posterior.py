@@ -1,75 +1,102 @@
 """The Laplace approximation: a Gaussian at the estimate, with covariance (C⁻¹ + JᵀJ)⁻¹."""
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+import scipy.linalg
 from jax import Array
 
-from invsolve.inference.curvature import AnyCurvature, RowBlocks, curvature_of
-from invsolve.inference.estimate import Level
+from invsolve.inference.curvature import AnyCurvature, Curvature, RowBlocks, curvature_of, spread_rows
 from invsolve.inference.linearise import AnyJacobian
+from invsolve.inference.low_rank import Compression, compressed
 from invsolve.inference.parameter_space import DenseCurvature, DenseJacobian
-from invsolve.parallel.sharding import placed
+from invsolve.parallel.sharding import placed, whole
 from invsolve.priors.joint import JointCovariance
+
+_READINGS_AT_ONCE = 2048
 
 
 class Posterior(NamedTuple):
+    """With a `compression`, the curvature and the `rows` are those of its sums. In parameter space there are none."""
+
     curvature: AnyCurvature
-    variance: np.ndarray
+    rows: RowBlocks | None = None
+    compression: Compression | None = None
 
-    def deviations(self, count: int, seed: int) -> np.ndarray:
-        """Draws about the estimate: each is a draw from the prior, less what its own noisy readings would reveal."""
-        normals, root = np.random.default_rng(seed).standard_normal, placed(self.curvature.covariance.root())
-        sizes = root.sizes, len(self.curvature.jacobian.scale)
-        return np.array([_deviation(self.curvature, root, *jax.tree.map(normals, sizes)) for _ in range(count)])
+    def variance(self) -> np.ndarray:
+        covariance, factor = self.curvature.covariance, np.asarray(self.curvature.factor)
+        if self.rows is None:
+            return np.sum(factor**2, axis=0)
+        return np.maximum(covariance.variance() - self.rows.explained(covariance, factor), 0)
 
-    def level(self, ones: np.ndarray, weights: np.ndarray, dual: np.ndarray, mean_std: float) -> Level:
-        """Of the unknown that `ones` marks, were its prior's mean itself known only to `mean_std`."""
-        curvature, weights = self.curvature, weights / weights.sum()
-        spread = np.asarray(curvature.covariance.apply(placed(weights)))
-        of_mean, of_spread = (np.asarray(curvature.explain(curvature.jacobian.apply(v))) for v in (ones, spread))
-        information = max(of_mean @ ones, np.finfo(float).tiny)
-        variance = (weights - of_spread) @ spread + (1 - of_mean @ spread) ** 2 / (information + mean_std**-2)
-        return Level(float(np.sqrt(max(variance, 0))), float(ones @ dual / np.sqrt(information)))
+    def variance_of(self, gradients: Array) -> np.ndarray:
+        """Of the quantities that have these rows as their gradients."""
+        factor = np.asarray(self.curvature.factor)
+        if self.rows is None:
+            return np.sum((factor @ np.asarray(copied(gradients)).T) ** 2, axis=0)
+        spread = whole(spread_rows(self.curvature.covariance, gradients))
+        explained = np.sum((factor @ self.rows.products(spread)) ** 2, axis=0)
+        return np.maximum(np.asarray(row_products(gradients, spread)) - explained, 0)
 
-    def degrees_of_freedom(self, weights: np.ndarray, chosen: np.ndarray, of_prior: float, of_noise: float) -> float:
-        """Of the variance of a weighted sum of the parameters, by Welch and Satterthwaite.
+    def leverage(self) -> np.ndarray:
+        """How far each reading pulls its own prediction, from 0 to 1."""
+        if self.compression is None:
+            return 1 - self.curvature.unexplained()
+        _, factor, basis, _ = self.compression
+        parts = np.array_split(basis, math.ceil(basis.shape[1] / _READINGS_AT_ONCE), axis=1)
+        return np.concatenate([np.sum(part**2 - (factor @ part) ** 2, axis=0) for part in parts]).clip(0)
 
-        One part of it comes from the noise and one from the `chosen` priors, each an estimate with its own degrees.
+    def deviation(self, draw: np.ndarray, noise: float, random: np.random.Generator) -> np.ndarray:
+        """A draw about the estimate: one from the prior, less what its own noisy readings would reveal."""
+        errors = noise * random.standard_normal(len(self.curvature.jacobian.scale))
+        return np.asarray(_deviation(self.curvature, *placed((draw, errors))))
+
+    def leading(self, count: int, readings: np.ndarray) -> tuple[Array, np.ndarray]:
+        """The rows of J for about the `count` most telling sums of the readings, and those sums of `readings`.
+
+        With no more readings than that, each is its own sum.
         """
-        spread, dual = (np.asarray(part) for part in self.curvature.solve(placed(weights)))
-        from_noise = float(np.sum(np.asarray(self.curvature.jacobian.apply(placed(spread))) ** 2))
-        error = from_noise**2 / of_noise + float((chosen * spread) @ dual) ** 2 / of_prior
-        return max(float((weights @ spread) ** 2 / error), 1.0) if error else math.inf
-
-    def held_out_variance(self, precision: np.ndarray) -> np.ndarray:
-        """The variance of each prediction over its sigma², for readings left out of the fit.
-
-        `precision` is 1/sigma for those, and zero for the others, whose result is zero too.
-        """
-        if isinstance(self.curvature, DenseCurvature):
-            return self.curvature.variance_of_readings(precision)
-        (jacobian, covariance, factor), held = self.curvature, precision > 0
-        rows = RowBlocks(replace(jacobian, scale=placed(np.asarray(jacobian.scale) + precision)))
-        gram = rows.gram(covariance)
-        explained = np.sum((np.asarray(factor)[:, ~held] @ gram[~held]) ** 2, axis=0)
-        return held * np.maximum(np.diag(gram) - explained, 0)
+        assert self.rows
+        factor, random = np.asarray(self.curvature.factor), np.random.default_rng(0)
+        basis = np.eye(len(factor)) if len(factor) <= count else random.standard_normal((len(factor), count))
+        for _ in range(0 if len(factor) <= count else 2):  # subspace iteration on I + J C Jᵀ
+            inner = scipy.linalg.solve_triangular(factor, basis, "T", lower=True, check_finite=False)
+            basis = np.linalg.qr(scipy.linalg.solve_triangular(factor, inner, lower=True, check_finite=False))[0]
+        rows, sums = (
+            self.rows.combined(basis.T),
+            readings if self.compression is None else self.compression.basis @ readings,
+        )
+        return rows, np.pad(sums @ basis, (0, len(rows) - basis.shape[1]))
 
 
 def laplace(jacobian: AnyJacobian, covariance: JointCovariance) -> Posterior:
     if isinstance(jacobian, DenseJacobian):
-        dense = DenseCurvature.of(jacobian, covariance)
-        return Posterior(dense, np.sum(np.asarray(dense.factor) ** 2, axis=0))
+        return Posterior(DenseCurvature.of(jacobian, covariance))
     rows = RowBlocks(jacobian)
-    curvature = curvature_of(jacobian, covariance, rows.gram(covariance))
-    explained = rows.explained(curvature.covariance, np.asarray(curvature.factor))
-    return Posterior(curvature, np.maximum(covariance.variance() - explained, 0))
+    return Posterior(curvature_of(jacobian, covariance, rows.gram(covariance)), rows)
+
+
+def low_rank(jacobian: AnyJacobian, covariance: JointCovariance, pause: Callable[[], bool]) -> Posterior:
+    """It needs only products with J."""
+    sums = compressed(jacobian, covariance, pause)
+    return Posterior(Curvature(sums.jacobian, *placed((covariance, sums.factor))), RowBlocks(sums.jacobian), sums)
 
 
 @jax.jit
-def _deviation(curvature: AnyCurvature, root: JointCovariance, normals: dict[str, Array], noise: Array) -> Array:
-    draw = root.colour(normals)
+def row_products(first: Array, second: Array) -> Array:
+    return whole(jnp.einsum("ij,ij->i", first, second))
+
+
+@jax.jit
+def copied(rows: Array) -> Array:
+    """To every device."""
+    return whole(rows)
+
+
+@jax.jit
+def _deviation(curvature: AnyCurvature, draw: Array, noise: Array) -> Array:
     return draw - curvature.covariance.apply(curvature.explain(curvature.jacobian.apply(draw) + noise))

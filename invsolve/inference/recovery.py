@@ -9,25 +9,30 @@ from typing import Any
 import jax
 import numpy as np
 
+from invsolve.inference.choice.averaging import Noise
 from invsolve.inference.choice.cross_validation import CrossValidation
 from invsolve.inference.choice.flat import is_flat
 from invsolve.inference.choice.marginal_likelihood import MarginalLikelihood
-from invsolve.inference.choice.rounds import Rounds, Rule
+from invsolve.inference.choice.rounds import Rounds
 from invsolve.inference.choice.total_variation import weight_for, with_variation, worth_of
-from invsolve.inference.estimate import Estimate, InverseProblem, Observations, Start, Uncertainty
+from invsolve.inference.error_bars import ErrorBars
+from invsolve.inference.estimate import Estimate, InverseProblem, Observations, Rank, Start, Uncertainty
 from invsolve.inference.forward import Forward, Unknowns
+from invsolve.inference.intervals import degrees_of_freedom
 from invsolve.inference.journal import Journal
+from invsolve.inference.levels import levels_of
 from invsolve.inference.linearise import Lineariser
 from invsolve.inference.loop import Loop
 from invsolve.inference.methods.gauss_newton import GaussNewton
 from invsolve.inference.methods.preconditioned import descend
 from invsolve.inference.methods.whitening import Whitening
+from invsolve.inference.mixture import as_records
 from invsolve.inference.objective import HUBER, Choice, Objective, Point
-from invsolve.inference.posterior import Posterior, laplace
+from invsolve.inference.posterior import laplace
+from invsolve.inference.truncation import std_within_bounds, within_bounds
 from invsolve.parallel.sharding import placed
 from invsolve.priors.joint import JointPrior
 from invsolve.priors.penalties import BoundPenalty
-from invsolve.problem.footprint import MOST_EXACT
 from invsolve.problem.options import Options
 from invsolve.status import Status
 
@@ -64,7 +69,9 @@ class Recovery:
 
         given = self.nominal, self.prior, self.data
         if self.spectral:
-            self.rule: Rule = CrossValidation(*given, point, self.optimizer, self.loop, start and start.alpha)
+            self.rule: CrossValidation | MarginalLikelihood = CrossValidation(
+                *given, point, self.optimizer, self.loop, start and start.alpha
+            )
         else:
             self.rule = MarginalLikelihood(*given, self.newton)
         self.rounds = Rounds(self.rule, self.loop, Choice(self.prior.first, 1.0), point, problem.pace.rough)
@@ -81,16 +88,15 @@ class Recovery:
     def variance_reduction(self) -> Unknowns | None:
         """The share of the prior's variance that the data removed, once the fit has run to its end.
 
-        Under total variation the prior is that of the pilot. Past the exact limit a sample of the readings counts.
+        Under total variation the prior is the pilot's, and past the exact limit only a sample of the readings counts.
         """
         if self.loop.halted or not (self.objective and self.point):
             return None
         space, covariance = self.prior.space, self.prior.covariance(self.choice.priors)
         if isinstance(self.uncertainty, Uncertainty):
-            before = space.unknowns(covariance.variance())
-            return {name: 1 - std**2 / before[name] for name, std in self.uncertainty.std.items()}
+            return space.unknowns(self._reduction)
         jacobian = self.newton.lineariser.for_curvature(self.point, self.objective.weighted(self.point))
-        return space.unknowns(1 - laplace(jacobian, covariance).variance / covariance.variance())
+        return space.unknowns(_share_removed(laplace(jacobian, covariance).variance(), covariance.variance()))
 
     def _first_point(self, forward: Forward, data: Observations) -> Point:
         """The nominal objective, before any choice. A sigma that is not given is the RMS misfit at the first mean."""
@@ -138,7 +144,7 @@ class Recovery:
             return self.prior.bound_penalties(objective.covariance)
         curvature = self.newton.refresh(objective, point)
         for name in flat:
-            ones = space.filled({other: other == name for other in space.names})
+            ones = space.marking(name)
             variance = ones @ np.asarray(curvature.solve(placed(ones))[0]) / ones.sum()
             members[name] = members[name]._replace(scale=math.sqrt(abs(variance)))
         return self.prior.bound_penalties(self.prior.covariance(members))
@@ -188,52 +194,46 @@ class Recovery:
         """The Laplace approximation, or why it cannot be had."""
         if self.loop.pause():
             return
-        if self.spectral:
-            self.uncertainty = "the spectral preconditioner forms no Jacobian"
-        elif self.tv_weights:
+        if self.tv_weights:
             self.uncertainty = "total variation is not a Gaussian prior"
-        elif not self.newton.lineariser.exact:
-            self.uncertainty = f"there are over {MOST_EXACT:,} readings, or too many sensors for this device's memory"
+        elif isinstance(self.rule, CrossValidation):
+            assert self.objective
+            std = self.prior.space.unknowns(np.sqrt(self.rule.variance(self.objective)))
+            self.uncertainty = Uncertainty(std, std)
         else:
-            self.uncertainty = self._laplace()
+            uncertainty = self._laplace(self.rule.floor)
+            self.uncertainty = "" if self.loop.halted else uncertainty
 
-    def _laplace(self) -> Uncertainty:
-        objective, point, space, held = self.objective, self.point, self.prior.space, ~self.data.used
+    def _laplace(self, least_noise: float) -> Uncertainty:
+        objective, point, prior, lineariser = self.objective, self.point, self.prior, self.newton.lineariser
         assert objective and point
-        bins, precision = self.newton.lineariser.bins, objective.weighted(point)
-        posterior = laplace(self.newton.lineariser.with_rows(point, precision)[0], objective.covariance)
-        samples = None
-        if self.options.samples:
-            draws = np.asarray(point.parameters) + posterior.deviations(self.options.samples, self.options.seed)
-            samples = space.unknowns(self.prior.clipped(draws))
-        variance = None
-        if held.any():
-            unused = held / (self.sigma * self.nominal.noise_factors(self.choice.noise))
-            variance = bins.variances(posterior.held_out_variance(bins.precision(unused)), unused)[held]
-        std = space.unknowns(np.sqrt(posterior.variance))
-        leverage = bins.variances(1 - posterior.curvature.unexplained(), precision)
-        levels = {}
-        for name, family in self.prior.families.items():
-            if family.grid and (math.isfinite(family.guess_std) or (family.logarithmic and "mean" in family.free)):
-                ones, dual = space.filled({other: other == name for other in space.names}), np.asarray(point.dual)
-                levels[name] = posterior.level(ones, ones * self.prior.cell_counts(), dual, family.guess_std)
+        self._show("working out the error bars", 0.9)
+        error, used = self._model_error.name if self._model_error else None, self.data.used
+        readings = objective.weighted(point), ~self.nominal.keeps_sigma & (self.data.sigma is None)
+        bars = ErrorBars(prior, self.choice.priors, lineariser, objective, point, *readings, self.loop.pause)
+        fields = [name for name, each in prior.families.items() if each.free and not is_flat(each) and name != error]
+        bars.average(fields, Noise(self.choice.noise, least_noise))
+        (curvature, _, sums), leverage, variance = bars.posterior, bars.leverage(), bars.posterior.variance()
+        self._reduction = _share_removed(variance, objective.covariance.variance())
         if self.data.sigma is None:
-            self.degrees = self._degrees_of_freedom(posterior, leverage.sum(), objective.covariance.variance())
-        return Uncertainty(std, samples, leverage, variance, levels)
-
-    def _degrees_of_freedom(self, posterior: Posterior, freedom: float, prior_variance: np.ndarray) -> dict[str, float]:
-        """For the unknowns with independent priors. That of the model's error counts as estimated, like the noise."""
-        space, families, error = self.prior.space, self.prior.families, self._model_error and self._model_error.name
-        chosen = space.filled({name: name == error for name in space.names})
-        of_error = max(np.sum(1 - posterior.variance[chosen > 0] / prior_variance[chosen > 0]), 1.0)
-        of_noise = max(np.count_nonzero(self.data.used) - freedom, 1.0)
-        return {
-            name: posterior.degrees_of_freedom(
-                space.filled({other: other == name for other in space.names}), chosen, of_error, of_noise
-            )
-            for name, family in families.items()
-            if family.kind == "independent" and name != error
-        }
+            self.degrees = degrees_of_freedom(curvature, prior, error, self._reduction, used.sum() - leverage.sum())
+        estimate, std, samples, held_out = np.asarray(point.parameters), np.sqrt(variance * bars.widening()), None, None
+        if self.options.samples:
+            deviations = bars.deviations(self.options.samples, self.options.seed)
+            samples = prior.space.unknowns(within_bounds(prior, estimate, std, deviations))
+        if not used.all():
+            jacobian = lineariser.whole(point, 1 / (self.sigma * self.nominal.noise_factors(self.choice.noise)))
+            held_out = bars.variance_of(jacobian, np.flatnonzero(~used), lineariser.keeps_adjoints)
+        return Uncertainty(
+            std=prior.space.unknowns(std_within_bounds(prior, estimate, std)),
+            unbounded_std=prior.space.unknowns(std),
+            samples=samples,
+            leverage=leverage,
+            held_out_variance=held_out,
+            levels=levels_of(curvature, prior, np.asarray(point.dual)),
+            mixture=as_records(bars.mixture),
+            rank=sums and Rank(len(sums.factor), sums.is_complete),
+        )
 
     def _estimate(self) -> Estimate:
         last, choice, halted = self.rounds.current, self.choice, self.loop.halted
@@ -247,6 +247,7 @@ class Recovery:
             on_bounds = sum(int(np.sum(bound.touched(theta[name]))) for name, bound in objective.bounds.items())
         cause = "the fit was interrupted" if halted == Status.INTERRUPTED else "a solve did not converge"
         uncertainty = self.uncertainty or cause
+        leverage = None if isinstance(uncertainty, str) else uncertainty.leverage
         costs, gains = np.reshape(self.loop.history, (-1, 2)).T
         history = {"loss": costs, "expected_gain": gains}
         if self.spectral:
@@ -264,7 +265,7 @@ class Recovery:
             priors=self.prior.filled_in(choice.priors, self.tv_weights),
             rounds=last.number,
             settled=last.settled,
-            freedom=last.freedom if isinstance(uncertainty, str) else float(uncertainty.leverage.sum()),
+            freedom=last.freedom if leverage is None else float(leverage.sum()),
             degrees=self.degrees,
             on_bounds=on_bounds,
             matrix_free=not (self.spectral or self.newton.lineariser.exact),
@@ -278,6 +279,10 @@ class Recovery:
             first, last = (math.log(max(value / self._pace.tolerance, 1)) for value in (most, gain))
             fraction = (1 - last / first if first else 1.0) * (0.9 if self.stage == "fitting" else 0.5)
             self._show(f"{self.stage}: step {len(history)}, cost {cost:.6g}", fraction)
+
+
+def _share_removed(after: np.ndarray, before: np.ndarray) -> np.ndarray:
+    return 1 - np.divide(after, before, out=np.ones(len(after)), where=before > 0)
 
 
 def _with_responses(respond: Callable[[Any], Any], state: Any) -> Any:

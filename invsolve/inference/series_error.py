@@ -89,10 +89,6 @@ class Curves(NamedTuple):
         entries = jnp.sum(self.weights[:, numbers, None] * self.root[knots], axis=0)
         return rows.at[jnp.arange(len(numbers))[:, None], self.normals[knots[0]]].add(entries)[:, None]
 
-    def unseen(self, count: int) -> Self:
-        """For as many readings of other series."""
-        return self._replace(knots=np.zeros((2, count), np.int32), weights=np.zeros((2, count)))
-
     def select(self, numbers: np.ndarray) -> Self:
         return self._replace(knots=np.asarray(self.knots)[:, numbers], weights=np.asarray(self.weights)[:, numbers])
 
@@ -158,7 +154,7 @@ class WithSeriesError(Forward):
     def select(self, numbers: np.ndarray) -> Self:
         return type(self)(self.model.select(numbers), self.curves.select(numbers))
 
-    def error(self, response: Response) -> float:
+    def error(self, response: Response) -> float | np.ndarray:
         return self.model.error(response)
 
 

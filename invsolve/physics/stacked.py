@@ -21,9 +21,6 @@ class Reader(Forward):
     def read(self, unknowns: Unknowns, state: Any) -> Predicted:
         return self.solve(unknowns).predicted
 
-    def shared_out(self) -> Self:
-        return self
-
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ class Covariance(Protocol):
     def variance(self) -> np.ndarray: ...
 
     def root(self) -> Any:
-        """L, a pytree with `colour(z)` for L z, and the `size` of z."""
+        """L, a pytree with `colour(z)` for L z, in NumPy or JAX, and the `size` of z."""
 
 
 def along_axes(matrices: Sequence[Any], field: Any) -> Any:
@@ -53,10 +53,31 @@ class Diagonal:
         return along_axes([each.T for each in inverses], along_axes(inverses, field) / np.asarray(self.variances))
 
     def colour(self, normals: Array) -> Array:
-        return along_axes(self.bases, jnp.sqrt(self.variances) * normals.reshape(self.variances.shape))
+        return along_axes(self.bases, self.variances**0.5 * normals.reshape(self.variances.shape))
 
     def variance(self) -> np.ndarray:
         return along_axes([basis**2 for basis in self.bases], self.variances)
+
+    def root(self) -> Self:
+        return self
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Offset:
+    """One amount that is added to every parameter: the doubt about a prior's mean."""
+
+    std: np.ndarray  # the same for each parameter
+    size = 1
+
+    def apply(self, field: Array) -> Array:
+        return self.std * jnp.vdot(self.std, field)
+
+    def colour(self, normals: Array) -> Array:
+        return self.std * normals[0]
+
+    def variance(self) -> np.ndarray:
+        return self.std**2
 
     def root(self) -> Self:
         return self
@@ -130,4 +151,4 @@ class Balanced:
         return type(self)(self.inner.root(), self.weights, self.gain)
 
     def _held(self, field: Array) -> Array:
-        return field - self.gain * jnp.vdot(self.weights, field)
+        return field - self.gain * (self.weights * field).sum()

@@ -17,7 +17,7 @@ from invsolve.problem.prior import SMOOTHNESS, Prior, blocks_along, is_a_number,
 
 _USUAL_LENGTH, _LONGEST = 0.25, 4.0  # of the stated domain
 _USUAL_DEPTH, _LAYERING = 0.11, 3.0  # a section's usual length down, over its depth; and that along, over that down
-_OF_LAYERS = 0.5  # the smoothness: a smoother prior rings on either side of a sharp contact
+_ROUGH = 0.5  # a smoothness, and that of layers: a smoother prior rings on either side of a sharp contact
 _FEWEST_CELLS = 4  # in an imaged length. Rougher ground would stand in for anisotropy, by layers one cell thick
 _BISECTIONS = 55  # to the last digit
 
@@ -59,7 +59,7 @@ class Family:
         balance: np.ndarray | None = None,
     ) -> None:
         self.prior, self.logarithmic, self.is_variation = prior, logarithmic, prior.kind == "tv"
-        self.smoothness = prior.smoothness or (_OF_LAYERS if imaging else SMOOTHNESS)
+        self.smoothness = prior.smoothness or (_ROUGH if imaging else SMOOTHNESS)
         self.bounds, self.imaging = theta_bounds(prior, logarithmic), imaging
         # Under total variation, the Gaussian prior is that of the pilot fit which chooses the weight.
         self.kind = "matern" if prior.kind in ("tv", None) else prior.kind
@@ -114,6 +114,12 @@ class Family:
         return tuple(_LONGEST * extent for extent in lengths(self.on_grid))
 
     @property
+    def smoothnesses(self) -> tuple[float, ...]:
+        """Those that the error bars allow for. A stated std and length would mean something else under another."""
+        is_open = self.kind == "matern" and not (self.prior.smoothness or self.imaging)
+        return (self.smoothness, _ROUGH) if is_open and self.free - {"mean"} else (self.smoothness,)
+
+    @property
     def needs_choice(self) -> bool:
         """Total variation needs a pilot for its weight. Once it has one, only the std still matters."""
         if self.is_variation:
@@ -155,11 +161,11 @@ class Family:
             low, high = (shift, high) if np.average(shifted, weights=self.balance) < self.first.mean else (low, shift)
         return shifted
 
-    def covariance(self, member: Member) -> Covariance:
+    def covariance(self, member: Member, smoothness: float | None = None) -> Covariance:
         if self.kind == "independent":
             return self._balanced(Diagonal((), np.full(self.shape, member.scale**2)))
         if self.kind == "matern":
-            return self._balanced(self._matern(member))
+            return self._balanced(self._matern(member, smoothness or self.smoothness))
         grid = self.on_grid
         bases, eigenvalues = laplacian_modes(grid)
         variances = member.scale**2 / (cell_volume(grid) * (member.length[0] ** -2 + eigenvalues) ** 2)
@@ -186,15 +192,15 @@ class Family:
         length = member.length[0] if len(set(member.length)) == 1 else member.length[::-1]
         return replace(prior, length=length, smoothness=self.smoothness)
 
-    def _matern(self, member: Member) -> Covariance:
+    def _matern(self, member: Member, smoothness: float) -> Covariance:
         grid = self._padded or self.on_grid
         if self.imaging:
-            return whittle_matern(grid, member.length, self.smoothness, member.scale)
+            return whittle_matern(grid, member.length, smoothness, member.scale)
         if not is_graded(grid):
-            return Matern.of(grid.shape, np.divide(grid.spacing, member.length), self.smoothness, member.scale)
+            return Matern.of(grid.shape, np.divide(grid.spacing, member.length), smoothness, member.scale)
         # The same for a length that was chosen and for that length once it is stated, so that both give one answer.
         longest = np.maximum(max(self.longest), member.length)
-        return GradedMatern.of(grid, member.length, tuple(longest), self.smoothness, member.scale)
+        return GradedMatern.of(grid, member.length, tuple(longest), smoothness, member.scale)
 
     def _usual_length(self) -> tuple[float, ...]:
         """Only a Matérn prior has a length of its own up and down."""

@@ -39,13 +39,17 @@ class JointCovariance:
         return self.space.mapped(lambda name, part: self.parts[name].solve(part), vector)
 
     def colour(self, normals: dict[str, Array]) -> Array:
-        return self.space.joined({name: part.colour(normals[name]) for name, part in self.parts.items()})
+        return self._joined({name: part.colour(normals[name]) for name, part in self.parts.items()})
 
     def variance(self) -> np.ndarray:
-        return self.space.joined({name: part.variance() for name, part in self.parts.items()})
+        return self._joined({name: part.variance() for name, part in self.parts.items()})
 
     def root(self) -> "JointCovariance":
         return JointCovariance(self.space, {name: part.root() for name, part in self.parts.items()})
+
+    def _joined(self, parts: dict[str, Any]) -> Any:
+        shapes = zip(self.space.names, self.space.parameter_shapes, strict=True)
+        return self.space.joined({name: parts[name] if name in parts else np.zeros(shape) for name, shape in shapes})
 
 
 class JointPrior:

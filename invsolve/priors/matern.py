@@ -80,9 +80,10 @@ class MixtureRoot:
 
     def colour(self, normals: Array) -> Array:
         shapes = [[factor.shape[1] for factor in term] for term in self.terms]
-        *parts, rest = jnp.split(normals, np.cumsum([math.prod(shape) for shape in shapes]))
+        ends = np.cumsum([math.prod(shape) for shape in shapes])
+        *parts, rest = (jnp if isinstance(normals, Array) else np).split(normals, ends)
         fields = [along_axes(term, z.reshape(shape)) for term, z, shape in zip(self.terms, parts, shapes, strict=True)]
-        return functools.reduce(jnp.add, fields) + self.white * rest.reshape(fields[0].shape)
+        return sum(fields, self.white * rest.reshape(fields[0].shape))
 
 
 def mixture(smoothness: float, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

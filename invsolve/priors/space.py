@@ -57,6 +57,10 @@ class Space:
         """With one value for all the parameters of each unknown."""
         return np.repeat([float(values[name]) for name in self.names], list(map(math.prod, self.parameter_shapes)))
 
+    def marking(self, name: str | None) -> np.ndarray:
+        """1 for this unknown's parameters, and 0 for the others."""
+        return self.filled({other: other == name for other in self.names})
+
     def unknowns(self, vector: Any) -> dict[str, Any]:
         return _compiled(self, vector) if isinstance(vector, jax.Array) else self._expanded(vector)
 

@@ -30,7 +30,7 @@ from invsolve.report.pumping import about_the_cone
 from invsolve.report.residuals import outliers, residual_summary
 from invsolve.report.resistivity import in_ohm_metres, survey_summary
 from invsolve.report.solution import u_and_budget
-from invsolve.report.warnings import about_the_intervals, after_fitting
+from invsolve.report.warnings import about_the_intervals, about_the_rank, after_fitting
 
 
 def findings_of(
@@ -120,9 +120,14 @@ def findings_of(
         *suspects,
         *after_fitting(problem, judged, options, is_at_odds or bool(suspects)),
         *about_the_intervals(problem, intervals),
+        *about_the_rank(estimate),
         *about_the_cone(problem, model, unknowns, state, missed if missed > estimate.sigma[0] else None),
     ]
-    priors = {"priors": {name: keys_of(estimate.priors[name]) for name in further}} if further else {}
+    priors: dict[str, Any] = {"priors": {name: keys_of(estimate.priors[name]) for name in further}} if further else {}
+    if not isinstance(uncertainty, str):
+        summary |= {"averaged_priors": len(uncertainty.mixture)} if uncertainty.mixture else {}
+        summary |= {"rank": uncertainty.rank.sums} if uncertainty.rank else {}
+        priors |= {"mixture": uncertainty.mixture} if uncertainty.mixture else {}
     return Findings(arrays, summary, {"prior": keys_of(estimate.priors[first])} | priors)
 
 

@@ -6,6 +6,7 @@ from invsolve.errors import InputError
 from invsolve.inference.estimate import Start
 from invsolve.io.result import Result, load_result
 from invsolve.io.stored_problem import stored_grid, stored_names
+from invsolve.problem.crs import require_same_crs
 from invsolve.problem.equation import LOGARITHMIC
 from invsolve.problem.grid import Grid, describe_extent, is_chosen, lengths
 from invsolve.problem.options import PathLike, is_path
@@ -30,6 +31,7 @@ def poisson_start(start: Result, problem: Problem) -> Start:
     if not names:
         raise InputError(f"start is not an estimate of the {' or the '.join(sought)}, which is what this fit seeks")
     if any(name not in summary.get("estimates", {}) for name in names):
+        require_same_crs("start", start.settings.get("crs"), "this problem", problem.grid.crs)
         require_same_domain("start", stored_grid(start), problem.grid)
     unknowns = {name: stored_unknown(start, name, mesh_of(problem)) for name in names}
     chosen = summary.get("weight_source") == "cross-validation" and summary["weight"] and summary["sigma"]

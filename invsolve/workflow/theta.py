@@ -15,6 +15,7 @@ from invsolve.problem.anchoring import is_floating, refuse_imbalance
 from invsolve.problem.boundary import Boundary, far_ends
 from invsolve.problem.checks import frozen_array, listed, require_shape
 from invsolve.problem.contrasts import about_contrasts
+from invsolve.problem.crs import require_same_crs
 from invsolve.problem.equation import FIELDS, has_term
 from invsolve.problem.grid import active_cells, describe_cell, describe_extent, is_chosen
 from invsolve.problem.labelled import Label
@@ -26,11 +27,16 @@ from invsolve.workflow.start import require_same_domain, stored_unknown
 
 
 def on_the_fitted_grid(problem: Problem, theta: Any) -> Problem:
-    """A problem that states no grid takes that of the fit, if its wells and sensors lie within it."""
-    if isinstance(theta, Result) and is_chosen(problem.grid) and stored_names(theta):
+    """A problem that states no grid takes that of the fit, if its wells and sensors lie within it. Likewise a CRS."""
+    if not (isinstance(theta, Result) and stored_names(theta)):
+        return problem
+    fitted = stored_grid(theta)
+    require_same_crs("theta", fitted.crs, "this problem", problem.grid.crs)
+    crs = problem.grid.crs or fitted.crs
+    if is_chosen(problem.grid):
         with contextlib.suppress(InputError):
-            return replace(problem, grid=stored_grid(theta))
-    return problem
+            return replace(problem, grid=replace(fitted, crs=crs))
+    return problem if crs == problem.grid.crs else replace(problem, grid=replace(problem.grid, crs=crs))
 
 
 def given_unknowns(problem: Problem, theta: Any) -> Unknowns:

@@ -10,16 +10,15 @@ from scipy.optimize import least_squares
 
 from invsolve import Grid, Prior
 from invsolve.inference.bins import alike_in_time
-from invsolve.inference.design import Sensors, choose_sensors
 from invsolve.inference.estimate import InverseProblem, Observations, Start
 from invsolve.inference.forward import Forward
 from invsolve.inference.recovery import Recovery
 from invsolve.inference.series_error import separated, with_series_error
 from invsolve.priors.family import Family
-from invsolve.priors.joint import JointPrior
 from invsolve.problem.mesh import cropped, padded
 from invsolve.problem.options import Options
 from tests.inference.pauses import broken_at_every_other_step
+from tests.inference.plans import planned
 from tests.inference.test_graded_priors import centres
 from tests.inference.test_numbers import shared
 from tests.inference.wells import Hantush, survey
@@ -130,11 +129,11 @@ def test_a_fit_that_is_broken_at_every_other_step_takes_the_same_path(options):
 
 @pytest.mark.slow
 def test_a_design_counts_the_field_s_mean_variance_and_the_number_s_alike():
-    prior = JointPrior(families(FIELD, Prior(median=2e-4, std=30.0)))
+    priors = families(FIELD, Prior(median=2e-4, std=30.0))
     at = {"coefficient": TRUTH[:-1].reshape(GRID.shape), "storage": TRUTH[-1]}
-    fitted = Sensors(MODEL, np.full(len(SERIES), 1 / NOISE), SERIES, MODEL.well.time)
-    candidates = Sensors(read_at(CANDIDATES)[0], np.full((6, 8), 1 / NOISE), np.zeros(8), TIMES)
-    plan = choose_sensors(prior, at, fitted, candidates, 1, list(at), SHARED)
+    fitted, errors = (MODEL, np.full(len(SERIES), 1 / NOISE)), (SHARED, SERIES, MODEL.well.time, TIMES)
+    candidates = read_at(CANDIDATES)[0], np.full((6, 8), 1 / NOISE)
+    plan, _ = planned(priors, at, *fitted, *candidates, 1, list(at), errors)
     areas = np.outer(np.diff(GRID.y_edges), np.diff(GRID.x_edges))
 
     def variance(model, series):
@@ -158,15 +157,15 @@ def test_a_logger_s_readings_give_the_same_fit_and_design_in_bins(loss):
     model, series = read_at(PLACES[:5], np.linspace(20, 4000, 200))
     time, used, normals = model.well.time, series > 0, np.random.default_rng(0).normal(size=1000)
     observed = np.asarray(drawdown(model, TRUTH)) + SHARED * np.sin(np.log(time) / 2 + 2 * series) + NOISE * normals
-    candidates = Sensors(read_at(CANDIDATES)[0], np.full((6, 8), 1 / NOISE), np.zeros(8), TIMES)
-    prior = JointPrior(families(FIELD, Prior(median=2e-4, std=30.0)))
+    candidates = read_at(CANDIDATES)[0], np.full((6, 8), 1 / NOISE)
+    priors = families(FIELD, Prior(median=2e-4, std=30.0))
 
     def findings(alike):
         data = Observations(observed, None, used, 1e-6, alike=alike)
         problem = with_series_error(InverseProblem(model, data, families(FIELD, Prior())), series, time)
         estimate, _, std = separated(problem, Recovery(problem, Options(loss=loss)).run())
-        fitted = Sensors(model, used / NOISE, series, time, alike)
-        return estimate, std, choose_sensors(prior, estimate.unknowns, fitted, candidates, 1, series_std=SHARED)
+        given = priors, estimate.unknowns, model, used / NOISE, *candidates
+        return estimate, std, planned(*given, 1, None, (SHARED, series, time, TIMES), alike)[0]
 
     (whole, std, plan), (binned, binned_std, binned_plan) = map(findings, [None, alike_in_time(series, time, 0 * time)])
     exact, merged = whole.uncertainty, binned.uncertainty

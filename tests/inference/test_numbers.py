@@ -6,15 +6,14 @@ from scipy import stats
 from scipy.optimize import least_squares
 from scipy.special import exp1
 
-from invsolve.inference.design import Sensors, choose_sensors
 from invsolve.inference.intervals import interval
 from invsolve.inference.recovery import Recovery
 from invsolve.inference.series_error import Curves, separated, with_series_error
 from invsolve.priors.family import Family
-from invsolve.priors.joint import JointPrior
 from invsolve.problem.options import Options
 from invsolve.problem.prior import Prior
 from tests.inference.pauses import broken_at_every_other_step
+from tests.inference.plans import planned
 from tests.inference.wells import posed, survey
 
 NAMES, TRUTH, NOISE, TIMES = ("coefficient", "storage"), np.log([5e-3, 2e-4]), 0.01, np.geomspace(10, 5e4, 15)
@@ -118,10 +117,10 @@ def test_a_shared_error_gives_generalised_least_squares_and_a_held_out_series_no
 
 def test_a_design_lowers_the_variance_of_its_target_and_allows_for_the_shared_error():
     distances = [5, 50, 300, 900]
-    prior = JointPrior({name: Family(Prior(median=1.0, std=30.0), logarithmic=True) for name in NAMES})
-    fitted = Sensors(MODEL, np.full(30, 1 / NOISE), SERIES, MODEL.time)
-    candidates = Sensors(survey(distances, TIMES)[0], np.full((4, 15), 1 / NOISE), np.zeros(15), TIMES)
-    plan = choose_sensors(prior, named(TRUTH), fitted, candidates, 1, ["storage"], 0.03)
+    priors = {name: Family(Prior(median=1.0, std=30.0), logarithmic=True) for name in NAMES}
+    fitted, errors = (MODEL, np.full(30, 1 / NOISE)), (0.03, SERIES, MODEL.time, TIMES)
+    candidates = survey(distances, TIMES)[0], np.full((4, 15), 1 / NOISE)
+    plan, _ = planned(priors, named(TRUTH), *fitted, *candidates, 1, ["storage"], errors)
 
     def variance(*more):
         model, series = survey([30, 90, *more], TIMES)
@@ -129,7 +128,7 @@ def test_a_design_lowers_the_variance_of_its_target_and_allows_for_the_shared_er
         return np.linalg.inv(rows.T @ np.linalg.solve(errors, rows))[1, 1]
 
     after = [variance(distance) for distance in distances]
-    assert plan.chosen == [np.argmin(after)] and set(plan.std) == set(NAMES)
+    assert plan.chosen == [np.argmin(after)]
     assert plan.reduction[0] == pytest.approx(1 - min(after) / variance(), rel=1e-3)
 
 

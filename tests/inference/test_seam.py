@@ -16,15 +16,14 @@ from scipy.optimize import least_squares
 import invsolve
 from invsolve import Prior, Status
 from invsolve.inference import linearise
-from invsolve.inference.design import Sensors, choose_sensors
 from invsolve.inference.estimate import InverseProblem, Observations
 from invsolve.inference.forward import Forward
 from invsolve.inference.journal import Journal
 from invsolve.inference.methods import descent
 from invsolve.inference.recovery import Recovery
 from invsolve.priors.family import Family
-from invsolve.priors.joint import JointPrior
 from invsolve.problem.options import Options
+from tests.inference.plans import planned
 from tests.inference.toy import GRID, rays
 from tests.surveys import matern
 
@@ -127,15 +126,15 @@ def test_a_sample_of_the_readings_can_precondition(direct, monkeypatch):
 
 def test_a_design_is_the_best_of_the_candidates_and_removes_what_it_promises(direct):
     trials, before = rays(30, np.random.default_rng(1)), posterior(direct[0])
-    fitted, candidates = Sensors(MODEL, np.full(READINGS, 1 / SIGMA)), Sensors(trials, np.full((30, 1), 1 / SIGMA))
-    plan = choose_sensors(JointPrior(families()), unknowns(direct[0]), fitted, candidates, 2)
+    precision, scale = np.full(READINGS, 1 / SIGMA), np.full((30, 1), 1 / SIGMA)
+    plan, std = planned(families(), unknowns(direct[0]), MODEL, precision, trials, scale, 2)
 
     def after(numbers):
         return posterior(direct[0], type(MODEL)(np.vstack([MODEL.lengths, trials.lengths[numbers]])))
 
     assert plan.chosen[0] == np.argmin([np.trace(after([number])) for number in range(30)])
     assert plan.reduction[-1] == pytest.approx(1 - np.trace(after(plan.chosen)) / np.trace(before), rel=1e-3)
-    np.testing.assert_allclose(flat(plan.std), np.sqrt(np.diag(after(plan.chosen))), rtol=1e-3)
+    np.testing.assert_allclose(flat(std), np.sqrt(np.diag(after(plan.chosen))), rtol=1e-3)
 
 
 @pytest.mark.parametrize("optimizer", ["gauss-newton", "lbfgs"])

@@ -10,12 +10,12 @@ import jax
 import numpy as np
 
 import invsolve
-from invsolve.inference import recovery
+from invsolve.inference import error_bars
 from invsolve.inference.curvature import RowBlocks
 from tests.scaling_out.pumping import SHAPE
 
 folder, findings = Path(sys.argv[1]), {}
-laplace = recovery.laplace
+laplace = error_bars.laplace
 
 
 def observed(jacobian, *arguments):
@@ -42,7 +42,7 @@ def observed(jacobian, *arguments):
     return laplace(jacobian, *arguments)
 
 
-with mock.patch.object(recovery, "laplace", observed):
+with mock.patch.object(error_bars, "laplace", observed):
     invsolve.fit(folder / "problem.toml", devices=4, backend="fused", quiet=True).save(folder / "fit.h5")
 invsolve.forward(folder / "problem.toml", theta=np.zeros(SHAPE), devices=3, backend="jax").save(folder / "forward.h5")
 (folder / "findings.json").write_text(json.dumps(findings))

@@ -6,6 +6,7 @@ What decides θ is alpha = weight · sigma². So alpha is chosen, and sigma is e
 import math
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -92,6 +93,11 @@ class CrossValidation:
 
     def fitted(self, this: Round, tolerance: float) -> tuple[Point, Status]:
         return self.minimise(self.objective(this.choice, this.point), this.point, tolerance)
+
+    def variance(self, objective: Objective) -> np.ndarray:
+        """Of each parameter under the posterior, as far as the spectrum has its Hessian right."""
+        (penalty,) = cast(list[SmoothPenalty], objective.penalties.values())
+        return self._spectral.state.variance(objective.precision.max(), penalty.weight)
 
     def _noise(self, point: Point | None, freedom: float) -> tuple[float, float, str]:
         """Sigma, the std of the residuals, and where sigma came from. Before any fit, only the data is there."""

@@ -25,7 +25,7 @@ def levels(prior: JointPrior) -> tuple[np.ndarray, np.ndarray]:
     """The changes that a mean can make, as rows, and whose each is: every flat parameter moves by itself."""
     owners, changes = list[str](), list[np.ndarray]()
     for name, family in prior.families.items():
-        ones = prior.space.filled({other: other == name for other in prior.families})
+        ones = prior.space.marking(name)
         own = [1.0 * (np.arange(len(ones)) == place) for place in np.flatnonzero(ones)] if is_flat(family) else [ones]
         owners, changes = owners + [name] * len(own), changes + own
     return np.array(changes), np.array(owners)

@@ -11,16 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
+from invsolve.inference.choice.beliefs import odd_length, odd_noise, odd_std
 from invsolve.inference.choice.flat import flat_member, guess_std, is_flat, levels
 from invsolve.inference.curvature import RowBlocks
 from invsolve.inference.objective import Choice
-from invsolve.priors.family import Family
 from invsolve.priors.joint import JointPrior
 
-# Weak beliefs, as standard deviations of logarithms. They decide only where the data says nothing.
-_LENGTH_BELIEF, _STD_BELIEF, _NOISE_BELIEF = 1.5, 1.5, 3.0
-_LAYERING_BELIEF = 0.35  # firmer, in a section: stripes from end to end would take up the errors of the electrodes
-_USUAL_NOISE = 0.2  # of the nominal sigma
 _SCALE_RANGE = 14.0  # e-folds either way
 _MOST_MOVES = 6
 _LONGEST_SHIFT = 3.0  # of a logarithm's mean: no linearisation holds further
@@ -192,11 +188,11 @@ class Likelihood:
         scores = np.sum(weights * (data - shifts @ uniform.T) ** 2 - np.log(weights), axis=1) + spectrum.background
         scores += (shifts - back) ** 2 @ self._belief
         scores += 2 * self._linear.spare * np.log(noises) + self._linear.spare_squares / noises**2
-        scores += np.linalg.slogdet(information)[1] + (np.log(noises / _USUAL_NOISE) / _NOISE_BELIEF) ** 2
+        scores += np.linalg.slogdet(information)[1] + odd_noise(noises)
         if family.logarithmic and name in self.fields and self._is_free(name, "scale"):
-            scores += (np.log(scales * spectrum.std) / _STD_BELIEF) ** 2
+            scores += odd_std(scales * spectrum.std)
         if self._is_free(name, "length"):
-            scores += _oddness(family, choice.priors[name].length)
+            scores += odd_length(family, choice.priors[name].length)
         return scores / 2, shifts, information
 
     def _centred(self, spectrum: _Spectrum, choice: Choice) -> np.ndarray:
@@ -227,15 +223,6 @@ class Likelihood:
             std = self._families[name].std_of(covariance.parts[name])
             self._grams[name, member.length] = self._linear.rows.gram(covariance)[np.ix_(kept, kept)], std
         return self._grams[name, member.length]
-
-
-def _oddness(family: Family, length: tuple[float, ...]) -> float:
-    """Twice the negative log of the belief in these lengths."""
-    stretch = np.log(np.divide(length, family.first.length))
-    if len(stretch) == 3:
-        return float(np.sum((stretch[:-1] / _LENGTH_BELIEF) ** 2))
-    ratio = np.ptp(stretch) / (_LAYERING_BELIEF if family.imaging else _LENGTH_BELIEF)
-    return float((stretch.mean() / _LENGTH_BELIEF) ** 2 + ratio**2)
 
 
 def _changed(choice: Choice, name: str, **parts: object) -> Choice:

@@ -36,7 +36,7 @@ class MarginalLikelihood:
 
     def __init__(self, nominal: Objective, prior: JointPrior, data: Observations, newton: GaussNewton) -> None:
         self._nominal, self._prior, self._data, self._lineariser = nominal, prior, data, newton.lineariser
-        self._floor = data.noise_floor * nominal.precision[~nominal.keeps_sigma].max() if data.sigma is None else 1.0
+        self.floor = data.noise_floor * nominal.precision[~nominal.keeps_sigma].max() if data.sigma is None else 1.0
         self._newton, self._errors = newton, (newton.model_error.name,) if newton.model_error else ()
         needs = [data.sigma is None, data.may_grow, *(family.needs_choice for family in prior.families.values())]
         self.is_needed, self._pace = any(needs), newton.pace
@@ -55,9 +55,9 @@ class MarginalLikelihood:
         nominal, choice, is_first = self._nominal, this.choice, this.number == 1
         if is_first and self._pace.eases_in:
             misfit = robust_std(nominal.misses(this.point)[self._data.used])
-            return this._replace(choice=choice._replace(noise=max(self._floor, misfit / _FIRST_FALL)))
+            return this._replace(choice=choice._replace(noise=max(self.floor, misfit / _FIRST_FALL)))
         linear = nominal.forward.linear and not nominal.robust
-        least = max(self._floor, 0 if linear or is_first else choice.noise / _FASTEST_FALL)
+        least = max(self.floor, 0 if linear or is_first else choice.noise / _FASTEST_FALL)
         # Far from the answer, a free error would take up the very signal that numbers have yet to fit.
         # With a field it must not wait, or the field would take up the error.
         has_field = any(family.grid for name, family in self._prior.families.items() if name not in self._errors)
@@ -78,7 +78,7 @@ class MarginalLikelihood:
             best, score = likelihood.best(choice._replace(noise=best.noise), stride, is_first)
             is_same &= likelihood.score(choice._replace(noise=best.noise)) < score + self._pace.settled
         if self._data.sigma is None:
-            this = this._replace(sigma_source="floor" if best.noise < 1.01 * self._floor else "likelihood")
+            this = this._replace(sigma_source="floor" if best.noise < 1.01 * self.floor else "likelihood")
         elif self._data.may_grow:
             this = this._replace(sigma_source="grown" if best.noise > 1.01 else "given")
         is_exact = linear and len(likelihood.fields) <= 1 and not this.waits
@@ -89,7 +89,7 @@ class MarginalLikelihood:
         # The length is dear to choose. It rests while it has hardly moved and the noise has settled.
         calm = not is_first and stretch < _LATER_STRIDE / 2 and best.noise > 0.8 * choice.noise
         if self._pace.eases_in:  # it was chosen near the answer already
-            calm = best.noise > 0.8 * choice.noise or best.noise < 1.01 * self._floor
+            calm = best.noise > 0.8 * choice.noise or best.noise < 1.01 * self.floor
         return this._replace(choice=best, rests=bool(calm))
 
     def fitted(self, this: Round, tolerance: float) -> tuple[Point, Status]:

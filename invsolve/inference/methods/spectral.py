@@ -64,6 +64,20 @@ class Spectrum(NamedTuple):
         """The effective number of parameters: how many directions the data decides, not the prior."""
         return float(np.sum(self.misfit / (self.misfit + alpha * self.penalty)))
 
+    def variance(self, precision: float, weight: float) -> np.ndarray:
+        """Of each parameter. A pair of smoothest modes adds the product of their own, one axis at a time."""
+        (bases, coupled, mixing), variances = self.directions, 1 / (precision**2 * self.misfit + weight * self.penalty)
+        shape, root = tuple(map(len, bases)), mixing * np.sqrt(variances[coupled])
+        variances[coupled] = 0
+        numbers = np.unravel_index(coupled, shape)
+        counts = [axis.max() + 1 for axis in numbers]
+        pairs = np.zeros([count**2 for count in counts])
+        pairs[tuple(np.add.outer(count * axis, axis) for count, axis in zip(counts, numbers, strict=True))] = (
+            root @ root.T
+        )
+        products = [(b[:, :n, None] * b[:, None, :n]).reshape(len(b), -1) for b, n in zip(bases, counts, strict=True)]
+        return (along_axes(products, pairs) + along_axes([b**2 for b in bases], variances.reshape(shape))).ravel()
+
 
 def _analyse(model: FieldModel, prior: SmoothPenalty, seen: np.ndarray, theta: np.ndarray, count: int) -> Spectrum:
     """The spectrum near `theta`, with the `count` smoothest modes treated in full."""
