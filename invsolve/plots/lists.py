@@ -64,7 +64,7 @@ def flows(result: Result) -> Panel:
     small_print = [f"{len(shown)} of {len(names):,}, with any fitted worst"] * (len(shown) < len(names))
 
     reach = Z95 * arrays.get("flows/predicted_std", np.full(len(names), np.nan))
-    legend = {"model": _MODEL} | ({"95% interval": _INTERVAL} if np.isfinite(reach).any() else {})
+    legend = {"predicted flow": _MODEL} | ({"95% interval": _INTERVAL} if np.isfinite(reach).any() else {})
     legend |= {"measured, 95% interval": _MEASURED | {"linestyle": "-"}} if np.isfinite(observed).any() else {}
 
     def draw(axes: Axes) -> None:

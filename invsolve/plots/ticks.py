@@ -25,7 +25,7 @@ def label_logarithms(axis: Axis, low: float, high: float) -> None:
     ticks = ticks[(ticks >= low) & (ticks <= high)]
     even = MaxNLocator(round(4 / crowding) if is_level else 6, steps=_STEPS)
     axis.set_major_locator(FixedLocator(ticks.tolist()) if len(ticks) > 3 or span > 0.7 else even)
-    axis.set_major_formatter("{x:g}" if _PLAIN[0] <= low and high < _PLAIN[1] else _as_a_power)
+    axis.set_major_formatter("{x:g}" if _PLAIN[0] <= ticks.min(initial=high) and high < _PLAIN[1] else _as_a_power)
     axis.set_minor_locator(NullLocator())
 
 
