@@ -40,6 +40,8 @@ def plot_design(
             axes.annotate(", ".join(numbers), place, (0, -9), "data", "offset points", annotation_clip=False, **style)
 
     grid, marks, new = stored_grid(result), stored_marks(result), Marks("new sensors", sensors, _NEW)
+    # The numbers of the new sensors would cover the names of the others.
+    marks = [each._replace(places={axis: each.places[axis] for axis in grid.axes}) for each in marks]
     maps, notes = [], []
     for name in (name for name in FIELDS if name in stds):
         std = stds[name]

@@ -12,7 +12,7 @@ from invsolve.io.result import Result
 from invsolve.plots.charts import quantity_of, reading_names
 from invsolve.plots.colours import BLUE, INKS, ORANGE
 from invsolve.plots.names import abridged
-from invsolve.plots.panel import LEFT, MOST_SHAPES, PANEL, Z95, Panel, inches, label_chart
+from invsolve.plots.panel import LEFT, MOST_SHAPES, PANEL, RIGHT, Z95, Panel, inches, label_chart
 
 _MOST_ROWS, _ROW = 30, 0.16  # the second in inches
 _LONGEST, _LETTER = 30, 0.075  # letters of a name, and inches of a letter
@@ -138,9 +138,10 @@ def _size(rows: int) -> tuple[float, float]:
 def _name_rows(axes: Axes, names: Sequence[str], numbers: Sequence[str]) -> None:
     """From the top, with the names on the left and the numbers on the right."""
     names = [abridged(name, _LONGEST) for name in names]
-    lacking = max(0, _LETTER * max(map(len, names), default=0) + 0.1 - LEFT) / axes.figure.bbox.width * axes.figure.dpi
+    needed = [_LETTER * max(map(len, column), default=0) + 0.1 for column in (names, numbers)]
     left, bottom, width, height = axes.get_position().bounds
-    axes.set_position((left + lacking, bottom, width - lacking, height))
+    before, after = np.maximum(np.subtract(needed, (LEFT, RIGHT)), 0) * width / inches(axes)[0]  # what the margins lack
+    axes.set_position((left + before, bottom, width - before - after, height))
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.set_yticks([])
     write = partial(axes.annotate, xycoords=axes.get_yaxis_transform(), textcoords="offset points", parse_math=False)

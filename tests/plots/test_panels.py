@@ -107,6 +107,7 @@ def test_a_forecast_in_time_has_a_band_and_lists_the_greatest_drawdowns():
 def test_direct_samples_take_the_colours_of_the_map_even_with_no_points():
     samples = {"x": [500050.0, 500250.0], "y": [5700150.0] * 2, "observed": [1e-6, 1.0], "predicted": [2e-6, 0.5]}
     flows = {"name": ["xmin", MARKUP], "observed": [1.0, -2.0], "predicted": [1.1, -1.9], "sigma": [0.1, 0.2]}
+    flows["predicted_std"] = [1e-4, 1e-4]  # their labels are too long for the margin
     tables = {"samples": samples, "flows": flows}
     result = steady(**{f"{name}/{key}": np.array(row) for name, table in tables.items() for key, row in table.items()})
     result = replace(
