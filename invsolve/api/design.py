@@ -122,7 +122,7 @@ def design(
 
         rounded = {name: np.char.mod("%.12g", values).astype(float) for name, values in sensors.items()}
         write_atomically(files[0], table_as_csv(rounded))
-        plot_design(result, sensors, plan.reduction[-1], stds, files[1])
+        plot_design(result, sensors, plan.reduction[-1], stds, files[1], bool(forecast))
     theta_std = next(iter(stds.values()), np.full(grid.shape, np.nan))
     predicted_std = None if now is None else np.array([now, now * np.sqrt(plan.left_of_aim)])
     return Design(sensors=sensors, reduction=plan.reduction, theta_std=theta_std, predicted_std=predicted_std)

@@ -37,7 +37,7 @@ def _std(centre: np.ndarray, std: np.ndarray, bounds: tuple[float, float]) -> np
 def _draws(centre: np.ndarray, std: np.ndarray, bounds: tuple[float, float], deviations: np.ndarray) -> np.ndarray:
     low, high = map(scipy.special.ndtr, _standardised(centre, std, bounds))
     quantiles = scipy.special.ndtr(np.clip(deviations / np.where(std > 0, std, 1), -8, 8))
-    return np.clip(centre + std * scipy.special.ndtri(low + quantiles * (high - low)), *bounds)
+    return np.clip(np.clip(centre, *bounds) + std * scipy.special.ndtri(low + quantiles * (high - low)), *bounds)
 
 
 def _standardised(centre: np.ndarray, std: np.ndarray, bounds: tuple[float, float]) -> list[np.ndarray]:

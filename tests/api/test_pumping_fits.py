@@ -98,7 +98,7 @@ def test_a_forecast_that_differs_from_its_fit_in_kind_is_refused_or_warned(test,
         forward(Problem(equation=Equation(wells=wells, **UNKNOWN), data=Data(points=points)), theta=fitted)
     leaky = {"unknowns": [*UNKNOWN, "leakance"], "boundary": {"default": "far", "xmin": {"value": 0}}}
     with pytest.warns(InvsolveWarning, match="leaves out the fit's leakance, sides"):
-        forward(test, theta=replace(fitted, settings=fitted.settings | leaky))
+        forward(test, theta=replace(fitted, settings=fitted.settings | leaky), error_bars=False)
 
 
 def test_a_wrong_sign_is_refused_by_row(test):

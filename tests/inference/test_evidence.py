@@ -62,7 +62,7 @@ def test_an_outlier_is_measured_by_leaving_it_out_however_it_was_discounted():
     hat, others = rows @ posterior(weight) @ rows.T * weight, weight * (np.arange(144) != 7)
     spread = rows[7] @ posterior(others)
     expected = (spread @ rows.T @ (others * values) - values[7]) / np.sqrt(1 + spread @ rows[7])
-    (found,) = outliers(problem(values), hat @ values - values, np.diag(hat), weight)
+    (found,) = outliers(problem(values).data.points, hat @ values - values, np.diag(hat), weight)
     assert found["residual"] == pytest.approx(expected)
 
 

@@ -63,12 +63,12 @@ def test_rows_that_do_not_fit_in_memory_are_made_again(monkeypatch):
     np.testing.assert_allclose(result.arrays["theta_std"], fitted().arrays["theta_std"], rtol=1e-3)
 
 
-def test_matrix_free_reaches_the_same_minimiser_and_writes_no_uncertainty(monkeypatch):
+def test_matrix_free_reaches_the_same_minimiser_and_error_bars(monkeypatch):
     monkeypatch.setattr(linearise, "working_bytes", lambda: 8 * NX * NY * 20)  # room for 20 of the 24 sensors
-    with pytest.warns(InvsolveWarning, match="no samples were drawn"):
-        result = fit(problem(drawn(0)[1]), samples=1, quiet=True)
+    result = fit(problem(drawn(0)[1]), samples=1, quiet=True)
     assert result.status == "converged" and result.summary["matrix_free"]
-    assert "theta_std" not in result.arrays and "memory" in result.summary["uncertainty"]
+    np.testing.assert_allclose(result.arrays["theta_std"], fitted().arrays["theta_std"], rtol=0.02)
+    assert result.summary["freedom"] == pytest.approx(fitted().summary["freedom"], rel=0.02)
     assert result.summary["cost"] == pytest.approx(fitted().summary["cost"], abs=0.05)
 
 
