@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from invsolve.problem.checks import describe_number
-
 
 def chain_lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     thinned = f", one of every {summary['thinning']} steps" if summary["thinning"] > 1 else ""
@@ -14,7 +12,7 @@ def chain_lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         f"{summary['draws']:,} from {summary['chains']} chain(s){thinned}, after {summary['warmup']} of warm-up",
     )
     if summary["draws"]:
-        yield "R-hat", f"{describe_number(summary['rhat'], '.3f')} at most"
+        yield "R-hat", "undefined, as the chains stood still" if summary["rhat"] is None else f"{summary['rhat']:.3f} at most"
         yield "effective draws", f"{summary['ess']:,.0f} at least, for {summary['gradients']:,} gradients"
         failed = f", {summary['failed_solves']:,} of them as a solve failed" if summary["failed_solves"] else ""
         yield "divergences", f"{summary['divergences']:,}{failed}"

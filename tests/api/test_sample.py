@@ -101,25 +101,26 @@ def test_the_command_exits_with_3_on_short_chains_and_its_file_is_a_result(capsy
     summary, result = json.loads(capsys.readouterr().out), invsolve.load_result("draws.h5")
     assert (summary["command"], summary["status"], len(result.arrays["theta_samples"])) == ("sample", "unmixed", 11)
     assert np.array_equal(result.theta, fitted().theta)
+    assert result.arrays["sample_stats/acceptance_rate"].mean() > 0.6  # even the shortest warm-up tunes the step
     again = invsolve.sample(result, **SHORT)
     assert np.array_equal(again.arrays["theta_samples"], result.arrays["theta_samples"])
     assert not np.allclose(invsolve.sample(result, seed=1, **SHORT).arrays["theta_mean"], result.arrays["theta_mean"])
 
 
-@pytest.mark.parametrize("pauses", [1, 12, 55], ids=["at once", "in a window", "among the draws"])
+@pytest.mark.parametrize("pauses", [1, 22, 115], ids=["at once", "in a window", "among the draws"])
 def test_resumed_chains_give_the_same_draws(pauses, monkeypatch, tmp_path):
     def write_and_signal(*arguments):
         write(*arguments)
         if next(count) == pauses:
             signal.raise_signal(signal.SIGINT)
 
-    run = functools.partial(invsolve.sample, fitted(), **SHORT | {"draws": 31, "warmup": 30})
+    run = functools.partial(invsolve.sample, fitted(), **SHORT | {"draws": 31, "warmup": 65})
     unbroken, write, count = run(), checkpoints.write_checkpoint, iter(range(1, 99))
     with monkeypatch.context() as patch, pytest.warns(InvsolveWarning, match="add resume"):
         patch.setattr(checkpoints, "write_checkpoint", write_and_signal)
         broken = run(checkpoint_every=0)
-    assert broken.status == "interrupted" and broken.summary["draws"] == 24 * (pauses > 30)
-    assert ("theta_std" in broken.arrays) == (pauses > 30)
+    assert broken.status == "interrupted" and broken.summary["draws"] == 24 * (pauses > 65)
+    assert ("theta_std" in broken.arrays) == (pauses > 65)
     with pytest.raises(InputError, match=r"seed \(was 0, now 1\)"):
         run(resume=True, seed=1)
     resumed = run(resume=True)

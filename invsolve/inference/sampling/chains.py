@@ -55,7 +55,8 @@ def run_chains(
     (start_key, key), warmup = jax.random.split(jax.random.key(seed)), sampling.warmup
     shape, thinning = (sampling.chains, sampling.per_chain), thinning_of(target, sampling)
     transitions = warmup + thinning * sampling.per_chain
-    windows = np.asarray(build_schedule(warmup, **_WINDOWS), bool)
+    # A shorter warm-up tunes the step size alone, as it would leave too few steps for that after a new mass matrix.
+    windows = np.asarray(build_schedule(warmup, **_WINDOWS), bool) & (warmup >= sum(_WINDOWS.values()))
     statistics: dict[str, np.ndarray] = {name: np.zeros(shape, kind) for name, kind in _STATISTICS.items()}
     counts = dict.fromkeys(("divergences", "failed_solves", "gradients"), 0)
     chains = Chains(np.zeros((*shape, target.root.space.size)), statistics, counts)
