@@ -12,7 +12,10 @@ def chain_lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         f"{summary['draws']:,} from {summary['chains']} chain(s){thinned}, after {summary['warmup']} of warm-up",
     )
     if summary["draws"]:
-        yield "R-hat", "undefined, as the chains stood still" if summary["rhat"] is None else f"{summary['rhat']:.3f} at most"
+        yield (
+            "R-hat",
+            "undefined, as the chains stood still" if summary["rhat"] is None else f"{summary['rhat']:.3f} at most",
+        )
         yield "effective draws", f"{summary['ess']:,.0f} at least, for {summary['gradients']:,} gradients"
         failed = f", {summary['failed_solves']:,} of them as a solve failed" if summary["failed_solves"] else ""
         yield "divergences", f"{summary['divergences']:,}{failed}"

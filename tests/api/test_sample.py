@@ -1,6 +1,7 @@
 """`sample` on two blocks, whose posterior quadrature gives."""
 
 import functools
+import itertools
 import json
 import os
 import signal
@@ -115,7 +116,7 @@ def test_resumed_chains_give_the_same_draws(pauses, monkeypatch, tmp_path):
             signal.raise_signal(signal.SIGINT)
 
     run = functools.partial(invsolve.sample, fitted(), **SHORT | {"draws": 31, "warmup": 65})
-    unbroken, write, count = run(), checkpoints.write_checkpoint, iter(range(1, 99))
+    unbroken, write, count = run(), checkpoints.write_checkpoint, itertools.count(1)
     with monkeypatch.context() as patch, pytest.warns(InvsolveWarning, match="add resume"):
         patch.setattr(checkpoints, "write_checkpoint", write_and_signal)
         broken = run(checkpoint_every=0)
