@@ -5,6 +5,7 @@ from its own model, and noise is added. `truth.npy` is θ averaged over the cell
 """
 
 import csv
+import json
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 from scipy.special import expit
 
 from invsolve import Boundary, Data, Equation, Grid, InvsolveWarning, Problem, forward
@@ -145,6 +147,52 @@ def tutorial(folder: Path, rng: np.random.Generator) -> None:
     write_truth(folder, theta, grid)
 
 
+def catchment(folder: Path, rng: np.random.Generator) -> None:
+    """An aquifer round a rock outcrop, fed by rain and drained by a brook, in m and days, on map coordinates."""
+    corner, turns = np.array([612000.0, 5730000.0]), np.linspace(0, 2 * np.pi, 40, endpoint=False)
+    circle = np.column_stack([np.cos(turns), np.sin(turns)])
+    rim = (1500, 1000) + circle * (1400, 900) * (1 + 0.06 * np.sin(3 * turns) + 0.04 * np.cos(5 * turns))[:, None]
+    outline = shapely.Polygon((corner + rim).round(), [(corner + (950, 1300) + circle[::2] * (230, 150)).round()])
+    crs = {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::25832"}}
+    feature = {"type": "Feature", "properties": {}, "geometry": outline.__geo_interface__}
+    (folder / "outline.geojson").write_text(
+        json.dumps({"type": "FeatureCollection", "crs": crs, "features": [feature]})
+    )
+
+    (west, south, east, north), cell = outline.bounds, 50
+    nx, ny = (int(np.ceil(extent / cell)) for extent in (east - west, north - south))
+    x, y = ((low + high + cell * n * np.array([-1, 1])) / 2 for low, high, n in ((west, east, nx), (south, north, ny)))
+    grid = Grid(nx=nx, ny=ny, x=tuple(x), y=tuple(y))
+    grid = replace(grid, active=shapely.intersects_xy(outline, *centres(grid)[::-1]))
+    fine = refined(grid, 3)
+    y, x = centres(fine) - corner[::-1, None, None]
+    theta = np.log(150) + 1.1 * bump(0, y - 500 - 0.35 * x, 220) - 1.2 * bump(x - 1700, y - 1550, 300)
+    theta += 0.35 * np.sin(x / 210 + y / 330) * np.cos(y / 190)
+    across = grid.coordinates[1][26:-4]
+    bed = np.searchsorted(grid.coordinates[0], corner[1] + 720 + 90 * np.sin(across / 260))
+    brook = {"name": "Mill Brook", "x": across, "y": grid.coordinates[0][bed], "conductance": 60.0}
+    brook["level"] = np.linspace(52, 49, len(across)).round(2)
+    shifts = dict(zip("xy", np.reshape(np.meshgrid(*[[-cell / 3, 0, cell / 3]] * 2), (2, 9, 1)), strict=True))
+    reaches = brook | {axis: np.ravel(brook[axis] + shift) for axis, shift in shifts.items()}
+    reaches |= {"conductance": brook["conductance"] / 9, "level": np.tile(brook["level"], 9)}
+    places = corner + np.reshape(np.meshgrid(np.linspace(350, 2650, 7), np.linspace(350, 1650, 4)), (2, -1)).T
+    places = (places + rng.uniform(-110, 110, places.shape)).round()
+    places = places[shapely.intersects_xy(outline.buffer(-50), *places.T)]
+    wells = {"name": [f"B{n + 1}" for n in range(len(places))], "x": places[:, 0], "y": places[:, 1]}
+    slugs = {key: values[1::4] for key, values in wells.items()}
+    data = Data(points=wells, samples=slugs, flows={"name": ["Mill Brook"]})
+    equation = Equation(coefficient=np.exp(theta), source=6e-4, leaks=reaches)
+    true = forward(Problem(grid=fine, equation=equation, boundary=Boundary(default=NO_FLOW), data=data)).arrays
+    heads, tested, (flow,) = (true[f"{group}/predicted"] for group in ("data", "samples", "flows"))
+    write_table(folder / "brook.csv", brook)
+    write_table(folder / "heads.csv", wells | {"value": rng.normal(heads, 0.03).round(2)})
+    write_table(folder / "slug_tests.csv", slugs | {"value": rng.lognormal(np.log(tested), 0.3).round(), "sigma": 0.3})
+    write_table(
+        folder / "gauge.csv", {"name": ["Mill Brook"], "value": rng.normal(flow, 100, 1).round(-1), "sigma": 100}
+    )
+    write_truth(folder, theta, grid)
+
+
 def bump(x: Any, y: Any, radius: float) -> np.ndarray:
     return np.exp(-(x**2 + y**2) / (2 * radius**2))
 
@@ -203,7 +251,7 @@ def write_truth(folder: Path, theta: np.ndarray, grid: Grid) -> None:
     np.save(folder / "truth.npy", averaged(theta, grid).astype(np.float32))
 
 
-EXAMPLES: list[Callable[[Path, np.random.Generator], None]] = [heat, pumping, tank, layers, tutorial]
+EXAMPLES: list[Callable[[Path, np.random.Generator], None]] = [heat, pumping, tank, layers, tutorial, catchment]
 
 if __name__ == "__main__":
     warnings.simplefilter("error", InvsolveWarning)

@@ -51,8 +51,7 @@ _MODEL_DATA = "; for ".join(f"{model}, {kind.data_help}" for model, kind in OPTI
 @options.model_flags
 @options.out("FILE.h5", "The result.")
 @click.option("--start", type=Path, metavar="RESULT.h5", help="Begin from an earlier estimate, on any grid.")
-@click.option("--resume", is_flag=True, help="Go on from the checkpoint of this same command, if there is one.")
-@click.option("--checkpoint-every", type=float, metavar="SECONDS", help="[default: 5, or longer for a large state]")
+@options.checkpoints
 @options.quiet
 def fit(
     problem: Path | None,

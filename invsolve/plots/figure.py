@@ -15,7 +15,6 @@ from matplotlib.lines import Line2D
 
 from invsolve.errors import InputError
 from invsolve.io.output import write_atomically
-from invsolve.plots.colours import BLUE, GREEN, ORANGE, about_zero, sequential  # noqa: F401 (for auxiliary models)
 from invsolve.plots.maps import Map, Marks, map_panels
 from invsolve.plots.names import printable
 from invsolve.plots.panel import LEFT, PANEL, RIGHT, Chart, Legend, Panel

@@ -5,16 +5,19 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
 from invsolve.plots.charts import draw_history
-from invsolve.plots.figure import Map, draw_figure, sequential
+from invsolve.plots.colours import sequential
+from invsolve.plots.figure import draw_figure
+from invsolve.plots.maps import Map
 from invsolve.plots.recovery import describe_effort, estimate_maps
 from invsolve.problem.checks import describe_shape
 
 
-def plot(result: Result, path: Path) -> None:
+def plot(result: Result, path: Path | None) -> Figure:
     arrays, p = result.arrays, result.parameters["p"]
     planes = np.flatnonzero(np.isfinite(p).any(axis=(1, 2)))
     z = planes[len(planes) // 2]
@@ -23,4 +26,4 @@ def plot(result: Result, path: Path) -> None:
         maps.append(Map(f"{title} {label}", label, values, sequential(values)))
     subject = f"p from out = A·p³ on {describe_shape(p.shape)} cells, plane z = {z} (grey: halo or gap)"
     plane = replace(stored_grid(result), nz=None)
-    draw_figure(plane, f"{subject}\n{describe_effort(result)}", maps, [partial(draw_history, result)], path)
+    return draw_figure(plane, f"{subject}\n{describe_effort(result)}", maps, [partial(draw_history, result)], path)

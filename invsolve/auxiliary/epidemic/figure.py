@@ -4,15 +4,18 @@ from functools import partial
 from pathlib import Path
 
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from invsolve.io.result import Result
 from invsolve.plots.charts import draw_history
-from invsolve.plots.figure import BLUE, GREEN, ORANGE, Map, about_zero, draw_figure, sequential
+from invsolve.plots.colours import BLUE, GREEN, ORANGE, about_zero, sequential
+from invsolve.plots.figure import draw_figure
+from invsolve.plots.maps import Map
 from invsolve.plots.recovery import describe_effort
 from invsolve.problem.grid import unit_grid
 
 
-def plot(result: Result, path: Path) -> None:
+def plot(result: Result, path: Path | None) -> Figure:
     arrays, summary, share = result.arrays, result.summary, "% of the first population"
     s, i, r, spent, reference = (arrays[f"path/{name}"] for name in ("S", "I", "R", "consumption", "reference"))
 
@@ -41,4 +44,4 @@ def plot(result: Result, path: Path) -> None:
     residuals = f"RMS residuals {summary['euler_rms']:.2g} (Euler) and {summary['bellman_rms']:.2g} (Bellman)"
     headline = f"Economic SIR model, {summary['form']} form: {residuals}\n{describe_effort(result)}"
     charts = [partial(draw_history, result), *(partial(draw_weeks, *chart) for chart in weekly)]
-    draw_figure(unit_grid(c.shape), headline, maps, charts, path)
+    return draw_figure(unit_grid(c.shape), headline, maps, charts, path)

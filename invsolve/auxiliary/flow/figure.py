@@ -4,17 +4,20 @@ from functools import partial
 from pathlib import Path
 
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
 from invsolve.plots.charts import draw_history
-from invsolve.plots.figure import BLUE, ORANGE, Map, draw_figure, sequential
+from invsolve.plots.colours import BLUE, ORANGE, sequential
+from invsolve.plots.figure import draw_figure
+from invsolve.plots.maps import Map
 from invsolve.plots.recovery import describe_effort, estimate_maps
 
 _SYMBOLS = {"T": "Θ", "uu": "u′u′", "uv": "u′v′", "vv": "v′v′", "ut": "u′θ′", "vt": "v′θ′"}
 
 
-def plot(result: Result, path: Path) -> None:
+def plot(result: Result, path: Path | None) -> Figure:
     arrays, summary, every = result.arrays, result.summary, slice(2, None, 5)
 
     def draw_velocity(axes: Axes, _: object) -> None:
@@ -34,4 +37,4 @@ def plot(result: Result, path: Path) -> None:
     headline = (
         f"Reynolds-averaged flow, with P never observed and its mean removed\n{training}, {describe_effort(result)}"
     )
-    draw_figure(stored_grid(result), headline, maps, [draw_errors, partial(draw_history, result)], path)
+    return draw_figure(stored_grid(result), headline, maps, [draw_errors, partial(draw_history, result)], path)

@@ -5,17 +5,19 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from scipy import special
 
 from invsolve.io.result import Result
 from invsolve.plots.charts import draw_history
-from invsolve.plots.figure import BLUE, ORANGE, draw_figure
+from invsolve.plots.colours import BLUE, ORANGE
+from invsolve.plots.figure import draw_figure
 from invsolve.plots.recovery import describe_effort
 
 _SKEWED = 0.7  # for a smaller k, a linear axis shows only the spike at zero
 
 
-def plot(result: Result, path: Path) -> None:
+def plot(result: Result, path: Path | None) -> Figure:
     samples = result.arrays["data/observed"]
     k, theta = (float(result.arrays[f"parameters/{name}"]) for name in ("k", "theta"))
     subject = f"Gamma distribution of {samples.size:,} samples: k = {k:.5g}, θ = {theta:.5g}"
@@ -23,7 +25,7 @@ def plot(result: Result, path: Path) -> None:
         subject += f" (true: {result.arrays['truth/k']:.5g}, {result.arrays['truth/theta']:.5g})"
     charts = [partial(draw, samples, k, theta) for draw in (_draw_density, _draw_quantiles)]
     charts.append(partial(draw_history, result, name="gradient_norm"))
-    draw_figure(None, f"{subject}\n{describe_effort(result)}", [], charts, path)
+    return draw_figure(None, f"{subject}\n{describe_effort(result)}", [], charts, path)
 
 
 def _draw_density(samples: np.ndarray, k: float, theta: float, density: Axes) -> None:
