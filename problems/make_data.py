@@ -190,6 +190,9 @@ def catchment(folder: Path, rng: np.random.Generator) -> None:
     write_table(
         folder / "gauge.csv", {"name": ["Mill Brook"], "value": rng.normal(flow, 100, 1).round(-1), "sigma": 100}
     )
+    write_table(folder / "new_well.csv", columns("name x y rate", [("New well", 614000, 5731250, -600)]))
+    watched = [("Farm", 613750, 5731400, ""), ("Wetland", 614350, 5731150, "")]
+    write_table(folder / "watched.csv", columns("name x y drawdown", watched))
     write_truth(folder, theta, grid)
 
 

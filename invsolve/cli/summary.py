@@ -48,7 +48,8 @@ def describe(summary: Summary) -> str:
     if not summary.get("chosen") or "weight_source" in summary:
         return table
     heading = f"Chosen from the data: {', '.join(summary['chosen'])}. To keep them, put in the problem file:"
-    return f"{table}\n\n{heading}\n\n{summary['prior_toml']}\n"
+    note = "\nThe error bars would then take that prior as certain, and be narrower.\n" * ("averaged_priors" in summary)
+    return f"{table}\n\n{heading}\n\n{summary['prior_toml']}\n{note}"
 
 
 def tabulate(lines: Iterable[tuple[str, str]]) -> str:

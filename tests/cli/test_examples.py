@@ -3,6 +3,7 @@
 import re
 import runpy
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,28 @@ def test_the_tutorial_runs_and_finds_both_lenses(command):
         assert status == 0 and "warning" not in err and Path(re.search(r"--(?:out|export) (\S+)", line)[1]).exists()
     theta = load_result("site.h5").theta
     assert Path("site.png").exists() and np.corrcoef(theta.ravel(), np.load(data / "truth.npy").ravel())[0, 1] > 0.9
+
+
+@pytest.mark.slow
+def test_the_calibration_guide_runs_and_its_forecast_holds_the_truth(command):
+    page, printed = ROOT / "docs/guides/calibrate.md", ""
+    shutil.copytree(ROOT / "data/catchment", ".", dirs_exist_ok=True)
+    for name, text in zip(("site.toml", "scheme.toml"), blocks(page, "toml"), strict=True):
+        Path(name).write_text(text)
+    for line in "".join(blocks(page, "sh")).splitlines():
+        status, out, err = command(line.removeprefix("invsolve ").replace("Transmissivity (m²/d)", "T"))
+        assert status == 0 and "warning" not in err, line
+        printed += out
+    assert blocks(page, "text")[0] == Path("watched.csv").read_text()
+    for shown in blocks(page, "text")[1].splitlines():
+        assert shown[:26] in printed
+    site, scheme, truth = load_result("site.h5"), load_problem("scheme.toml"), np.load("truth.npy")
+    assert np.mean((np.abs(site.theta - truth) < 1.96 * site.arrays["theta_std"])[scheme.grid.active]) > 0.9
+    true = forward(replace(scheme, equation=replace(scheme.equation, source=6e-4)), theta=truth).arrays[
+        "data/predicted"
+    ]
+    for value, forecast in zip(true, load_result("scheme.h5").summary["forecasts"], strict=True):
+        assert forecast["low"] < value < forecast["high"]
 
 
 @each_example
