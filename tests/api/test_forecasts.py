@@ -44,10 +44,10 @@ def dense_std(*more):
 
 
 @pytest.mark.parametrize(("most", "tolerance"), [(6000, 1e-3), (1, 0.08)], ids=["exact", "sampled"])
-def test_a_prediction_has_the_std_of_the_linearised_posterior(monkeypatch, tmp_path, most, tolerance):
+def test_a_prediction_has_the_std_of_the_linearised_posterior(monkeypatch, tmp_path, most, tolerance, device):
     monkeypatch.setattr(forecast, "MOST_EXACT", most)
     fitted().save(tmp_path / "fit.h5")
-    result = forward(at(NEW), theta=tmp_path / "fit.h5")
+    result = forward(at(NEW), theta=tmp_path / "fit.h5", device=device)
     np.testing.assert_allclose(result.arrays["data/predicted_std"], dense_std(), rtol=tolerance)
     first = result.summary["forecasts"][0]
     assert first["high"] - first["value"] == pytest.approx(1.96 * dense_std()[0], rel=tolerance)

@@ -47,10 +47,10 @@ def averaged_by_hand(slopes, theta, misfit, chosen):
 
 
 @pytest.mark.parametrize(("stride", "sums"), [(11, 200), (2, 40)])
-def test_error_bars_average_over_the_priors_by_their_evidence(monkeypatch, stride, sums):
+def test_error_bars_average_over_the_priors_by_their_evidence(monkeypatch, stride, sums, device):
     monkeypatch.setattr(error_bars, "_MOST_SUMS", sums)
     rows, values = np.arange(0, 144, stride), drawn(3)[1]
-    result = fit(few(values, rows, prior=Prior()), samples=400, quiet=True)
+    result = fit(few(values, rows, prior=Prior()), samples=400, device=device, quiet=True)
     theta, chosen, std = result.theta, result.summary["prior"], result.arrays["theta_std"].ravel()
     slopes, misfit = jacobian(readings, theta)[rows], (values - readings(theta))[rows]
     expected = averaged_by_hand(slopes, theta.ravel(), misfit, chosen)
@@ -76,12 +76,12 @@ def noisy_source(sigma):
     return problem(values, Prior(median=0.0, std=3.0, length=0.3), sigma, source="unknown")
 
 
-def test_a_few_sums_of_the_readings_give_the_exact_error_bars_and_too_few_say_so(monkeypatch):
+def test_a_few_sums_of_the_readings_give_the_exact_error_bars_and_too_few_say_so(monkeypatch, device):
     monkeypatch.setattr(linearise, "MOST_EXACT", 100)
     monkeypatch.setattr(low_rank, "_BLOCK", 4)
     given, slopes = noisy_source(0.01), source_slopes() / 0.01
     posterior = np.linalg.inv(np.linalg.inv(9 * matern(PLACES, 0.3, 1.5)) + slopes[24:].T @ slopes[24:])
-    exact, result = np.sqrt(np.diag(posterior)), fit(given, holdout="T0", quiet=True)
+    exact, result = np.sqrt(np.diag(posterior)), fit(given, holdout="T0", device=device, quiet=True)
     ratio = result.arrays["theta_std"].ravel() / exact
     assert result.summary["rank"] < 40 and ratio.min() > 1 - 1e-6 and ratio.max() < 1.01
     assert result.summary["freedom"] == pytest.approx(np.trace(slopes[24:] @ posterior @ slopes[24:].T), rel=0.03)
