@@ -8,7 +8,6 @@ import signal
 from dataclasses import replace
 from unittest import mock
 
-import arviz
 import numpy as np
 import pytest
 
@@ -82,6 +81,8 @@ def test_bounds_truncate_the_posterior_when_the_estimate_lies_on_one():
 
 
 def test_arviz_reads_the_chains_and_agrees_on_their_mixing():
+    import arviz  # slow to import
+
     result = invsolve.sample(fitted(), draws=402, warmup=50, quiet=True, out="draws.h5")
     chains, draws = arviz.from_netcdf("draws.h5"), invsolve.load_result("draws.h5").arrays["theta_samples"]
     theta = chains.posterior["theta"]
