@@ -14,6 +14,7 @@ import time
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -82,6 +83,7 @@ def forecasts(_: Path) -> None:
 
 
 def _survey(tests: int, sensors: int) -> tuple[float, float, object]:
+    warnings.simplefilter("ignore")
     random, n = np.random.default_rng(0), 64
     places, truth = random.uniform(0.03, 0.97, (2, sensors)) * SIDE, true_field("smooth", random, n)
     wells = dict(zip("xy", random.uniform(0.1, 0.9, (2, tests)) * SIDE, strict=True))
@@ -90,11 +92,9 @@ def _survey(tests: int, sensors: int) -> tuple[float, float, object]:
     heads = forward(aquifer(points, **terms), theta=truth).arrays["data/predicted"]
     problem = aquifer(points | {"value": heads + random.normal(0, SIGMA, len(heads))}, SIGMA, **terms)
     began = time.perf_counter()
-    result = fit(replace(problem, prior=Prior()), quiet=True)
+    result = fit(problem, quiet=True)
     seconds, inside = time.perf_counter() - began, np.abs(result.theta - truth) < 1.96 * result.arrays["theta_std"]
-    notes = {key: result.summary.get(key) for key in ("status", "rank", "freedom", "warnings")} | {
-        "holds": inside.mean()
-    }
+    notes = {key: result.summary.get(key) for key in ("status", "rank", "freedom")} | {"holds": inside.mean()}
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, notes
 
 
@@ -104,6 +104,28 @@ def size(_: Path) -> None:
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             seconds, memory, notes = pool.apply(_survey, (tests, sensors))
         print(f"{tests} tests at {sensors} sensors: {seconds:.1f} s, {memory:.2f} GB, {notes}")
+
+
+def approximations(_: Path) -> None:
+    """Each against the dense algebra, under the same prior."""
+    random, n = np.random.default_rng(0), 56
+    truth, gap = true_field("smooth", random, n), np.hypot(*(np.indices((n, n)) - 0.6 * n)) < 0.2 * n
+    for unknown, noise in itertools.product(("source", "coefficient"), (1e-2, 1e-3)):
+        given = Problem(grid=Grid(nx=n, ny=n), equation=Equation(**{"source": 1.0, unknown: "unknown"}))
+        u = forward(given, theta=truth).arrays["u"]
+        field = np.where(gap, np.nan, random.normal(u, noise * rms(u)))
+        spectral = fit(replace(given, data=Data(field=field)), quiet=True)
+        stated = replace(
+            given, data=Data(field=field, sigma=spectral.summary["sigma"]), prior=Prior(**spectral.summary["prior"])
+        )
+        exact = fit(stated, optimizer="gauss-newton", quiet=True).arrays["theta_std"]
+        with mock.patch("invsolve.inference.linearise.MOST_EXACT", 0):
+            low_rank = fit(stated, optimizer="gauss-newton", quiet=True)
+        for name, result in (("spectral", spectral), ("low rank", low_rank)):
+            excess = result.arrays["theta_std"] / exact - 1
+            print(
+                f"{unknown}, noise {noise}, {name}: RMS {rms(excess):.1%}, {excess.min():+.1%} to {excess.max():+.1%}"
+            )
 
 
 def freyberg(cases: Path) -> None:
@@ -120,7 +142,7 @@ def freyberg(cases: Path) -> None:
     report("Freyberg, 20 wells", fits)
 
 
-SYNTHETIC, REFERENCE = (fields, forecasts, size), (freyberg,)
+SYNTHETIC, REFERENCE = (fields, forecasts, size, approximations), (freyberg,)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -6,6 +6,7 @@ import json
 import os
 import signal
 from dataclasses import replace
+from importlib import import_module
 from unittest import mock
 
 import numpy as np
@@ -81,9 +82,8 @@ def test_bounds_truncate_the_posterior_when_the_estimate_lies_on_one():
 
 
 def test_arviz_reads_the_chains_and_agrees_on_their_mixing():
-    import arviz  # slow to import
-
     result = invsolve.sample(fitted(), draws=402, warmup=50, quiet=True, out="draws.h5")
+    arviz = import_module("arviz")  # slow to import
     chains, draws = arviz.from_netcdf("draws.h5"), invsolve.load_result("draws.h5").arrays["theta_samples"]
     theta = chains.posterior["theta"]
     assert theta.dims == ("chain", "draw", "y", "x") and theta.shape == (4, 101, 4, 6) and draws.shape == (402, 4, 6)
@@ -173,6 +173,6 @@ def test_numbers_and_zones_get_the_quantiles_of_their_draws():
     for old, new in zip(exact, found, strict=True):
         ends = pytest.approx([old["low"], old["value"], old["high"]], abs=0.05 * (old["high"] - old["low"]))
         assert [new["low"], new["median"], new["high"]] == ends and new["value"] == old["value"]
-    posterior = arviz.from_netcdf("draws.h5").posterior
+    posterior = import_module("arviz").from_netcdf("draws.h5").posterior
     assert float(posterior["source"].sel(source_zone=7).median()) == result.summary["zones"]["source"]["7"]["median"]
     assert posterior["xmax"].shape == (4, 500) and np.isnan(result.arrays["theta_samples"][:, 0, 0]).all()

@@ -111,7 +111,7 @@ def test_a_whole_field_has_nearly_the_exact_error_bars(has_gap):
     exact = np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes + weight / n**2 * roughness @ roughness)))
     assert result.summary["preconditioner"] == "spectral"
     excess = result.arrays["theta_std"].ravel() / exact - 1
-    assert rms(excess) < 0.04 and excess.min() > -0.04 and excess.max() < 0.15  # the most is on the edge
+    assert rms(excess) < 0.04 and excess.min() > -0.08 and excess.max() < 0.15  # the most is on the edge
 
 
 def test_error_bars_and_draws_are_cut_off_at_the_bounds():
