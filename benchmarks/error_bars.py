@@ -1,14 +1,12 @@
 """Whether error bars and forecasts hold, and what they cost.
 
-    python benchmarks/error_bars.py [--cases FOLDER] [STUDY ...]
+    python -m benchmarks.error_bars [--cases FOLDER] [STUDY ...]
 
 The synthetic aquifer is 1 km square, on 32 × 32 cells, between two rivers and under recharge.
 """
 
-import argparse
 import itertools
 import multiprocessing
-import os
 import resource
 import time
 import warnings
@@ -18,6 +16,7 @@ from unittest import mock
 
 import numpy as np
 
+from benchmarks.studies import rms, run
 from invsolve import Boundary, Data, Equation, Grid, Prior, Problem, Result, fit, forward, load_problem
 
 SIDE, SIGMA, STD, LENGTH, MEDIAN = 1000.0, 0.02, 0.8, 250.0, 50.0
@@ -25,10 +24,6 @@ CORRELATIONS = {
     "rough": lambda r: np.exp(-r),
     "smooth": lambda r: (1 + 5**0.5 * r + 5 * r**2 / 3) * np.exp(-(5**0.5) * r),
 }
-
-
-def rms(values: np.ndarray) -> float:
-    return float(np.sqrt(np.nanmean(np.square(values))))
 
 
 def aquifer(points: dict, sigma: float | None = None, n: int = 32, **terms: object) -> Problem:
@@ -145,11 +140,4 @@ def freyberg(cases: Path) -> None:
 SYNTHETIC, REFERENCE = (fields, forecasts, size, approximations), (freyberg,)
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="*", help=", ".join(study.__name__ for study in SYNTHETIC + REFERENCE))
-    parser.add_argument("--cases", type=Path, default=os.environ.get("INVSOLVE_CASES"))
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
-    for study in SYNTHETIC + REFERENCE:
-        if study.__name__ in arguments.studies or not arguments.studies:
-            study(arguments.cases) if study in SYNTHETIC or arguments.cases else print(study.__name__, "needs --cases")
+    run(__doc__, SYNTHETIC, REFERENCE)

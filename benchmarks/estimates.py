@@ -1,26 +1,20 @@
 """The quality of estimates from point readings.
 
-    python benchmarks/estimates.py [--cases FOLDER] [STUDY ...]
+    python -m benchmarks.estimates [--cases FOLDER] [STUDY ...]
 
 The synthetic studies use 16 pumping tests read at 36 sensors on a 40 × 40 grid. The others need the reference cases.
 """
 
-import argparse
-import os
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.studies import rms, run
 from invsolve import Data, Equation, Grid, Prior, Problem, design, fit, forward, load_problem
 
 N, STD, LENGTH, SIGMA = 40, 0.7, 0.25, 0.001
 PRIOR = Prior(median=1.0, std=STD, length=LENGTH)
-
-
-def rms(values: np.ndarray) -> float:
-    return float(np.sqrt(np.nanmean(values**2)))
 
 
 def lattice(count: int, margin: float) -> np.ndarray:
@@ -130,11 +124,4 @@ def tank(cases: Path) -> None:
 SYNTHETIC, REFERENCE = (calibration, refinement, sharpness, outliers, placement), (tomography, blocks, tank)
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="*", help=", ".join(study.__name__ for study in SYNTHETIC + REFERENCE))
-    parser.add_argument("--cases", type=Path, default=os.environ.get("INVSOLVE_CASES"))
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
-    for study in SYNTHETIC + REFERENCE:
-        if study.__name__ in arguments.studies or not arguments.studies:
-            study(arguments.cases) if study in SYNTHETIC or arguments.cases else print(study.__name__, "needs --cases")
+    run(__doc__, SYNTHETIC, REFERENCE)

@@ -26,8 +26,8 @@ from invsolve.problem.prior import is_a_number
 from invsolve.problem.problem import Problem, mesh_of, prior_of, schedule, unknowns_of
 from invsolve.problem.readings import Readings
 from invsolve.report.estimates import on_the_grid
+from invsolve.report.forecast import about_the_fit
 from invsolve.solvers.backends import choose_backend, with_fallback
-from invsolve.status import Status
 from invsolve.workflow.candidates import (
     candidate_readings,
     candidate_rows,
@@ -95,8 +95,7 @@ def design(
     problem = stored_problem(result)
     if not has_error_bars(result):
         raise InputError(f"a design needs the fit's uncertainty, and it has {result.summary['uncertainty']}")
-    if result.status != Status.CONVERGED:
-        warn(f"the fit did not converge (its status is {result.status}), so the design rests on a poor estimate")
+    warn(*about_the_fit(result, "design"))
     warn(*(f"the fit warned: {message}" for message in result.settings.get("input_warnings", ())))
     grid, rows = problem.grid, None if candidates is None else candidate_rows(problem, candidates)
     problem = problem if rows is None else reaching(problem, rows)
@@ -142,7 +141,9 @@ def _plan(
     bars, names, std = error_bars_of(result, fit), unknowns_of(problem), None
     aim = mean_variances(fit.prior, [name for name in names if not is_a_number(prior_of(problem, name))] or names)
     if forecast:
-        jacobian, has_rows = forecast_jacobian(forecast, given_unknowns(forecast, result), fit, bars, options, backend)
+        jacobian, has_rows = forecast_jacobian(
+            forecast, given_unknowns(forecast, result), problem, fit.prior.space, bars.is_dense, options, backend
+        )
         if not has_rows or len(jacobian.scale) > _MOST_FORECASTS:
             raise InputError(f"a design aims at {_MOST_FORECASTS:,} predictions at most: keep those that matter")
         rows = jacobian.rows(np.arange(len(jacobian.scale)))
@@ -150,7 +151,7 @@ def _plan(
         if not variance.any():
             raise InputError("the forecast does not depend on the fit's unknowns, so no sensor can improve it")
         aim = np.asarray(rows) / np.sqrt(np.where(variance > 0, variance, np.inf))[:, None]  # each counts alike
-        std = np.sqrt(variance * bars.widening(rows))
+        std = np.sqrt(bars.variance_along(rows))
     plan = choose_sensors(bars.posterior, _candidates(fit, result, sites, options, backend), count, aim)
     return plan, fit.prior.space.unknowns(plan.left), std
 

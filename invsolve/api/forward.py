@@ -32,13 +32,14 @@ from invsolve.problem.problem import Problem, further_of, priors_of, schedule, s
 from invsolve.problem.warnings import about_the_problem
 from invsolve.report.assembly import Findings, assemble, data_arrays
 from invsolve.report.estimates import field_arrays, numbers_summary
-from invsolve.report.forecast import forecast_summary
+from invsolve.report.forecast import about_the_fit, forecast_summary
 from invsolve.report.further import about_the_directions, further_summary
 from invsolve.report.model import model_summary
 from invsolve.report.pumping import about_the_cone
 from invsolve.report.residuals import residual_summary
 from invsolve.report.resistivity import in_ohm_metres, survey_summary
 from invsolve.report.solution import u_and_budget
+from invsolve.report.warnings import about_the_rank
 from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.solvers.verdict import Outcome
 from invsolve.status import Status
@@ -86,15 +87,8 @@ def forward(
         solve = _over_a_survey if survey_of(problem) else _at_points
         outcome, arrays, agreement, complaints = solve(problem, options, backend, unknowns, theta)
         if error_bars and problem.data and unknowns and has_error_bars(theta) and outcome.converged.all():
-            try:
-                arrays |= data_arrays(
-                    problem, {"predicted_std": predicted_std(problem, unknowns, theta, options, backend)}
-                )
-                agreement |= forecast_summary(problem, arrays)
-            except SolverFailure:
-                complaints.append("the predictions have no error bars, as a solve for them did not converge")
-            except InputError as error:
-                complaints.append(f"the predictions have no error bars: {error}")
+            stds, forecasts, doubts = _forecasts(problem, options, backend, unknowns, theta, arrays)
+            arrays, agreement, complaints = arrays | stds, agreement | forecasts, complaints + doubts
     status = Status.CONVERGED if outcome.converged.all() else Status.SOLVER_FAILED
     arrays = field_arrays(problem, unknowns) | arrays
     summary: dict[str, Any] = {"status": status, "readings": 0} | numbers_summary(problem, unknowns, {})
@@ -131,6 +125,19 @@ def _at_points(problem: Problem, options: Options, backend: str, unknowns: Unkno
     if flows := further_of(problem).get("flows"):
         complaints += about_the_directions(flows, arrays["flows/predicted"])
     return outcome, arrays, summary, complaints
+
+
+def _forecasts(
+    problem: Problem, options: Options, backend: str, unknowns: Unknowns, fit: Result, arrays: dict[str, np.ndarray]
+) -> tuple[dict[str, np.ndarray], dict[str, Any], list[str]]:
+    """The predictions are of use even if their error bars cannot be had."""
+    try:
+        std, rank = predicted_std(problem, unknowns, fit, options, backend)
+    except (SolverFailure, InputError) as error:
+        return {}, {}, [f"the predictions have no error bars: {str(error) or 'a solve for them did not converge'}"]
+    stds = data_arrays(problem, {"predicted_std": std})
+    summary = forecast_summary(problem, arrays | stds, fit.summary.get("degrees"))
+    return stds, summary, [*about_the_fit(fit, "forecast"), *about_the_rank(rank)]
 
 
 def _over_a_survey(problem: Problem, options: Options, backend: str, unknowns: Unknowns, _: Any) -> _Found:

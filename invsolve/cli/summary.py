@@ -224,6 +224,8 @@ def _forecasts(summary: Summary) -> Lines:
     entries = summary.get("forecasts", [])
     for entry in entries[:_MOST_FORECASTS]:
         place = {"samples": "θ's field at ", "flows": "flow through "}.get(entry["kind"], "") + _sensor(entry)
+        if entry.get("x_ref") is not None:
+            place += f" less {_sensor({axis: entry[f'{axis}_ref'] for axis in 'xyz' if axis in entry})}"
         place += f" in {entry['experiment']}" if entry.get("experiment") and summary["experiments"] > 1 else ""
         place += f" at time {entry['time']:.6g}" if "time" in entry else ""
         value, low, high = (describe_number(entry[key]) for key in ("value", "low", "high"))

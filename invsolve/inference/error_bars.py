@@ -8,10 +8,12 @@ import numpy as np
 
 from invsolve.inference.choice.averaging import Noise, plausible_priors
 from invsolve.inference.curvature import RowBlocks, products
+from invsolve.inference.estimate import Rank
 from invsolve.inference.linearise import AnyJacobian, Lineariser
 from invsolve.inference.mixture import Mixture, Sums, chosen_component, prior_draws
 from invsolve.inference.objective import Objective, Point
 from invsolve.inference.posterior import laplace, low_rank
+from invsolve.inference.truncation import told_by_bounds
 from invsolve.parallel.memory import working_bytes
 from invsolve.parallel.sharding import placed
 from invsolve.priors.family import Member
@@ -47,16 +49,39 @@ class ErrorBars:
             self.posterior = laplace(lineariser.with_rows(point, precision)[0], objective.covariance)
         else:
             self.posterior = low_rank(lineariser.whole(point, precision), objective.covariance, pause)
+        self._told = told_by_bounds(prior, np.asarray(point.parameters), self.posterior.curvature)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the algebra is among the parameters."""
+        return self.posterior.rows is None
+
+    @property
+    def rank(self) -> Rank | None:
+        sums = self.posterior.compression
+        return sums and Rank(len(sums.factor), sums.is_complete)
 
     def average(self, names: list[str], noise: Noise) -> None:
         """Over the plausible priors of these fields."""
-        if names and self.posterior.rows:
+        if names and not self.is_dense:
             families = {name: self._prior.families[name] for name in names}
             self.mixture = plausible_priors(self._sums, self._chosen, families, noise)
 
     def widening(self, gradients: jax.Array | None = None) -> np.ndarray | float:
         """Of each parameter's variance, or of that of the quantities with these gradients."""
         return self._sums.widening(self.mixture, self._chosen, gradients) if self.mixture else 1.0
+
+    def std(self, variance: np.ndarray) -> np.ndarray:
+        """Of each parameter, from its variance under the chosen prior. Its own bounds are still to be applied."""
+        families = self._prior.families
+        is_cut = self._prior.space.filled({name: bool(f.prior.bounds and not f.grid) for name, f in families.items()})
+        return np.sqrt(np.maximum(variance - (1 - is_cut) * np.sum(self._told**2, axis=0), 0) * self.widening())
+
+    def variance_along(self, gradients: jax.Array) -> np.ndarray:
+        variance = self.posterior.variance_of(gradients)
+        if len(self._told):
+            variance = np.maximum(variance - np.sum(np.asarray(products(gradients, placed(self._told))) ** 2, 1), 0)
+        return variance * self.widening(gradients)
 
     def leverage(self) -> np.ndarray:
         leverage = self.posterior.leverage()
@@ -65,9 +90,7 @@ class ErrorBars:
     def variance_of(self, jacobian: AnyJacobian, numbers: np.ndarray, has_rows: bool) -> np.ndarray:
         """Of these among the scaled readings that have this Jacobian."""
         if has_rows:
-            return RowBlocks(jacobian, numbers).each(
-                lambda rows: self.posterior.variance_of(rows) * self.widening(rows)
-            )
+            return RowBlocks(jacobian, numbers).each(self.variance_along)
         changes = (np.asarray(jacobian.apply(placed(deviation)))[numbers] for deviation in self._deviations(DRAWS, 0))
         return sum((change**2 for change in changes), np.zeros(())) / DRAWS
 

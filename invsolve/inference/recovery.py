@@ -16,7 +16,7 @@ from invsolve.inference.choice.marginal_likelihood import MarginalLikelihood
 from invsolve.inference.choice.rounds import Rounds
 from invsolve.inference.choice.total_variation import weight_for, with_variation, worth_of
 from invsolve.inference.error_bars import ErrorBars
-from invsolve.inference.estimate import Estimate, InverseProblem, Observations, Rank, Start, Uncertainty
+from invsolve.inference.estimate import Estimate, InverseProblem, Observations, Start, Uncertainty
 from invsolve.inference.forward import Forward, Unknowns
 from invsolve.inference.intervals import degrees_of_freedom
 from invsolve.inference.journal import Journal
@@ -213,11 +213,11 @@ class Recovery:
         bars = ErrorBars(prior, self.choice.priors, lineariser, objective, point, *readings, self.loop.pause)
         fields = [name for name, each in prior.families.items() if each.free and not is_flat(each) and name != error]
         bars.average(fields, Noise(self.choice.noise, least_noise))
-        (curvature, _, sums), leverage, variance = bars.posterior, bars.leverage(), bars.posterior.variance()
+        curvature, leverage, variance = bars.posterior.curvature, bars.leverage(), bars.posterior.variance()
         self._reduction = _share_removed(variance, objective.covariance.variance())
         if self.data.sigma is None:
             self.degrees = degrees_of_freedom(curvature, prior, error, self._reduction, used.sum() - leverage.sum())
-        estimate, std, samples, held_out = np.asarray(point.parameters), np.sqrt(variance * bars.widening()), None, None
+        estimate, std, samples, held_out = np.asarray(point.parameters), bars.std(variance), None, None
         if self.options.samples:
             deviations = bars.deviations(self.options.samples, self.options.seed)
             samples = prior.space.unknowns(within_bounds(prior, estimate, std, deviations))
@@ -232,7 +232,7 @@ class Recovery:
             held_out_variance=held_out,
             levels=levels_of(curvature, prior, np.asarray(point.dual)),
             mixture=as_records(bars.mixture),
-            rank=sums and Rank(len(sums.factor), sums.is_complete),
+            rank=bars.rank,
         )
 
     def _estimate(self) -> Estimate:

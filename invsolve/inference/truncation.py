@@ -3,6 +3,8 @@
 import numpy as np
 import scipy
 
+from invsolve.inference.curvature import AnyCurvature
+from invsolve.parallel.sharding import placed
 from invsolve.priors.joint import JointPrior
 
 _FLAT = 1e-3  # bounds so near each other, in stds, leave a uniform distribution
@@ -24,6 +26,22 @@ def within_bounds(prior: JointPrior, estimate: np.ndarray, std: np.ndarray, devi
         return _draws(centres[name], stds[name], family.bounds, own) if family.prior.bounds else centres[name] + own
 
     return prior.space.mapped(drawn, deviations)
+
+
+def told_by_bounds(prior: JointPrior, estimate: np.ndarray, curvature: AnyCurvature) -> np.ndarray:
+    """Rows U, such that the bounds of numbers and zones take UᵀU from the posterior covariance.
+
+    Each acts in turn as a reading that leaves its parameter the variance of the cut-off Gaussian.
+    """
+    told = np.zeros((0, prior.space.size))
+    for name, family in prior.families.items():
+        for index in np.flatnonzero(prior.space.marking(name)) if family.prior.bounds and not family.grid else ():
+            unit = placed(1.0 * (np.arange(prior.space.size) == index))
+            column = np.asarray(curvature.solve(unit)[0]) - told[:, index] @ told
+            if (variance := column[index]) > 0:
+                loss = variance - _std(estimate[index], np.sqrt(variance), family.bounds) ** 2
+                told = np.vstack([told, column * np.sqrt(max(loss, 0)) / variance])
+    return told
 
 
 def _std(centre: np.ndarray, std: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from invsolve.plots.names import Room, abridged, draw_names
-from invsolve.plots.panel import Z95, Legend, label_chart
+from invsolve.plots.panel import Legend, label_chart
 from invsolve.plots.series import Series, log_derivative, periods
 from invsolve.plots.ticks import label_logarithms
 
@@ -33,7 +33,7 @@ class Group(NamedTuple):
         styles: dict[str, Any] = {"model": {"linestyle": "-", "linewidth": 1.2, "color": "0.3"}}
         if any(np.isfinite(series.observed).any() for series in self.series):
             styles = {"readings": {"marker": "o", "markersize": 3.5, "color": "0.3"}} | styles
-        if has_band and any(np.isfinite(series.predicted_std).any() for series in self.series):
+        if has_band and any(np.isfinite(series.reach).any() for series in self.series):
             styles["95% band"] = {
                 "linestyle": "-",
                 "linewidth": 8,
@@ -62,7 +62,7 @@ def draw_readings(group: Group, axes: Axes) -> None:
     earlier = 0
     for series, colour in zip(group.series, group.colours, strict=True):
         later = series.time > 0
-        curves = np.array([series.time, series.observed, series.predicted, series.predicted_std])
+        curves = np.array([series.time, series.observed, series.predicted, series.reach])
         _draw(axes, series, colour, [curves[:, later]])
         if (odd := series.is_outlier & later).any():
             axes.plot(*curves[:2, odd], "x", color="black", markersize=6)
@@ -89,7 +89,7 @@ def draw_later_periods(group: Group, axes: Axes) -> None:
     (starts, changes), main, times = group.series[0].schedule, group.main_changes, []
     beginnings: dict[int, np.ndarray] = {}  # of each period's curve in the nearest well
     for series, colour in zip(group.series, group.colours, strict=True):
-        curves = np.array([series.time, series.observed, series.predicted, series.predicted_std])
+        curves = np.array([series.time, series.observed, series.predicted, series.reach])
         parts = {n: curves[:, rows] - [[starts[n]], [0], [0], [0]] for n, rows in periods(series) if n in main}
         _draw(axes, series, colour, list(parts.values()))
         times += [part[0] for part in parts.values()]
@@ -136,13 +136,15 @@ def draw_derivative(group: Group, axes: Axes) -> None:
 
 
 def _draw(axes: Axes, series: Series, colour: Any, parts: Sequence[np.ndarray], marker: str = "o") -> None:
-    """Each part holds times, readings, the model's values and perhaps their std. The line breaks between parts."""
+    """Each part holds times, readings, the model's values and perhaps their reach. The line breaks between parts."""
     if not parts:
         return
-    time, observed, predicted, *std = np.hstack([np.column_stack([part, np.full(len(part), np.nan)]) for part in parts])
+    time, observed, predicted, *reach = np.hstack(
+        [np.column_stack([part, np.full(len(part), np.nan)]) for part in parts]
+    )
     has_single = min(part.shape[1] for part in parts) == 1  # a line needs two points
-    if np.isfinite(std).any():
-        low, high = predicted - Z95 * std[0], predicted + Z95 * std[0]
+    if np.isfinite(reach).any():
+        low, high = predicted - reach[0], predicted + reach[0]
         axes.fill_between(time, low, high, color=colour, alpha=_BAND, linewidth=0, rasterized=len(time) > _DENSE)
         if has_single:
             axes.vlines(time, low, high, [colour], alpha=_BAND, linewidth=8)

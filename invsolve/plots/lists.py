@@ -25,7 +25,11 @@ def predictions(result: Result) -> Panel:
     """Each with its 95% interval, if it has one."""
     arrays, (rows, which) = result.arrays, _listed_readings(result)
     values, observed = arrays["data/predicted"][rows], arrays["data/observed"][rows]
-    reach = Z95 * arrays["data/predicted_std"][rows] if "data/predicted_std" in arrays else np.full(len(rows), np.nan)
+    reach = (
+        result.summary.get("reach", Z95) * arrays["data/predicted_std"][rows]
+        if "data/predicted_std" in arrays
+        else np.full(len(rows), np.nan)
+    )
     tests = arrays["data/experiment"][rows] if "data/experiment" in arrays else np.full(len(rows), "")
     inks = dict(zip(dict.fromkeys(tests.tolist()), INKS * len(rows), strict=False))
     is_forecast = np.isfinite(reach).any()
@@ -63,7 +67,7 @@ def flows(result: Result) -> Panel:
     shown = np.sort(np.argsort(-np.nan_to_num(np.abs(predicted - observed) / sigma), kind="stable")[:_MOST_ROWS])
     small_print = [f"{len(shown)} of {len(names):,}, with any fitted worst"] * (len(shown) < len(names))
 
-    reach = Z95 * arrays.get("flows/predicted_std", np.full(len(names), np.nan))
+    reach = result.summary.get("reach", Z95) * arrays.get("flows/predicted_std", np.full(len(names), np.nan))
     legend = {"predicted flow": _MODEL} | ({"95% interval": _INTERVAL} if np.isfinite(reach).any() else {})
     legend |= {"measured, 95% interval": _MEASURED | {"linestyle": "-"}} if np.isfinite(observed).any() else {}
 

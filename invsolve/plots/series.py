@@ -7,6 +7,7 @@ import numpy as np
 
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_table
+from invsolve.plots.panel import Z95
 
 _BIN, _WINDOW = 0.1, 0.3  # in ln t: readings are averaged over the first, and differenced across twice the second
 
@@ -31,7 +32,7 @@ class Series(NamedTuple):
     time: np.ndarray
     observed: np.ndarray
     predicted: np.ndarray
-    predicted_std: np.ndarray  # NaN but in a forecast
+    reach: np.ndarray  # of the 95% interval, either way; NaN but in a forecast
     is_outlier: np.ndarray
 
 
@@ -45,7 +46,8 @@ def series_of(result: Result) -> list[Series]:
     keys = np.column_stack([np.unique(names, return_inverse=True)[1], places, *references])
     odd = np.isin(data["row"], [entry["row"] for entry in result.summary.get("outliers", ())])
     held_out, found = data.get("held_out", np.zeros(count)) > 0, []
-    columns = data["observed"], data["predicted"], data.get("predicted_std", np.full(count, np.nan)), odd
+    reach = result.summary.get("reach", Z95) * data.get("predicted_std", np.full(count, np.nan))
+    columns = data["observed"], data["predicted"], reach, odd
     for test in dict.fromkeys(tests.tolist()):
         wells, own = _wells_of(result, test), []
         (began, schedule), rows = _schedule(wells), np.flatnonzero(tests == test)

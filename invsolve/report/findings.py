@@ -120,13 +120,15 @@ def findings_of(
         *suspects,
         *after_fitting(problem, judged, options, is_at_odds or bool(suspects)),
         *about_the_intervals(problem, intervals),
-        *about_the_rank(estimate),
+        *about_the_rank(None if isinstance(uncertainty, str) else uncertainty.rank),
         *about_the_cone(problem, model, unknowns, state, missed if missed > estimate.sigma[0] else None),
     ]
     priors: dict[str, Any] = {"priors": {name: keys_of(estimate.priors[name]) for name in further}} if further else {}
     if not isinstance(uncertainty, str):
         summary |= {"averaged_priors": len(uncertainty.mixture)} if uncertainty.mixture else {}
         summary |= {"rank": uncertainty.rank.sums} if uncertainty.rank else {}
+        if not uncertainty.mixture and (degrees := [estimate.degrees.get(name) for name in intervals]) and all(degrees):
+            summary["degrees"] = min(filter(None, degrees))
         priors |= {"mixture": uncertainty.mixture} if uncertainty.mixture else {}
     return Findings(arrays, summary, {"prior": keys_of(estimate.priors[first])} | priors)
 

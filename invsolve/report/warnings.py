@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from invsolve.inference.estimate import Estimate
+from invsolve.inference.estimate import Rank
 from invsolve.inference.intervals import Interval
 from invsolve.problem.checks import listed
 from invsolve.problem.options import Options
@@ -71,8 +71,8 @@ def after_fitting(problem: Problem, summary: Mapping[str, Any], options: Options
         yield from _about_the_evidence(problem, summary, options)
 
 
-def about_the_rank(estimate: Estimate) -> Iterator[str]:
-    if not isinstance(estimate.uncertainty, str) and (rank := estimate.uncertainty.rank) and not rank.is_enough:
+def about_the_rank(rank: Rank | None) -> Iterator[str]:
+    if rank and not rank.is_enough:
         yield (
             f"the error bars count only the {rank.sums:,} most telling sums of the readings, and those left out still "
             "say something: the bars are too wide where the data is best"

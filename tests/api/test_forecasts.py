@@ -6,10 +6,37 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from invsolve import Boundary, Data, Equation, Grid, InputError, Prior, Problem, design, fit, forward, load_result
+from invsolve import (
+    Boundary,
+    Data,
+    Equation,
+    Grid,
+    InputError,
+    InvsolveWarning,
+    Prior,
+    Problem,
+    design,
+    fit,
+    forward,
+    load_result,
+)
 from invsolve.cli.summary import describe
 from invsolve.inference import forecast
-from tests.surveys import NX, NY, PRIOR, SIGMA, WELLS, centres, covariance, drawn, jacobian, problem, readings
+from tests.surveys import (
+    NX,
+    NY,
+    PRIOR,
+    SENSORS,
+    SIGMA,
+    WELLS,
+    centres,
+    covariance,
+    drawn,
+    jacobian,
+    problem,
+    readings,
+    rms,
+)
 
 NEW = np.array([[0.3, 0.1], [1.1, 0.7], [0.62, 0.41]])
 CANDIDATES = np.random.default_rng(0).uniform(0.1, 0.7, (12, 2)) * [1.6, 1]
@@ -111,3 +138,38 @@ def test_a_forecast_in_time_from_a_steady_fit_follows_its_field_onto_the_other_m
     posterior = prior - prior[:, cells] @ np.linalg.solve(prior[np.ix_(cells, cells)] + 0.01 * np.eye(3), prior[cells])
     std = forward(test, theta=result).arrays["data/predicted_std"]
     assert std[0] == pytest.approx(np.sqrt(gradient @ posterior @ gradient), rel=0.01)
+
+
+def test_a_forecast_from_a_fit_that_stopped_short_says_so():
+    with pytest.warns(InvsolveWarning, match="forecast rests on a poor estimate"):
+        forward(at(NEW), theta=replace(fitted(), summary={**fitted().summary, "status": "step-limit"}))
+
+
+def test_the_bounds_of_a_number_narrow_the_other_unknowns_and_the_forecast():
+    """Heads give only f/κ, and a well's effect goes as 1/κ."""
+    heads = readings(np.full((NY, NX), np.log(5)), source=40.0)[:24] - readings(np.full((NY, NX), np.log(5)))[:24]
+    data, prior = (
+        Data(points={"x": SENSORS[:, 0], "y": SENSORS[:, 1], "value": heads}, sigma=1e-4),
+        Prior(kind="uniform", bounds=(4, 6)),
+    )
+    with pytest.warns(InvsolveWarning):
+        result = fit(
+            replace(at(NEW), equation=Equation(coefficient="unknown", source="unknown"), data=data, prior=prior),
+            quiet=True,
+        )
+        arrays = forward(at(NEW), theta=result).arrays
+    source, uniform = result.summary["estimates"]["source"], np.log(6 / 4) / np.sqrt(12)
+    np.testing.assert_allclose(arrays["data/predicted_std"] / arrays["data/predicted"], uniform, rtol=0.02)
+    assert source["high"] / source["value"] - 1 == pytest.approx(1.96 * uniform, rel=0.02)
+
+
+def test_a_large_whole_field_forecasts_nearly_as_dense_algebra_does(monkeypatch):
+    whole = replace(at(NEW), equation=Equation(source="unknown"), data=None)
+    u = forward(whole, theta=drawn(0)[0]).arrays["u"]
+    whole = replace(whole, data=Data(field=np.random.default_rng(0).normal(u, 0.02 * u.std())), prior=Prior())
+    result, points = fit(whole, quiet=True), replace(whole, data=at(NEW).data)
+    exact = [forward(each, theta=result).arrays["data/predicted_std"] for each in (points, whole)]
+    monkeypatch.setattr("invsolve.workflow.forecast.MOST_EXACT", 1)
+    np.testing.assert_allclose(forward(points, theta=result).arrays["data/predicted_std"], exact[0], rtol=0.05)
+    monkeypatch.setattr(forecast, "MOST_EXACT", 1)
+    assert rms(forward(whole, theta=result).arrays["data/predicted_std"] / exact[1] - 1) < 0.08

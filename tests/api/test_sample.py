@@ -15,7 +15,7 @@ import pytest
 import invsolve
 from invsolve import Data, Equation, Grid, InputError, InvsolveWarning, Prior, Problem
 from invsolve.cli import main
-from invsolve.workflow import checkpoints
+from invsolve.workflow import checkpoints, signals
 from tests.reference import matrix
 
 pytestmark = pytest.mark.filterwarnings("ignore::invsolve.InvsolveWarning")
@@ -120,7 +120,8 @@ def test_resumed_chains_give_the_same_draws(pauses, monkeypatch, tmp_path):
     unbroken, write, count = run(), checkpoints.write_checkpoint, itertools.count(1)
     with monkeypatch.context() as patch, pytest.warns(InvsolveWarning, match="add resume"):
         patch.setattr(checkpoints, "write_checkpoint", write_and_signal)
-        broken = run(checkpoint_every=0)
+        with signals.handled_by(signal.default_int_handler, [signal.SIGINT]):  # a background job ignores it
+            broken = run(checkpoint_every=0)
     assert broken.status == "interrupted" and broken.summary["draws"] == 24 * (pauses > 65)
     assert ("theta_std" in broken.arrays) == (pauses > 65)
     with pytest.raises(InputError, match=r"seed \(was 0, now 1\)"):

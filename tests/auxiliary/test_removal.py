@@ -15,7 +15,7 @@ from invsolve.auxiliary import OPTIONS
 PACKAGE = Path(invsolve.__file__).parent
 # These two names are also plain words, which the Poisson model needs.
 OTHER_MEANINGS = {
-    "flow": r'(no|_no_|a|its|the|for|"q",) ?"?flow\b(?! model)|np\.add, flow',
+    "flow": r"(?<!auxiliary\.)flow(?!_residuals| model)",
     "gamma": r"Gamma\(ν\)|Wenner gamma",
 }
 

@@ -64,9 +64,13 @@ class Spectrum(NamedTuple):
         """The effective number of parameters: how many directions the data decides, not the prior."""
         return float(np.sum(self.misfit / (self.misfit + alpha * self.penalty)))
 
+    def stds(self, precision: float, weight: float) -> np.ndarray:
+        """Of the posterior, along each direction."""
+        return (precision**2 * self.misfit + weight * self.penalty) ** -0.5
+
     def variance(self, precision: float, weight: float) -> np.ndarray:
         """Of each parameter. A pair of smoothest modes adds the product of their own, one axis at a time."""
-        (bases, coupled, mixing), variances = self.directions, 1 / (precision**2 * self.misfit + weight * self.penalty)
+        (bases, coupled, mixing), variances = self.directions, self.stds(precision, weight) ** 2
         shape, root = tuple(map(len, bases)), mixing * np.sqrt(variances[coupled])
         variances[coupled] = 0
         numbers = np.unravel_index(coupled, shape)
@@ -161,7 +165,7 @@ class Spectral:
 
     def scaling(self, objective: Objective, point: Point) -> tuple[_Scaling, int | None]:
         spectrum, (penalty,) = self.state, cast(list[SmoothPenalty], objective.penalties.values())
-        scales = (objective.precision.max() ** 2 * spectrum.misfit + penalty.weight * spectrum.penalty) ** -0.5
+        scales = spectrum.stds(objective.precision.max(), penalty.weight)
         can_improve = not self._forward.linear or self._can_couple_more()
         return _Scaling(spectrum.directions, scales), _LIFETIME if can_improve else None
 
