@@ -1,14 +1,14 @@
 """A result's summary, for people."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import click
 
 from invsolve.auxiliary import module_of
 from invsolve.cli.chains import chain_lines
+from invsolve.cli.predictions import Lines, Summary, budget_lines, describe_place, forecast_lines, further_lines
 from invsolve.io.estimates import aquifer_terms, describe_interval, intervals
 from invsolve.io.output import figure_beside
 from invsolve.problem.checks import describe_number, describe_shape, listed
@@ -22,10 +22,6 @@ _SIGMA_SOURCES = {
     "floor": "the least that the solver resolves",
 }
 _ERROR_NOTES = {"grown": ", scaled up to match the misfit", "floor": ", at their floor"}
-_MOST_BUDGETS, _MOST_TERMS, _MOST_FORECASTS = 3, 8, 12
-
-Summary = Mapping[str, Any]
-Lines = Iterator[tuple[str, str]]
 
 
 def report(summary: Summary, out: Path, quiet: bool) -> int:
@@ -43,8 +39,10 @@ def describe(summary: Summary) -> str:
     if "electrodes" in summary:
         table = tabulate(_survey(summary))
     else:
-        own = (_forward, _forecasts) if summary.get("command") == "forward" else (_fit, _estimates)
-        table = tabulate(line for part in (*own, _further, _budget, _meaning, _unused) for line in part(summary))
+        own = (_forward, forecast_lines) if summary.get("command") == "forward" else (_fit, _estimates)
+        table = tabulate(
+            line for part in (*own, further_lines, budget_lines, _meaning, _unused) for line in part(summary)
+        )
     if not summary.get("chosen") or "weight_source" in summary:
         return table
     heading = f"Chosen from the data: {', '.join(summary['chosen'])}. To keep them, put in the problem file:"
@@ -82,35 +80,6 @@ def _grid(summary: Summary) -> Lines:
 def _estimates(summary: Summary) -> Lines:
     for interval in intervals(summary):
         yield interval.name, (f"zone {interval.zone}: " if interval.zone else "") + describe_interval(interval)
-
-
-def _further(summary: Summary) -> Lines:
-    for key in ("samples", "flows"):
-        if (entry := summary.get(key)) and entry["rms"] is not None:
-            quality = f"RMS error {describe_number(entry['rms'])}" + " in θ" * (key == "samples")
-            yield key, f"{entry['readings']:,}, with {quality}, chi² {describe_number(entry['chi2'])}"
-    for flow in summary.get("flows", {}).get("by_flow", [])[:_MOST_TERMS]:
-        name = flow["name"] + f" in {flow['experiment']}" * bool(flow["experiment"]) + ", held out" * flow["held_out"]
-        measured = "" if flow["observed"] is None else f", measured {flow['observed']:.4g}"
-        yield "flow", f"{name}: {describe_number(flow['predicted'], '.4g')}{measured}"
-
-
-def _budget(summary: Summary) -> Lines:
-    """The largest terms first, and none that is zero."""
-    budgets, times = summary.get("budget", {}), summary.get("budget_time")
-    if not any(isinstance(terms, dict) for terms in budgets.values()):
-        budgets, times = {"": budgets}, {"": times}
-    for experiment, terms in list(budgets.items())[:_MOST_BUDGETS]:
-        if None in terms.values():  # the solve failed
-            continue
-        when = [experiment, f"at time {times[experiment]:.6g}" if times and times[experiment] is not None else ""]
-        label = f"{', '.join(filter(None, when))}: " * any(when)
-        for heading, sign in (("inflow", 1), ("outflow", -1)):
-            flows = sorted(((sign * flow, name) for name, flow in terms.items() if sign * flow > 0), reverse=True)
-            if flows:
-                yield heading, label + listed([f"{name} {flow:.4g}" for flow, name in flows], _MOST_TERMS)
-    if len(budgets) > _MOST_BUDGETS:
-        yield "budget", f"that of {len(budgets) - _MOST_BUDGETS:,} more experiment(s) is in inspect --json"
 
 
 def _meaning(summary: Summary) -> Lines:
@@ -220,20 +189,6 @@ def _posterior(summary: Summary) -> Lines:
         yield "bounds", f"{summary['on_bounds']:,} values lie on one"
 
 
-def _forecasts(summary: Summary) -> Lines:
-    entries = summary.get("forecasts", [])
-    for entry in entries[:_MOST_FORECASTS]:
-        place = {"samples": "θ's field at ", "flows": "flow through "}.get(entry["kind"], "") + _sensor(entry)
-        if entry.get("x_ref") is not None:
-            place += f" less {_sensor({axis: entry[f'{axis}_ref'] for axis in 'xyz' if axis in entry})}"
-        place += f" in {entry['experiment']}" if entry.get("experiment") and summary["experiments"] > 1 else ""
-        place += f" at time {entry['time']:.6g}" if "time" in entry else ""
-        value, low, high = (describe_number(entry[key]) for key in ("value", "low", "high"))
-        yield "forecast", f"{place}: {value} (95%: {low} to {high})"
-    if len(entries) > _MOST_FORECASTS:
-        yield "", "and more: inspect --export FILE.csv --field readings lists them all"
-
-
 def _survey(summary: Summary) -> Lines:
     is_fit, left_out = summary.get("command") != "forward", sum(summary["left_out"].values())
     yield "status", _status(summary) if is_fit else f"{summary['status']} after {summary['seconds']:.1f} s"
@@ -263,18 +218,13 @@ def _relative_misfit(entry: Summary) -> str:
     return "RMS {}, median {}, ".format(*sizes) + f"chi² {describe_number(entry['chi2'])}"
 
 
-def _sensor(entry: Summary) -> str:
-    place = ", ".join(f"{entry[axis]:.8g}" for axis in "xyz" if axis in entry)
-    return entry.get("name") or f"({place})"
-
-
 def _evidence(summary: Summary) -> Lines:
     fitted = [entry for entry in summary.get("by_experiment", ()) if not entry["held_out"] and entry["chi2"]]
     if len(fitted) > 1:
         worst = sorted(fitted, key=lambda entry: -entry["chi2"])[:3]
         yield "worst tests", ", ".join(f"{entry['experiment']} (chi² {entry['chi2']:.3g})" for entry in worst)
     if sensors := [entry for entry in summary.get("by_sensor", ()) if entry["chi2"]][:3]:
-        yield "worst sensors", ", ".join(f"{_sensor(entry)} (chi² {entry['chi2']:.3g})" for entry in sensors)
+        yield "worst sensors", ", ".join(f"{describe_place(entry)} (chi² {entry['chi2']:.3g})" for entry in sensors)
     if held := summary.get("holdout"):
         quality = f"RMS error {describe_number(held['rms'])}, chi² {describe_number(held['chi2'])}"
         if "predictive_chi2" in held:
