@@ -13,8 +13,7 @@ import numpy as np
 
 from invsolve.errors import InputError, warn
 from invsolve.inference.loop import SolverFailure
-from invsolve.inference.sampling.chains import Chains, run_chains, thinning_of
-from invsolve.inference.sampling.diagnostics import mixing_of
+from invsolve.inference.sampling.diagnostics import Chains, mixing_of
 from invsolve.inference.sampling.target import Target
 from invsolve.io.checkpoint import Inputs
 from invsolve.io.output import figure_beside
@@ -103,6 +102,8 @@ def _sampled(
     checkpoints: Checkpoints,
     quiet: bool,
 ) -> Result:
+    from invsolve.inference.sampling.chains import run_chains, thinning_of  # importing BlackJAX starts JAX
+
     began, handed_over = time.perf_counter(), fallback.tally["solves"]
     asked = asdict(sampling) | {"seed": options.seed}
     with running_on(options.device) as device, progress_bar(quiet) as show:

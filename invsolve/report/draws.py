@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from invsolve.inference.sampling.chains import Chains
-from invsolve.inference.sampling.diagnostics import LEAST_ESS, MOST_RHAT
+from invsolve.inference.sampling.diagnostics import LEAST_ESS, MOST_RHAT, Chains
 from invsolve.io.result import Result
 from invsolve.priors.joint import JointPrior
 from invsolve.problem.equation import LOGARITHMIC

@@ -33,7 +33,7 @@ def test_the_tutorial_runs_and_finds_both_lenses(command):
 
 
 @pytest.mark.slow
-def test_the_calibration_guide_runs_and_its_forecast_holds_the_truth(command):
+def test_the_calibration_guide_runs_and_its_forecast_is_near_the_truth(command):
     page, printed = ROOT / "docs/guides/calibrate.md", ""
     shutil.copytree(ROOT / "data/catchment", ".", dirs_exist_ok=True)
     for name, text in zip(("site.toml", "scheme.toml"), blocks(page, "toml"), strict=True):
@@ -51,7 +51,7 @@ def test_the_calibration_guide_runs_and_its_forecast_holds_the_truth(command):
         "data/predicted"
     ]
     for value, forecast in zip(true, load_result("scheme.h5").summary["forecasts"], strict=True):
-        assert forecast["low"] < value < forecast["high"]
+        assert abs(value - forecast["value"]) < 3 * forecast["std"] < 0.2 * value
 
 
 @each_example

@@ -20,6 +20,7 @@ from jax import Array, lax
 
 from invsolve.errors import InputError
 from invsolve.inference.journal import Journal
+from invsolve.inference.sampling.diagnostics import Chains
 from invsolve.inference.sampling.reflection import drift, reflecting_leapfrog
 from invsolve.inference.sampling.target import Target
 from invsolve.parallel.devices import default_device
@@ -35,12 +36,6 @@ _SAME_DENSITY = 0.1
 _STATISTICS = {"lp": float, "energy": float, "acceptance_rate": float, "n_steps": int, "diverging": bool}  # ArviZ's
 
 _step_size_from, _step_size_after, _tuned_step_size = dual_averaging_adaptation(_ACCEPTANCE)
-
-
-class Chains(NamedTuple):
-    parameters: np.ndarray  # by chain and draw
-    statistics: dict[str, np.ndarray]  # likewise
-    counts: dict[str, int]  # after the warm-up, and with the transitions that were thinned out
 
 
 class _Tuning(NamedTuple):

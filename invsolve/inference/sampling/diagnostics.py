@@ -4,11 +4,16 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from blackjax import diagnostics
 from jax import Array
 
 MOST_RHAT, LEAST_ESS = 1.05, 50  # with fewer effective draws, R̂ itself means little
 _VALUES_PER_BATCH = 2**20
+
+
+class Chains(NamedTuple):
+    parameters: np.ndarray  # by chain and draw
+    statistics: dict[str, np.ndarray]  # likewise
+    counts: dict[str, int]  # after the warm-up, and with the transitions that were thinned out
 
 
 class Mixing(NamedTuple):
@@ -28,5 +33,7 @@ def mixing_of(draws: np.ndarray) -> Mixing:
 
 @jax.jit
 def _of_each(draws: Array) -> tuple[Array, Array]:
+    from blackjax import diagnostics  # importing it starts JAX
+
     batch = max(_VALUES_PER_BATCH // draws[0].size, 1)
     return jax.lax.map(lambda own: (diagnostics.rhat(own), diagnostics.ess_bulk(own)), draws, batch_size=batch)
