@@ -49,12 +49,11 @@ def truths(count: int) -> np.ndarray:
 
 
 def calibration(_: Path) -> None:
-    for name, prior in (("given", PRIOR), ("chosen", Prior())):
-        covered = []
-        for seed, theta in enumerate(truths(20)):
-            result = fit(survey(values=observe(theta, seed), prior=prior), quiet=True)
-            covered.append(np.mean(np.abs(result.theta - theta) < 1.96 * result.arrays["theta_std"]))
-        print(f"95% intervals cover {np.mean(covered):.1%} of cells over 20 truths, with the prior {name}")
+    covered = []
+    for seed, theta in enumerate(truths(20)):
+        result = fit(survey(values=observe(theta, seed)), quiet=True)
+        covered.append(np.mean(np.abs(result.theta - theta) < 1.96 * result.arrays["theta_std"]))
+    print(f"95% intervals cover {np.mean(covered):.1%} of cells over 20 truths, with the prior given")
 
 
 def refinement(_: Path) -> None:

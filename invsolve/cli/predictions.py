@@ -48,7 +48,9 @@ def forecast_lines(summary: Summary) -> Lines:
             place += f" less {describe_place({axis: entry[f'{axis}_ref'] for axis in 'xyz' if axis in entry})}"
         place += f" in {entry['experiment']}" if entry.get("experiment") and summary["experiments"] > 1 else ""
         place += f" at time {entry['time']:.6g}" if "time" in entry else ""
-        value, low, high = (describe_number(entry[key]) for key in ("value", "low", "high"))
+        ratio = abs(entry["value"]) / entry["std"] if entry["value"] and entry["std"] else 1
+        digits = min(max(len(f"{ratio:.0f}") + 2, 4), 12)  # a head of 1,200 m may be known to a centimetre
+        value, low, high = (describe_number(entry[key], f".{digits}g") for key in ("value", "low", "high"))
         yield "forecast", f"{place}: {value} (95%: {low} to {high})"
     if len(entries) > _MOST_FORECASTS:
         yield "", "and more: inspect --export FILE.csv --field readings lists them all"

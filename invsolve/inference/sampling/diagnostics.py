@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jax import Array
 
 MOST_RHAT, LEAST_ESS = 1.05, 50  # with fewer effective draws, R̂ itself means little
 _VALUES_PER_BATCH = 2**20
@@ -27,13 +26,9 @@ class Mixing(NamedTuple):
 
 def mixing_of(draws: np.ndarray) -> Mixing:
     """`draws` goes by chain, draw and parameter. R̂ is NaN if a parameter never moved."""
-    rhat, ess = jax.device_get(_of_each(np.moveaxis(draws, -1, 0)))
-    return Mixing(float(rhat.max()), float(ess.min()))
+    from blackjax.diagnostics import ess_bulk, rhat  # importing it starts JAX
 
-
-@jax.jit
-def _of_each(draws: Array) -> tuple[Array, Array]:
-    from blackjax import diagnostics  # importing it starts JAX
-
-    batch = max(_VALUES_PER_BATCH // draws[0].size, 1)
-    return jax.lax.map(lambda own: (diagnostics.rhat(own), diagnostics.ess_bulk(own)), draws, batch_size=batch)
+    batch = max(_VALUES_PER_BATCH // draws[..., 0].size, 1)
+    of_each = jax.jit(lambda draws: jax.lax.map(lambda own: (rhat(own), ess_bulk(own)), draws, batch_size=batch))
+    rhats, sizes = jax.device_get(of_each(np.moveaxis(draws, -1, 0)))
+    return Mixing(float(rhats.max()), float(sizes.min()))
