@@ -14,7 +14,7 @@ from jax import Array
 
 from invsolve.inference.curvature import AnyCurvature
 from invsolve.inference.forecast import Forecast
-from invsolve.inference.linearise import AnyJacobian
+from invsolve.inference.linearise import AnyJacobian, applied
 from invsolve.inference.loop import SolverFailure
 from invsolve.inference.posterior import Posterior
 from invsolve.parallel.memory import working_bytes
@@ -69,7 +69,7 @@ def choose_sensors(posterior: Posterior, candidates: Candidates, count: int, aim
     fields_each = max(forecast.forward.adjoints // len(scale), 1)
     at_once = max(min(working_bytes() // (32 * space.cells), _MOST_AT_ONCE) // fields_each, 1)
     batches = np.array_split(np.arange(len(scale)), math.ceil(len(scale) / at_once))
-    responses = np.concatenate([_responses(jacobian(batch), basis) for batch in batches]).reshape(*scale.shape, -1)
+    responses = np.hstack([applied(jacobian(batch), basis) for batch in batches]).T.reshape(*scale.shape, -1)
     if not np.isfinite(responses).all():
         raise SolverFailure
     noise = np.eye(scale.shape[1]) + scale[..., None] * shared * scale[:, None]
@@ -130,8 +130,3 @@ def _update(curvature: AnyCurvature, jacobian: AnyJacobian, whitening: np.ndarra
 @jax.jit
 def _covary(curvature: AnyCurvature, vectors: Array) -> Array:
     return jax.lax.map(lambda vector: curvature.solve(vector)[0], vectors)
-
-
-@jax.jit
-def _responses(jacobian: AnyJacobian, changes: Array) -> Array:
-    return jax.lax.map(jacobian.apply, changes).T

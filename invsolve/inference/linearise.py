@@ -103,6 +103,12 @@ class CompressedJacobian:
 AnyJacobian = ScaledJacobian | HeldJacobian | DenseJacobian
 
 
+@jax.jit
+def applied(jacobian: AnyJacobian, changes: Array) -> Array:
+    """J times each of them, as rows."""
+    return whole(lax.map(jacobian.apply, changes))
+
+
 def linearised(
     forward: Forward, space: Space, point: Point, scale: np.ndarray, rows: bool = True, dense: bool = False
 ) -> AnyJacobian:

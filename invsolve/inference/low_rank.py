@@ -13,7 +13,7 @@ import scipy.linalg
 from jax import Array
 
 from invsolve.inference.curvature import inverse_root, products, spread_rows
-from invsolve.inference.linearise import AnyJacobian, CompressedJacobian
+from invsolve.inference.linearise import AnyJacobian, CompressedJacobian, applied
 from invsolve.inference.loop import SolverFailure
 from invsolve.parallel.memory import working_bytes
 from invsolve.parallel.sharding import padded_count, placed, whole
@@ -53,7 +53,7 @@ def compressed(jacobian: AnyJacobian, covariance: JointCovariance, pause: Callab
         is_complete = end >= counts.sum() or (begin > 0 and news < _NEGLIGIBLE)
         if is_complete or end == most or pause():
             break
-        images = np.asarray(_applied(jacobian, spread))
+        images = np.asarray(applied(jacobian, spread))
     return Compression(CompressedJacobian(blocks, jacobian.space), factor, basis[:end], bool(is_complete))
 
 
@@ -67,8 +67,3 @@ def _orthonormal(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
 @jax.jit
 def _transposed(jacobian: AnyJacobian, weights: Array) -> Array:
     return whole(jax.lax.map(jacobian.transposed, weights))
-
-
-@jax.jit
-def _applied(jacobian: AnyJacobian, changes: Array) -> Array:
-    return whole(jax.lax.map(jacobian.apply, changes))

@@ -125,8 +125,5 @@ class DenseCurvature(NamedTuple):
         return self.solve(self.jacobian.transposed(readings))[1]
 
     def unexplained(self) -> np.ndarray:
-        return np.maximum(1 - self.variance_of_readings(np.asarray(self.jacobian.scale)), 0)
-
-    def variance_of_readings(self, scale: np.ndarray) -> np.ndarray:
-        """Of each prediction times its `scale`, under the posterior."""
-        return scale**2 * np.sum((np.asarray(self.factor) @ np.asarray(self.jacobian.columns)) ** 2, axis=0)
+        variance = np.sum((np.asarray(self.factor) @ np.asarray(self.jacobian.columns)) ** 2, axis=0)
+        return np.maximum(1 - np.asarray(self.jacobian.scale) ** 2 * variance, 0)

@@ -12,6 +12,7 @@ from invsolve.problem.data import quantity
 from invsolve.problem.equation import has_term, table
 from invsolve.problem.far_field import about_far_levels
 from invsolve.problem.grid import is_chosen
+from invsolve.problem.groups import side_names
 from invsolve.problem.layout import FREE, probe
 from invsolve.problem.mistakes import about_the_input
 from invsolve.problem.outliers import repeats
@@ -42,7 +43,7 @@ def about_the_problem(problem: Problem) -> Iterator[str]:
         yield from _about_the_readings(points, readings)
     for rows in further_of(problem).values():
         yield from _about_the_gaps(rows)
-    boundary, names = problem.boundary, [f"{axis}{end}" for axis in problem.grid.axes[::-1] for end in ("min", "max")]
+    boundary, names = problem.boundary, side_names(problem.grid)
     unnamed = [name for name in names if getattr(boundary, name) is None]
     # Without a grid a pumping test has far sides, and its user may expect them to stay.
     if (boundary != Boundary() or schedule(problem)) and boundary.default is None and unnamed:

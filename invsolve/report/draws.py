@@ -9,10 +9,9 @@ import numpy as np
 from invsolve.inference.sampling.diagnostics import LEAST_ESS, MOST_RHAT, Chains
 from invsolve.io.result import Result
 from invsolve.priors.joint import JointPrior
-from invsolve.problem.equation import LOGARITHMIC
 from invsolve.problem.grid import active_cells
 from invsolve.problem.problem import Problem, unknown_field, unknowns_of
-from invsolve.report.estimates import on_the_grid, spread_arrays
+from invsolve.report.estimates import in_own_units, on_the_grid, spread_arrays
 from invsolve.status import Status
 
 _QUANTILES = {"low": 0.025, "median": 0.5, "high": 0.975}
@@ -45,7 +44,7 @@ def with_draws(fit: Result, problem: Problem, prior: JointPrior, chains: Chains,
     axes = "sample_stats/chain", "sample_stats/draw"
     found |= {f"sample_stats/{name}": (values, axes) for name, values in chains.statistics.items()}
     numbers = {
-        (name, zone): _in_own_units(name, values)
+        (name, zone): in_own_units(name, values)
         for name, part in prior.space.split(parameters[is_counted]).items()
         if not (family := prior.families[name]).grid
         for zone, values in zip(map(str, family.zones or [""]), part.reshape(len(part), -1).T, strict=True)
@@ -101,7 +100,7 @@ def _posterior(problem: Problem, prior: JointPrior, parameters: np.ndarray) -> _
             lines = dict(zip(grid.axes, grid.coordinates, strict=True))
             key = "theta" if name == unknown_field(problem) else name
         axes = tuple(f"posterior/{axis}" for axis in ("chain", "draw", *lines))
-        found[f"posterior/{key}"] = _in_own_units(key, values), axes
+        found[f"posterior/{key}"] = in_own_units(key, values), axes
         found |= {f"posterior/{axis}": (line, ()) for axis, line in lines.items()}
     return found
 
@@ -119,7 +118,3 @@ def _intervals(summary: Mapping[str, Any], draws: Mapping[tuple[str, str], np.nd
         for name, own in summary.get("zones", {}).items()
     }
     return {key: entries for key, entries in {"estimates": estimates, "zones": zones}.items() if entries}
-
-
-def _in_own_units(name: str, values: np.ndarray) -> np.ndarray:
-    return np.exp(np.minimum(values, 700)) if name in LOGARITHMIC else values

@@ -18,7 +18,7 @@ def field_arrays(problem: Problem, unknowns: Unknowns) -> dict[str, np.ndarray]:
     mesh, theta = mesh_of(problem), unknown_field(problem)
     arrays = {"theta": on_the_grid(problem, unknowns[theta])} if theta else {}
     for name in (name for name in FIELDS if name in unknowns):
-        arrays[name] = on_the_grid(problem, _in_own_units(name, unknowns[name]))
+        arrays[name] = on_the_grid(problem, in_own_units(name, unknowns[name]))
         if np.shape(unknowns[name]) not in ((), problem.grid.shape):
             arrays |= {f"far/{axis}": line for axis, line in zip(mesh.axes, mesh.coordinates, strict=True)}
             arrays[f"far/{name}"] = np.asarray(unknowns[name])
@@ -48,7 +48,7 @@ def numbers_summary(problem: Problem, unknowns: Unknowns, intervals: Mapping[str
         low, high, *_ = intervals.get(name) or np.full((2, *np.shape(values)), np.nan)
         ends = {"value": np.asarray(values), "low": low, "high": high}
         for zone, index in _places(problem, name, values) if name in intervals or not np.ndim(values) else ():
-            entry = {key: float(_in_own_units(name, each[index])) for key, each in ends.items()}
+            entry = {key: float(in_own_units(name, each[index])) for key, each in ends.items()}
             if zone is None:
                 summary.setdefault("estimates", {})[name] = entry
             else:
@@ -77,5 +77,5 @@ def _places(problem: Problem, name: str, values: Any) -> Iterator[tuple[int | No
     yield from zip(map(int, zones), map(tuple, cells), strict=True)
 
 
-def _in_own_units(name: str, theta: np.ndarray) -> np.ndarray:
+def in_own_units(name: str, theta: np.ndarray) -> np.ndarray:
     return np.exp(np.minimum(theta, 700)) if name in LOGARITHMIC else theta

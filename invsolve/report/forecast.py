@@ -8,8 +8,8 @@ import numpy as np
 import scipy
 
 from invsolve.io.result import Result
-from invsolve.problem.equation import LOGARITHMIC
-from invsolve.problem.problem import Problem, further_of, points_of, unknown_field
+from invsolve.problem.further import is_logarithmic
+from invsolve.problem.problem import Problem, further_of, points_of
 from invsolve.status import Status
 
 _MOST_LISTED, _SHORT_SERIES = 1000, 6
@@ -44,7 +44,7 @@ def _entries(problem: Problem, arrays: Mapping[str, np.ndarray], reach: float) -
             continue
         value, std = arrays[f"{group}/predicted"], arrays[f"{group}/predicted_std"]
         low, high = value - reach * std, value + reach * std
-        if group == "samples" and (unknown_field(problem) or "coefficient") in LOGARITHMIC:
+        if is_logarithmic(problem, group):
             low, high = value * np.exp(-reach * std), value * np.exp(reach * std)
         columns = {key: rows[key] for key in (*_PLACE, "time") if key in rows}
         columns |= {"value": value, "std": std, "low": low, "high": high}

@@ -14,7 +14,6 @@ from invsolve.inference.mixture import from_records
 from invsolve.inference.objective import HUBER, Objective, Point
 from invsolve.inference.series_error import Curves
 from invsolve.io.result import Result
-from invsolve.io.stored_problem import stored_problem
 from invsolve.physics.inversion import inverse_problem
 from invsolve.priors.joint import JointPrior
 from invsolve.problem.further import by_kind
@@ -33,9 +32,9 @@ class Restored(NamedTuple):
     precision: np.ndarray  # of each reading, lowered where Huber's loss discounted it
 
 
-def restored(result: Result, options: Options, backend: str, problem: Problem | None = None) -> Restored:
+def restored(result: Result, options: Options, backend: str, problem: Problem) -> Restored:
     """`problem` is the result's own, perhaps on a wider grid."""
-    problem, settings = problem or stored_problem(result), result.settings
+    settings = result.settings
     options = replace(options, optimizer="gauss-newton", **{name: settings[name] for name in ("loss", "holdout")})
     posed = inverse_problem(problem, options, backend).posed
     if any(family.is_variation for family in posed.priors.values()):

@@ -70,19 +70,19 @@ class MarginalLikelihood:
         readings = self._linear(this.point, noise, nominal.precision * ~nominal.keeps_sigma)
         likelihood = Likelihood(self._prior, readings, (least, math.inf), held, widest)
         best, score = likelihood.best(choice, stride, is_first)
-        is_same = likelihood.score(choice) < score + self._pace.settled
+        start = choice
         if nominal.keeps_sigma.any():  # those readings have no say in the noise, but they have in the prior
             readings = self._linear(this.point, noise, best.noise * nominal.under(best).precision)
             likelihood = Likelihood(self._prior, readings, (best.noise, best.noise), held, widest)
-            is_same = abs(math.log(best.noise / choice.noise)) < _SAME_NOISE
-            best, score = likelihood.best(choice._replace(noise=best.noise), stride, is_first)
-            is_same &= likelihood.score(choice._replace(noise=best.noise)) < score + self._pace.settled
+            start = choice._replace(noise=best.noise)
+            best, score = likelihood.best(start, stride, is_first)
         if self._data.sigma is None:
             this = this._replace(sigma_source="floor" if best.noise < 1.01 * self.floor else "likelihood")
         elif self._data.may_grow:
             this = this._replace(sigma_source="grown" if best.noise > 1.01 else "given")
         is_exact = linear and len(likelihood.fields) <= 1 and not this.waits
-        if is_exact or (this.status == Status.CONVERGED and is_same):
+        may_settle = this.status == Status.CONVERGED and abs(math.log(start.noise / choice.noise)) < _SAME_NOISE
+        if is_exact or (may_settle and likelihood.score(start) < score + self._pace.settled):
             return this._replace(choice=best, settled=True)
         new, old = (np.hstack([member.length for member in each.priors.values()]) for each in (best, choice))
         stretch = np.abs(np.log(new / old)).max(initial=0)
