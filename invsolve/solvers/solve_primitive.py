@@ -1,5 +1,6 @@
-"""The native solve as a JAX primitive, so that `vmap` makes one batched solve with one hierarchy.
+"""The native solve as a JAX primitive, so that `vmap` makes one batched solve, with one hierarchy for each stencil.
 
+Every operand has the stencils along its first axis. The sources have those that share a stencil along their second.
 It has no derivative rules: `implicit` differentiates the equation, and never the solver.
 """
 
@@ -35,13 +36,14 @@ def solve_natively(method: Method, stencil: Stencil, source: Array, stopping: St
     arrays = [array.astype(source.dtype) for array in jax.tree.leaves(stencil)]
     # XLA drops this. Under shard_map it marks the source, and so u, as varying wherever the stencil does.
     source = jnp.where(arrays[0][(0,) * source.ndim] > 0, source, source)
-    return Iterate(*(result[0] for result in _solve_p.bind(source[None], *stopping, *arrays, method=method)))
+    operands = (jnp.asarray(operand)[None] for operand in (source[None], *stopping, *arrays))
+    return Iterate(*(result[0, 0] for result in _solve_p.bind(*operands, method=method)))
 
 
 def _run(platform: str, sources: Array, *operands: Array, method: Method) -> Any:
-    if len(sources) == 0:
+    if sources.size == 0:
         return [lax.full(kind.shape, 0, kind.dtype) for kind in _results(jax.typeof(sources))]
-    ndim, coarsenings = sources.ndim - 1, plan_coarsening(method.grid, method.vertical_ratio)
+    ndim, coarsenings = sources.ndim - 2, plan_coarsening(method.grid, method.vertical_ratio)
     stopping, arrays = Stopping(*operands[:3]), operands[3:]
     faces, leak = arrays[:ndim], arrays[ndim] if len(arrays) > ndim else None
     solve = backends.native_module(platform, "invsolve.kernels.{}.multigrid.solve").solve
@@ -50,18 +52,17 @@ def _run(platform: str, sources: Array, *operands: Array, method: Method) -> Any
 
 def _results(sources: Any, *_: Any, **__: Any) -> list[Any]:
     u = sources.update(weak_type=False)
-    number = u.update(shape=u.shape[:1], sharding=u.sharding.update(spec=u.sharding.spec[:1]))
+    number = u.update(shape=u.shape[:2], sharding=u.sharding.update(spec=u.sharding.spec[:2]))
     return [u, number.update(dtype=np.dtype(np.int32)), number, number]
 
 
 def _batch(operands: Any, axes: Any, method: Method) -> tuple[Any, list[int]]:
-    if any(axis is not None for axis in axes[1:]):  # the kernels take one stencil at a time
-        results = lax.map(lambda member: _solve_p.bind(*member, method=method), batch_first(operands, axes))
-    else:
-        (sources,) = batch_first(operands[:1], axes[:1])
-        merged = _solve_p.bind(lax.collapse(sources, 0, 2), *operands[1:], method=method)
-        results = [result.reshape(*sources.shape[:2], *result.shape[1:]) for result in merged]
-    return results, [0] * len(results)
+    """The batch joins the stencils' axis, or the next one if only the sources vary."""
+    place = int(all(axis is None for axis in axes[1:]))
+    varying = [jnp.moveaxis(operands[0], axes[0], 1)] if place else batch_first(operands, axes)
+    merged = [lax.collapse(operand, place, place + 2) for operand in varying]
+    results = _solve_p.bind(*merged, *operands[len(merged) :], method=method)
+    return [result.reshape(*varying[0].shape[:3], *result.shape[2:]) for result in results], [place] * len(results)
 
 
 _solve_p = define_primitive("invsolve_solve", _run, _results, _batch, "method", multiple_results=True)

@@ -10,7 +10,6 @@ import pytest
 
 from invsolve.auxiliary.cubic import cuda as cubic
 from invsolve.kernels.cuda import compiler
-from invsolve.kernels.cuda.multigrid.solve import solve
 from invsolve.kernels.cuda.relax import relax, strip_shape
 from invsolve.kernels.multigrid import Stopping
 from invsolve.kernels.sweeps import Sweeps
@@ -21,7 +20,7 @@ from invsolve.solvers.multigrid import smoother
 from invsolve.solvers.solve_primitive import Method, solve_natively
 from invsolve.solvers.stencil import discretise, unit_weights
 from tests.kernels import emulator
-from tests.kernels.workloads import WORKLOADS
+from tests.kernels.workloads import WORKLOADS, solve
 from tests.reference import relative_error
 from tests.stencils import all_sides, build, factorised_solve, graded_cells, growing, square_cells, unknowns
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from invsolve.auxiliary.cubic import cuda as cubic
 from invsolve.auxiliary.cubic.passes import Pass
-from invsolve.kernels.cuda.multigrid.solve import solve
+from invsolve.kernels.cuda.multigrid.solve import solve as solve_stencils
 from invsolve.kernels.cuda.relax import relax, strip_shape, tile_shape
 from invsolve.kernels.multigrid import Stopping
 from invsolve.kernels.sweeps import Sweeps, Weights
@@ -27,6 +27,12 @@ from tests.stencils import (
     growing,
     square_cells,
 )
+
+
+def solve(smoothing, coarsenings, *operands):
+    """With one stencil."""
+    operands = jax.tree.map(lambda operand: jax.numpy.asarray(operand)[None], operands)
+    return [result[0] for result in solve_stencils(smoothing, coarsenings, *operands)]
 
 
 def sweeps_and_solves(order, dtype=np.float64, shapes=AWKWARD_SHAPES):

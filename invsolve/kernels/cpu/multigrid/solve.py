@@ -35,6 +35,18 @@ def solve(
     sources: Array,
     stopping: Stopping,
 ) -> Sequence[Array]:
+    """u, iterations, residual and last step. All arrays have the stencils along their first axis."""
+    return jax.lax.map(lambda one: _solve_one(smoothing, coarsenings, *one), (faces, leak, sources, stopping))
+
+
+def _solve_one(
+    smoothing: Sweeps,
+    coarsenings: Sequence[Coarsening],
+    faces: Sequence[Array],
+    leak: Array | None,
+    sources: Array,
+    stopping: Stopping,
+) -> Sequence[Array]:
     """u, iterations, residual and last step, for each of the sources along the first axis.
 
     With enough sources each thread is a team of its own, and keeps its workspace from one to the next.

@@ -40,6 +40,18 @@ def solve(
     sources: Array,
     stopping: Stopping,
 ) -> Sequence[Array]:
+    """u, iterations, residual and last step. All arrays have the stencils along their first axis."""
+    return jax.lax.map(lambda one: _solve_one(smoothing, coarsenings, *one), (faces, leak, sources, stopping))
+
+
+def _solve_one(
+    smoothing: Sweeps,
+    coarsenings: Sequence[Coarsening],
+    faces: Sequence[Array],
+    leak: Array | None,
+    sources: Array,
+    stopping: Stopping,
+) -> Sequence[Array]:
     """u, iterations, residual and last step, for each of the sources along the first axis.
 
     The V-cycle sees the stencil over `stencil_unit` and the residual times `cycle_scale`, so that
