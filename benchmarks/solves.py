@@ -1,4 +1,4 @@
-"""`python -m benchmarks.solves [backends] [growth] [batches] [barriers] [graded]` times the solve on JAX's device."""
+"""`python -m benchmarks.solves [PART]...` times the solve on JAX's device. `--help` lists the parts."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -19,11 +19,14 @@ _BACKENDS = ("jax", "fused")
 
 
 def backends(on_gpu: bool) -> None:
-    for n in (1024, 4096) if on_gpu else (512, 1024):
-        programs = [value_and_gradient(smooth_theta((n, n)), backend) for backend in _BACKENDS]
-        plain, fused = (program()[1] for program in programs)
-        error = np.linalg.norm(fused - plain) / np.linalg.norm(plain)
-        click.echo(f"value and gradient, n = {n}: {_side_by_side(programs)}; gradients agree to {error:.0e}")
+    for shape in ((1024,) * 2, (4096,) * 2, (256,) * 3) if on_gpu else ((512,) * 2, (1024,) * 2, (96,) * 3):
+        click.echo(f"value and gradient, {describe_shape(shape)}: {_gradients(smooth_theta(shape))}")
+
+
+def ensembles(on_gpu: bool) -> None:
+    """Many small systems, each with its own κ."""
+    thetas = np.stack([smooth_theta((64, 64), seed) for seed in range(1024 if on_gpu else 128)])
+    click.echo(f"value and gradient, {len(thetas):,} κ of 64 × 64: {_gradients(thetas, ensemble=True)}")
 
 
 def growth(on_gpu: bool) -> None:
@@ -92,12 +95,20 @@ def _solves(shape: tuple[int, ...], count: int, backend: str) -> partial[Solutio
     return program
 
 
+def _gradients(theta: np.ndarray, ensemble: bool = False) -> str:
+    """Both backends' times, and the relative difference of their gradients: in an ensemble, the worst member's."""
+    programs = [value_and_gradient(theta, backend, ensemble=ensemble) for backend in _BACKENDS]
+    plain, fused = (np.reshape(program()[1], (len(theta) if ensemble else 1, -1)) for program in programs)
+    error = np.max(np.linalg.norm(fused - plain, axis=1) / np.linalg.norm(plain, axis=1))
+    return f"{_side_by_side(programs)}; gradients agree to {error:.0e}"
+
+
 def _side_by_side(programs: Sequence[Callable[[], Any]]) -> str:
     plain, fused = median_seconds(programs)
     return f"jax {1000 * plain:.2f} ms, fused {1000 * fused:.2f} ms ({plain / fused:.1f}×)"
 
 
-_PARTS = {part.__name__: part for part in (backends, growth, batches, barriers, graded)}
+_PARTS = {part.__name__: part for part in (backends, ensembles, growth, batches, barriers, graded)}
 
 
 @click.command()

@@ -24,18 +24,19 @@ def unit_cells(shape: tuple[int, ...]) -> Grid:
     return replace(unit_grid(shape), centering="cell")
 
 
-def smooth_theta(shape: tuple[int, ...]) -> np.ndarray:
+def smooth_theta(shape: tuple[int, ...], seed: int = 0) -> np.ndarray:
     """A random sum of the first eight cosines along each axis, with a standard deviation of 1."""
-    theta = scipy.fft.idctn(np.random.default_rng(0).normal(size=(8,) * len(shape)), s=shape)
+    theta = scipy.fft.idctn(np.random.default_rng(seed).normal(size=(8,) * len(shape)), s=shape)
     return (theta - theta.mean()) / theta.std()
 
 
-def value_and_gradient(theta: np.ndarray, backend: str) -> Callable[[], Any]:
-    """Compiled, with θ on the device."""
+def value_and_gradient(theta: np.ndarray, backend: str, *, ensemble: bool = False) -> Callable[[], Any]:
+    """Compiled, with θ on the device. An `ensemble` has its members along the first axis."""
 
     def misfit(theta: jax.Array) -> jax.Array:
         grid = unit_cells(theta.shape)
         u = solve(jnp.ones_like(theta), jnp.exp(theta), grid=grid, tol=TOLERANCE, backend=backend).u
         return jnp.sum((u - OBSERVED) ** 2) / 2
 
-    return partial(jax.jit(jax.value_and_grad(misfit)).lower(theta).compile(), jnp.asarray(theta))
+    both = jax.value_and_grad(misfit)
+    return partial(jax.jit(jax.vmap(both) if ensemble else both).lower(theta).compile(), jnp.asarray(theta))
