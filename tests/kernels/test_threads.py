@@ -36,6 +36,23 @@ def test_the_cpu_answer_does_not_depend_on_the_cores(solver, rng, monkeypatch, f
         np.testing.assert_array_equal(run(cores), alone)
 
 
+@pytest.mark.parametrize(("shape", "kappas", "sharing"), [((37, 50), 13, 3), ((21, 30, 33), 2, 1)])
+def test_a_batch_gives_each_members_own_answer(shape, kappas, sharing, rng, monkeypatch, fresh_plans):
+    """The first κ is NaN, which must not reach those that use its workspace next."""
+    kappa = np.exp(rng.normal(size=(kappas, *shape)) + 5 * rng.normal(size=(kappas, *[1] * len(shape))))
+    kappa[0] = np.nan
+    kappa, sources = jax.device_put((kappa, rng.normal(size=(sharing, *shape))), jax.devices("cpu")[0])
+
+    def run(source, kappa):
+        return solve(source, kappa, backend="fused").u
+
+    alone = np.array([[run(source, each) for source in sources] for each in kappa[1:]])
+    for cores in (1, 5):
+        monkeypatch.setattr("invsolve.kernels.cpu.schedule.available_cores", lambda cores=cores: cores)
+        jax.clear_caches()
+        np.testing.assert_array_equal(jax.vmap(jax.vmap(run, (0, None)), (None, 0))(sources, kappa)[1:], alone)
+
+
 def test_calls_from_several_threads(device, solver, rng):
     """The first calls come from the threads, so they also compile side by side."""
     pairs = [(jnp.asarray(source), jnp.exp(theta)) for source, theta in rng.normal(size=(8, 2, 200, 200))]

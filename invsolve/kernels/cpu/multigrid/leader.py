@@ -1,4 +1,4 @@
-"""What the leader of a team does: build the hierarchy, or run conjugate gradients for one source after another."""
+"""What the leader of a team does: build hierarchies, and run conjugate gradients for one source after another."""
 
 import functools
 import math
@@ -16,6 +16,7 @@ from invsolve.kernels.native import (
     compile_kernel,
     fetch_add,
     inlined,
+    peek,
     pointer,
     published,
     struct_at,
@@ -49,7 +50,8 @@ class _Arguments(NamedTuple):
     server: int
     teams: int
     depth: int
-    batch: int
+    stencils: int
+    sharing: int  # the sources of each
 
 
 @inlined
@@ -110,30 +112,49 @@ def _conjugate_gradients(given: Any, team_address: int, stencil_factor: float, s
 
 
 @inlined
-def _brief(team: Any, given: Any, number: int) -> None:
-    team.workspace, team.program, team.shares = given.workspace, given.program, given.shares
+def _brief(team: Any, given: Any, number: int, stencil: int, itemsize: int) -> None:
+    team.workspace, team.program, team.shares, team.tables = given.workspace, given.program, given.shares, given.tables
     team.levels = given.levels + number * given.depth * LEVEL_BYTES
-    team.slab_faces, team.row_faces, team.x_faces = given.slab_faces, given.row_faces, given.x_faces
-    team.leak, team.tables = given.leak, given.tables
+    slabs, rows, nx = tuple_at(team.levels, Level)[:3]
+    team.slab_faces = given.slab_faces + stencil * itemsize * (slabs + 1) * rows * nx
+    team.row_faces = given.row_faces + stencil * itemsize * slabs * (rows + 1) * nx
+    team.x_faces = given.x_faces + stencil * itemsize * slabs * rows * (nx + 1)
+    team.leak = given.leak + stencil * itemsize * slabs * rows * nx
 
 
-def _build(block: int, arguments: Any) -> int:
-    given = tuple_at(address_of(arguments), _Arguments)
-    team_address, serve = given.board + TEAM_BYTES, published(given.server)
-    if block > 0:
-        return call(serve, (team_address, HELP))
-    team = struct_at(team_address, TEAM)
-    _brief(team, given, 0)
+@inlined
+def _build_hierarchy(given: Any, team_address: int) -> float:
+    """Returns the factor by which it has scaled the stencil."""
+    team, serve = struct_at(team_address, TEAM), published(given.server)
     call(serve, (team_address, MEASURE_STENCIL))
     team.factor = _unit_factor(team)
     call(serve, (team_address, BUILD))
+    return float(team.factor)
+
+
+def _build_for_all(block: int, arguments: Any) -> int:
+    given = tuple_at(address_of(arguments), _Arguments)
+    team_address = given.board + TEAM_BYTES
+    if block > 0:
+        return call(published(given.server), (team_address, HELP))
+    _brief(struct_at(team_address, TEAM), given, 0, 0, 0)
+    _build_hierarchy(given, team_address)
     dismiss(team_address)
     return 0
 
 
+@inlined
+def _claim(given: Any) -> tuple[int, int]:
+    """The next run of sources, by guided self-scheduling: long runs need few hierarchies, and short ones end evenly."""
+    taken, total = pointer(given.board, np.int64), given.stencils * given.sharing
+    count = max(1, (total - peek(taken, 0)) // (4 * given.teams))
+    first = fetch_add(taken, 0, count)
+    return first, min(first + count, total)
+
+
 @functools.cache
 def kernels(dtype: np.dtype) -> tuple[int, int]:
-    """Build, and solve. Blocks start in order, so each team's leader is at work before its helpers."""
+    """Build a lone stencil's hierarchy, and solve. Blocks start in order, so leaders are at work before helpers."""
     real, itemsize, negligible = dtype.type, dtype.itemsize, float(np.finfo(dtype).eps) ** 2
 
     def solve(block: int, arguments: Any) -> int:
@@ -141,21 +162,27 @@ def kernels(dtype: np.dtype) -> tuple[int, int]:
         team_address = given.board + (2 + block % given.teams) * TEAM_BYTES
         if block >= given.teams:
             return call(published(given.server), (team_address, HELP))
-        team, stencil_factor = struct_at(team_address, TEAM), struct_at(given.board + TEAM_BYTES, TEAM).factor
-        _brief(team, given, block)
-        finest, tol = tuple_at(team.levels, Level), max(np.float64(pointer(given.tol, real)[0]), negligible)
-        stopping = tol, pointer(given.step, real)[0], pointer(given.max_iterations, np.int32)[0], negligible
-        while True:
-            member = fetch_add(pointer(given.board, np.int64), 0, 1)
-            if member >= given.batch:
-                break
+        team, finest = struct_at(team_address, TEAM), tuple_at(given.levels, Level)
+        built, stencil_factor = 0 if given.stencils == 1 else -1, struct_at(given.board + TEAM_BYTES, TEAM).factor
+        member, end = _claim(given)
+        while member < end:
+            stencil = member // given.sharing
+            _brief(team, given, block, stencil, itemsize)
+            if stencil != built:
+                built, stencil_factor = stencil, _build_hierarchy(given, team_address)
             offset = member * finest.slabs * finest.rows * finest.nx * itemsize
             team.source, team.solution = given.sources + offset, given.solutions + offset
+            tol, step = (
+                max(np.float64(pointer(given.tol, real)[stencil]), negligible),
+                pointer(given.step, real)[stencil],
+            )
+            stopping = tol, step, pointer(given.max_iterations, np.int32)[stencil], negligible
             iterations, residual, last_step = _conjugate_gradients(given, team_address, stencil_factor, stopping)
             pointer(given.iterations, np.int32)[member] = iterations
             pointer(given.residuals, real)[member] = residual
             pointer(given.last_steps, real)[member] = last_step
+            member, end = (member + 1, end) if member + 1 < end else _claim(given)
         dismiss(team_address)
         return 0
 
-    return compile_kernel(_build), compile_kernel(solve, dtype)
+    return compile_kernel(_build_for_all), compile_kernel(solve, dtype)

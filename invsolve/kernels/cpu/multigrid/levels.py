@@ -28,7 +28,7 @@ class Level(NamedTuple):
     row_table: int = 0
     x_table: int = 0
     x_stride: int = 0
-    # The hierarchy, which all teams share.
+    # The hierarchy, which teams may share.
     gain: int = 0
     slab_faces: int = 0
     row_faces: int = 0
@@ -62,32 +62,44 @@ class _Workspace:
 
 
 def lay_out(
-    shape: tuple[int, ...], coarsenings: Sequence[Coarsening], teams: int, *, leaky: bool, jacobi: bool, itemsize: int
+    shape: tuple[int, ...],
+    coarsenings: Sequence[Coarsening],
+    teams: int,
+    *,
+    shared: bool,
+    leaky: bool,
+    jacobi: bool,
+    itemsize: int,
 ) -> tuple[list[list[Level]], int, list[int]]:
-    """The levels of each team, finest first, the size of the workspace, and the tables of all mergings."""
+    """The levels of each team, finest first, the size of the workspace, and the tables of all mergings.
+
+    Each team has room for a hierarchy of its own, unless one is `shared`.
+    """
     workspace, shapes = _Workspace(), [shape, *map(coarse_shape, coarsenings)]
-    shared = ["gain", "slab_faces", "x_faces", *["row_faces"] * (len(shapes[0]) == 3), *["leak"] * leaky]
-    own = ["source", "u", *["spare"] * jacobi]
-
-    def with_fields(level: Level, names: list[str]) -> Level:
-        return level._replace(**{name: workspace.field(level) for name in names})
-
-    hierarchy = [with_fields(_padded(shape), shared) for shape in shapes]
-    hierarchy[-1] = hierarchy[-1]._replace(inverse=workspace.take(2 * math.prod(shapes[-1]) ** 2))
+    bare = [_padded(shape) for shape in shapes]
     tables = [0, 1, 0]  # for the one row of a slab in 2D
     for number, coarsening in enumerate(coarsenings, start=1):
         places = {"x_stride": coarsening[-1].stride}
         for name, merging in zip(["slab", *["row"] * (len(shape) == 3), "x"], coarsening, strict=True):
             places[f"{name}_table"] = len(tables)
             tables += merging.table.tolist()
-        hierarchy[number] = hierarchy[number]._replace(**places)
+        bare[number] = bare[number]._replace(**places)
 
-    def for_one_team() -> list[Level]:
-        finest, *coarser = (with_fields(level, own) for level in hierarchy)
+    def with_fields(level: Level, names: list[str]) -> Level:
+        return level._replace(**{name: workspace.field(level) for name in names})
+
+    def hierarchy() -> list[Level]:
+        names = ["gain", "slab_faces", "x_faces", *["row_faces"] * (len(shape) == 3), *["leak"] * leaky]
+        *finer, coarsest = (with_fields(level, names) for level in bare)
+        return [*finer, coarsest._replace(inverse=workspace.take(2 * math.prod(shapes[-1]) ** 2))]
+
+    def for_one_team(levels: list[Level]) -> list[Level]:
+        finest, *coarser = (with_fields(level, ["source", "u", *["spare"] * jacobi]) for level in levels)
         residual, sums = workspace.field(finest, itemsize // 4), workspace.take(6 * finest.slabs)
         return [with_fields(finest, ["direction"])._replace(residual=residual, sums=sums), *coarser]
 
-    return [for_one_team() for _ in range(teams)], workspace.size, tables + [0] * LANES  # read by whole vectors
+    hierarchies = [hierarchy()] * teams if shared else [hierarchy() for _ in range(teams)]
+    return list(map(for_one_team, hierarchies)), workspace.size, tables + [0] * LANES  # read by whole vectors
 
 
 def _padded(shape: tuple[int, ...]) -> Level:

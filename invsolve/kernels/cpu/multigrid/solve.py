@@ -35,30 +35,26 @@ def solve(
     sources: Array,
     stopping: Stopping,
 ) -> Sequence[Array]:
-    """u, iterations, residual and last step. All arrays have the stencils along their first axis."""
-    return jax.lax.map(lambda one: _solve_one(smoothing, coarsenings, *one), (faces, leak, sources, stopping))
-
-
-def _solve_one(
-    smoothing: Sweeps,
-    coarsenings: Sequence[Coarsening],
-    faces: Sequence[Array],
-    leak: Array | None,
-    sources: Array,
-    stopping: Stopping,
-) -> Sequence[Array]:
-    """u, iterations, residual and last step, for each of the sources along the first axis.
+    """u, iterations, residual and last step. All arrays have the stencils along their first axis.
 
     With enough sources each thread is a team of its own, and keeps its workspace from one to the next.
+    All threads build a lone stencil's hierarchy together. Of several, a team builds those that it comes to.
     """
-    batch, *shape = sources.shape
+    stencils, sharing, *shape = sources.shape
     threads = max(1, min(schedule.available_cores(), sources.size // _POINTS_PER_THREAD))
-    teams, jacobi = min(batch, threads), smoothing.order == "jacobi"
+    teams, lone = min(stencils * sharing, threads), stencils == 1
     levels, size, mergings = lay_out(
-        tuple(shape), coarsenings, teams, leaky=leak is not None, jacobi=jacobi, itemsize=sources.dtype.itemsize
+        tuple(shape),
+        coarsenings,
+        teams,
+        shared=lone,
+        leaky=leak is not None,
+        jacobi=smoothing.order == "jacobi",
+        itemsize=sources.dtype.itemsize,
     )
     in_series = any(merging.in_series for coarsening in coarsenings for merging in coarsening)
-    program = _write_program(smoothing, levels[0], in_series, sources.dtype, threads, threads // teams)
+    solvers = threads // teams
+    program = _write_program(smoothing, levels[0], in_series, sources.dtype, threads if lone else solvers, solvers)
     shares = np.concatenate([[1.0], *(merging.shares for each in coarsenings for merging in each)], axis=None)
 
     # As int32, which JAX takes whether or not it has 64-bit types.
@@ -68,12 +64,12 @@ def _solve_one(
     # The kernels read no rows' faces in 2D, and no leak where there is none, so any array can stand in.
     inputs = [*tables, sources, faces[0], *faces[-2:], faces[0] if leak is None else leak, *stopping, board]
     kinds = [(board.shape, board.dtype), ((size,), np.float32), (sources.shape, sources.dtype)]
-    kinds += [((batch,), dtype) for dtype in (np.int32, sources.dtype, sources.dtype)]
+    kinds += [((stencils, sharing), dtype) for dtype in (np.int32, sources.dtype, sources.dtype)]
     buffers = [number for number in range(len(inputs) + len(kinds)) if number != len(inputs) - 1]
-    numbers = [team.server(), teams, len(levels[0]), batch]
+    numbers = [team.server(), teams, len(levels[0]), stencils, sharing]
     outputs = [jax.ShapeDtypeStruct(*kind) for kind in kinds]
-    calls = [[Call(kernel, buffers, numbers, threads, threads)] for kernel in leader.kernels(sources.dtype)]
-    plan = [*huge_pages(len(inputs), outputs), *calls]
+    build, iterate = ([Call(kernel, buffers, numbers, threads, threads)] for kernel in leader.kernels(sources.dtype))
+    plan = [*huge_pages(len(inputs), outputs), *[build] * lone, iterate]
     return bridge.run("cpu", plan, inputs, outputs, in_place={len(inputs) - 1: 0})[2:]
 
 
