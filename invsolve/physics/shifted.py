@@ -26,6 +26,8 @@ Shifts = Array | np.ndarray
 PortFields = Float[Array, "shifts ports *grid"]  # split across the devices by shifts
 Transfer = Float[Array, "shifts ports sources"]  # u at a port for a unit source at one
 
+_BATCH_POINTS = 2**22  # enough to fill a device; more at once would only take memory
+
 
 class Pencil(NamedTuple):
     """The operators A + sM, per cell volume."""
@@ -52,7 +54,10 @@ def port_outcomes(equation: Poisson, pencil: Pencil, shifts: Shifts, ports: Prob
             u = outcome.u.astype(sources.dtype) / cell_volume(equation.method.grid)
             return outcome._replace(u=jnp.where(stencil.diagonal() > 0, u, 0))
 
-        return lax.map(solve, shifts)
+        # A size that divides the shifts, since a last, smaller batch would be compiled apart.
+        most = max(1, _BATCH_POINTS // sources.size)
+        size = max(size for size in range(1, min(most, len(shifts)) + 1) if len(shifts) % size == 0)
+        return lax.map(solve, shifts, batch_size=size)
 
     return by_share(solve_share, (pencil, sources), shifts)
 
