@@ -13,7 +13,7 @@ import numpy as np
 
 # The columns of the table. A call's arguments follow them, buffers first.
 KERNEL, BLOCKS, THREADS, EARLY, FIRST_TASK, AFTER_TASKS, BUFFERS, ARGUMENTS = range(8)
-WIDTH = 32
+WIDTH = 40
 
 # Addresses of native functions in this process. The handlers own the first few slots.
 functions = np.zeros(4096, np.int64)

@@ -15,7 +15,7 @@
 #define __launch_bounds__(...)
 #define __fdividef(a, b) ((a) / (b))
 
-using std::fabs, std::max, std::min;
+using std::fabs, std::max, std::min, std::sqrt;
 struct int2 { int x, y; };
 static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
 
@@ -107,6 +107,9 @@ T __shfl_down_sync(unsigned, T value, int distance) {
 }
 template <class T>
 T __shfl_up_sync(unsigned mask, T value, int distance) { return __shfl_down_sync(mask, value, -distance); }
+
+template <class T>
+T __shfl_xor_sync(unsigned, T value, int bits) { return emulator::exchange(value)[threadIdx.x % 32 ^ bits]; }
 
 static bool __any_sync(unsigned, bool vote) {
   const double* votes = emulator::exchange(vote);

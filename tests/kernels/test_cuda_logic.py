@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -10,11 +11,14 @@ import pytest
 
 from invsolve.auxiliary.cubic import cuda as cubic
 from invsolve.kernels.cuda import compiler
-from invsolve.kernels.cuda.relax import relax, strip_shape
+from invsolve.kernels.cuda.multigrid import cycle, legs, small
+from invsolve.kernels.cuda.multigrid.levels import Level
+from invsolve.kernels.cuda.multigrid.solve import solve as solve_stencils
+from invsolve.kernels.cuda.relax import relax, strip_shapes
 from invsolve.kernels.multigrid import Stopping
 from invsolve.kernels.sweeps import Sweeps
 from invsolve.problem.grid import unit_grid
-from invsolve.solvers import relaxation
+from invsolve.solvers import multigrid, relaxation
 from invsolve.solvers.coarsening import plan_coarsening
 from invsolve.solvers.multigrid import smoother
 from invsolve.solvers.solve_primitive import Method, solve_natively
@@ -47,10 +51,12 @@ def test_emulated_sweeps(emulated, solver, shape, uniform, count, rng):
 
 
 @pytest.mark.parametrize(
-    ("shape", "count", "reverse", "as_if"), [((36, 111), 14, True, 1), ((25, 210), 13, False, 1e9)]
+    ("shape", "count", "reverse", "as_if"),
+    [((36, 111), 27, True, 1), ((25, 210), 24, False, 1e9), ((9, 40), 1, True, 1)],
 )
 def test_emulated_strips(emulated, shape, count, reverse, as_if, rng, monkeypatch):
-    monkeypatch.setattr("invsolve.kernels.cuda.relax.strip_shape", lambda _: strip_shape(as_if)._replace(warps=12))
+    shapes = [each._replace(warps=12) for each in strip_shapes(as_if)]
+    monkeypatch.setattr("invsolve.kernels.cuda.relax.strip_shapes", lambda _: shapes)
     monkeypatch.setattr("invsolve.kernels.cuda.relax._NARROWEST_FOR_STRIPS", 1)
     sources, sweeps = rng.normal(size=(2, *shape)), Sweeps("red-black", count, reverse)
     weights = unit_weights(unit_grid(shape))
@@ -60,28 +66,62 @@ def test_emulated_strips(emulated, shape, count, reverse, as_if, rng, monkeypatc
     )
 
 
+GRADED = graded_cells(growing(3, 1, 2, 2), growing(4, 3, 1, 2), growing(5, 2, 0, 2))
+
+
 @pytest.mark.parametrize(
-    ("grid", "order", "leaky"),
+    ("grid", "order", "leaky", "as_small"),
     [
-        (square_cells((27, 60)), "red-black", True),
-        (unit_grid((7, 30)), "jacobi", False),
-        (square_cells((4, 9, 7)), "red-black", True),
-        (graded_cells(growing(3, 1, 2, 2), growing(4, 3, 1, 2), growing(5, 2, 0, 2)), "red-black", True),
+        (square_cells((27, 60)), "red-black", True, False),
+        (unit_grid((7, 30)), "jacobi", False, False),
+        (square_cells((4, 9, 7)), "lexicographic", True, False),
+        (GRADED, "red-black", True, False),
+        (square_cells((13, 21)), "red-black", True, True),
+        (unit_grid((7, 30)), "jacobi", False, True),
+        (square_cells((3, 5)), "jacobi", False, True),
+        (GRADED, "lexicographic", True, True),
     ],
 )
-def test_emulated_solve(emulated, grid, order, leaky, rng):
+def test_emulated_solve(emulated, grid, order, leaky, as_small, rng, monkeypatch):
+    """Two stencils in far different units, with two sources each. In the small kernel, one block takes two solves."""
+    monkeypatch.setattr(small, "MOST_POINTS", np.inf if as_small else 0)
+    monkeypatch.setattr(small, "_MOST_BLOCKS", 3)
+    monkeypatch.setattr(small, "_THREADS", 64)
     shape, fixed = grid.shape, rng.random(grid.shape) < 0.02 * leaky
-    stencil = build(grid, np.exp(rng.normal(size=shape)), open_sides=all_sides(len(shape))[1:], fixed=fixed)
-    sources = np.stack([np.zeros(shape), 1e-30 * rng.normal(size=shape) * unknowns(stencil)])
+    kappas = [unit * np.exp(rng.normal(size=shape)) for unit in (1, 1e-45)]
+    stencils = [build(grid, kappa, open_sides=all_sides(len(shape))[1:], fixed=fixed) for kappa in kappas]
+    sources = 1e-30 * rng.normal(size=(2, 2, *shape)) * unknowns(stencils[0])
+    sources[0, 1] = 0
     plan = smoother(order, len(shape)), plan_coarsening(grid, 1.0)
-    stopping = Stopping(jnp.asarray(1e-8), jnp.asarray(3e-7), jnp.int32(50))
-    u, iterations, residual, last_step = jax.jit(lambda s, f: solve(*plan, *s, f, stopping))(stencil, sources)
-    assert last_step.max() <= 3e-7 and not u[0].any() and iterations[0] == 0 and 0 <= residual[1] < 1e-8
-    assert relative_error(u[1] * unknowns(stencil), factorised_solve(stencil, sources[1])) < 1e-7
-    # A flaw in the V-cycle would only slow the solve down.
-    assert (
-        iterations[1] == solve_natively(Method(grid, 1.0, plan[0], "fused"), stencil, sources[1], stopping).iterations
-    )
+    stopping = Stopping(np.array([1e-8, 1e-9]), np.array([1e-6, 3e-7]), np.int32([50, 50]))
+    stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *stencils)
+    u, iterations, residual, last_step = jax.jit(partial(solve_stencils, *plan))(*stacked, sources, stopping)
+    assert not u[0, 1].any() and iterations[0, 1] == 0
+    for member in [(0, 0), (1, 0), (1, 1)]:
+        stencil, limits = stencils[member[0]], Stopping(*(limit[member[0]] for limit in stopping))
+        assert last_step[member] <= limits.step and 0 <= residual[member] < limits.tol
+        assert relative_error(u[member] * unknowns(stencil), factorised_solve(stencil, sources[member])) < 1e-7
+        # A flaw in the V-cycle would only slow the solve down.
+        on_cpu = solve_natively(Method(grid, 1.0, plan[0], "fused"), stencil, sources[member], limits)
+        assert iterations[member] == on_cpu.iterations
+
+
+def test_emulated_legs_across_tiles_and_pieces(emulated, rng, monkeypatch):
+    monkeypatch.setattr(legs, "_WALKER", legs._WALKER._replace(pairs=8, rows=12))
+    grid, smoothing = square_cells((13, 15, 27)), smoother("red-black", 3)
+    stencil = build(grid, np.exp(rng.normal(size=grid.shape)), open_sides=all_sides(3), leak=rng.random(grid.shape))
+    source, coarsenings = rng.normal(size=grid.shape), plan_coarsening(grid, 1.0)
+
+    def on_gpu(stencil, source):
+        level, source = jax.tree.map(lambda array: array[None].astype(np.float32), (Level(*stencil), source))
+        return cycle.v_cycle(cycle.build_hierarchy(level, coarsenings, smoothing), smoothing, source)
+
+    def specified(stencil, source):
+        return multigrid.v_cycle(multigrid.build_hierarchy(stencil, coarsenings, smoothing), smoothing, source)
+
+    (u, product), expected = jax.jit(on_gpu)(stencil, source), jax.jit(specified)(stencil, source)
+    assert relative_error(u[0], expected) < 1e-5
+    assert product[0] == pytest.approx(np.vdot(source, expected), rel=1e-5)
 
 
 @pytest.mark.parametrize(("dtype", "architecture"), [(np.float64, "sm_90"), (np.float32, "compute_75")])
@@ -98,10 +138,10 @@ def test_nvrtc_compiles_every_kernel(dtype, architecture, monkeypatch):
         grid, stopping = unit_grid(source.shape), Stopping(*jnp.asarray([1e-5, 1e-4], dtype), jnp.int32(9))
         faces, leak = discretise(grid, source).faces, source if dtype == np.float64 else None
         for order in ("jacobi", "lexicographic", "red-black"):
-            relax(Sweeps(order, 3), unit_weights(grid), source[None], None)
+            relax(Sweeps(order, 20), unit_weights(grid), source[None], None)
             solve(smoother(order, source.ndim), plan_coarsening(grid, 1.0), faces, leak, source[None], stopping)
 
-    for shape in [(12, 12), (5, 5, 5)]:
+    for shape in [(12, 12), (5, 5, 5), (200, 200), (40, 40, 40)]:
         jax.eval_shape(plan_all, jax.ShapeDtypeStruct(shape, dtype))
     names = emulator.source_names()
     assert {kernel[:2] for kernel in wanted} == {(name, f) for name in names for f in emulator.functions_in(name)}

@@ -4,12 +4,13 @@ import functools
 from unittest.mock import patch
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from invsolve.auxiliary.cubic import cuda as cubic
 from invsolve.auxiliary.cubic.passes import Pass
 from invsolve.kernels.cuda.multigrid.solve import solve as solve_stencils
-from invsolve.kernels.cuda.relax import relax, strip_shape, tile_shape
+from invsolve.kernels.cuda.relax import relax, strip_shapes, tile_shape
 from invsolve.kernels.multigrid import Stopping
 from invsolve.kernels.sweeps import Sweeps, Weights
 from invsolve.problem.choices import SOLVERS
@@ -30,9 +31,15 @@ from tests.stencils import (
 
 
 def solve(smoothing, coarsenings, *operands):
-    """With one stencil."""
-    operands = jax.tree.map(lambda operand: jax.numpy.asarray(operand)[None], operands)
-    return [result[0] for result in solve_stencils(smoothing, coarsenings, *operands)]
+    """u for two copies of a stencil, by the kernels for large grids and then, if it is small, by its own."""
+    operands = jax.tree.map(lambda operand: jnp.stack([operand] * 2), operands)
+    with patch("invsolve.kernels.cuda.multigrid.small.MOST_POINTS", 0):
+        as_large = solve_stencils(smoothing, coarsenings, *operands)[0]
+    return jnp.stack([as_large, solve_stencils(smoothing, coarsenings, *operands)[0]])
+
+
+def _one_step(dtype):
+    return Stopping(dtype(1e-8), dtype(1e-7), np.int32(1))
 
 
 def sweeps_and_solves(order, dtype=np.float64, shapes=AWKWARD_SHAPES):
@@ -44,8 +51,8 @@ def sweeps_and_solves(order, dtype=np.float64, shapes=AWKWARD_SHAPES):
         varying = Weights(1 / assemble(stencil).diagonal().reshape(shape).astype(dtype), faces)
         for weights, reverse in ((unit_weights(unit_grid(shape)), True), (varying, False)):
             assert np.isfinite(relax(Sweeps(order, 11, reverse), weights, sources, None)).all()
-        method, one_step = (smoother(order, len(shape)), plan_coarsening(grid, 1.0)), Stopping(1e-8, 1e-7, 1)
-        assert np.isfinite(solve(*method, faces, leak, sources, one_step)[0]).all()
+        method, one_step = (smoother(order, len(shape)), plan_coarsening(grid, 1.0)), _one_step(dtype)
+        assert np.isfinite(solve(*method, faces, leak, sources, one_step)).all()
         yield order, shape
 
 
@@ -59,7 +66,7 @@ def graded():
         grid = graded_cells(*widths)
         (faces, _), volumes = finite_volumes(widths, np.ones(grid.shape))
         method = smoother("red-black", len(widths)), plan_coarsening(grid, 1.0)
-        assert np.isfinite(solve(*method, faces, volumes, np.ones((2, *grid.shape)), Stopping(1e-8, 1e-7, 1))[0]).all()
+        assert np.isfinite(solve(*method, faces, volumes, np.ones((2, *grid.shape)), _one_step(np.float64))).all()
         yield (grid.shape,)
 
 
@@ -68,12 +75,12 @@ def large_tiles():
     for side in (500, 1024, 4096):
         with (
             patch("invsolve.kernels.cuda.relax.tile_shape", lambda *kind, n=side: tile_shape(*kind[:2], n, n)),
-            patch("invsolve.kernels.cuda.relax.strip_shape", lambda _, n=side: strip_shape(n * n)),
+            patch("invsolve.kernels.cuda.relax.strip_shapes", lambda _, n=side: strip_shapes(n * n)),
         ):
             for shape in [(127, 131), (129, 130), (3, 1000), (31, 1001)]:
                 weights = unit_weights(unit_grid(shape))
                 for order in SOLVERS:
-                    assert np.isfinite(relax(Sweeps(order, 19), weights, np.ones((1, *shape)), None)).all()
+                    assert np.isfinite(relax(Sweeps(order, 29), weights, np.ones((1, *shape)), None)).all()
                 yield side, shape
 
 

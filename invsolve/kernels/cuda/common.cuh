@@ -15,19 +15,25 @@ struct Sum {
   template <class T> __device__ T operator()(T a, T b) const { return a + b; }
 };
 struct Largest {
-  template <class T> __device__ T operator()(T a, T b) const { return b > a ? b : a; }
+  template <class T> __device__ T operator()(T a, T b) const { return a > b || a != a ? a : b; }
 };
 
-// Combines one value from each thread of the block, always in the same order, into `*total`.
+// Combines one value from each thread of the block, always in the same order. Every thread gets the same total.
+// Combining with zero must change nothing.
 template <class T, class Combine>
-__device__ void reduce_block(T* total, T value, Combine combine) {
+__device__ T reduce_block(T value, Combine combine) {
   __shared__ T of_warps[LANES];
-  EACH(round, 5) value = combine(value, __shfl_down_sync(~0u, value, 16 >> round));
+  EACH(round, 5) value = combine(value, __shfl_xor_sync(~0u, value, 1 << round));
   if (lane() == 0) of_warps[warp()] = value;
   __syncthreads();
-  if (threadIdx.x == 0) {
-    for (int other = 1; other < blockDim.x / LANES; ++other) value = combine(value, of_warps[other]);
-    *total = value;
-  }
+  value = lane() < blockDim.x / LANES ? of_warps[lane()] : 0;
+  EACH(round, 5) value = combine(value, __shfl_xor_sync(~0u, value, 1 << round));
   __syncthreads();
+  return value;
+}
+
+template <class T, class Combine>
+__device__ void reduce_block(T* total, T value, Combine combine) {
+  value = reduce_block(value, combine);
+  if (threadIdx.x == 0) *total = value;
 }

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 from collections.abc import Mapping
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -76,9 +75,9 @@ def compile_source(name: str, definitions: Definitions, architecture: str) -> by
     """
     from cuda.bindings import nvrtc
 
-    folder = resources.files(__package__)
+    folder = Path(__file__).parent
     source = folder.joinpath(f"{name}.cu").read_bytes()
-    headers = {file.name.encode(): file.read_bytes() for file in folder.iterdir() if file.name.endswith(".cuh")}
+    headers = {file.name.encode(): file.read_bytes() for file in folder.rglob("*.cuh")}
     options = [f"--gpu-architecture={architecture}", "--std=c++17", *(f"-D{k}={v}" for k, v in definitions)]
     included = len(headers), list(headers.values()), list(headers)
     (program,) = _checked(nvrtc.nvrtcCreateProgram(source, f"{Path(name).name}.cu".encode(), *included))

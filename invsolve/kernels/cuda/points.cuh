@@ -1,10 +1,21 @@
 // For kernels that give each thread a few points of one member of a batch. A 2D grid has nz = 1.
 //
-// Defined by the caller: DIMENSIONS, and LEAKY (the stencil has a leak).
+// In a batch, each run of `sharing` members has a stencil of its own.
+//
+// Defined by the caller: DIMENSIONS, LEAKY (the stencil has a leak), and perhaps SMALL (under 2^20 points).
 
+#pragma once
 #include "common.cuh"
 
 #define EACH_AXIS(axis) _Pragma("unroll") for (int axis = 3 - DIMENSIONS; axis < 3; ++axis)
+
+__device__ unsigned quotient(unsigned index, int count) {
+#ifdef SMALL
+  return __fdividef(index + 0.5f, count);
+#else
+  return index / count;
+#endif
+}
 
 struct Point { int index, at[3]; };
 
@@ -13,9 +24,13 @@ struct Shape {
   __device__ Shape(word nz, word ny, word nx) : count{int(nz), int(ny), int(nx)} {}
   __device__ int size() const { return count[0] * count[1] * count[2]; }
   __device__ int stride(int axis) const { return axis == 2 ? 1 : axis == 1 ? count[2] : count[1] * count[2]; }
+  // That of the faces that cross an axis, or with -1 its own.
+  __device__ Shape faces(int axis) const {
+    return {count[0] + (axis == 0), count[1] + (axis == 1), count[2] + (axis == 2)};
+  }
   __device__ Point point(int z, int y, int x) const { return {(z * count[1] + y) * count[2] + x, {z, y, x}}; }
   __device__ Point point(unsigned index) const {
-    const unsigned row = index / count[2], z = DIMENSIONS == 3 ? row / count[1] : 0;
+    const unsigned row = quotient(index, count[2]), z = DIMENSIONS == 3 ? quotient(row, count[1]) : 0;
     return {int(index), {int(z), int(row - z * count[1]), int(index - row * count[2])}};
   }
   // An index into the faces that cross an axis. `side` is 0 for the point's low side and 1 for its high one.
@@ -39,7 +54,7 @@ struct Share {
   __device__ word start(Shape shape) const { return word(member) * shape.size(); }
 
   template <class Visit>
-  __device__ void each_point(Shape shape, Visit visit) const {
+  __device__ void each_point(Shape shape, Visit&& visit) const {
     for (unsigned index = part * blockDim.x + threadIdx.x; index < shape.size(); index += parts * blockDim.x) {
       visit(shape.point(index));
     }
@@ -49,19 +64,41 @@ struct Share {
 #define STENCIL_ARGUMENTS(T) \
   const T* __restrict__ z_faces, const T* __restrict__ y_faces, const T* __restrict__ x_faces, \
   const T* __restrict__ leaks
-#define GIVEN_STENCIL {{z_faces, y_faces, x_faces}, leaks, {nz, ny, nx}}
+#define GIVEN_STENCIL(T, member) \
+  Stencil<T>{{z_faces, y_faces, x_faces}, leaks, {nz, ny, nx}}.in_batch(unsigned(member) / unsigned(sharing))
 
 template <class T>
 struct Stencil {
   const T *faces[3], *leaks;
   Shape shape;
 
+  __device__ Stencil in_batch(word number) const {
+    Stencil other = *this;
+    EACH_AXIS(axis) other.faces[axis] += number * shape.faces(axis).size();
+    if (LEAKY) other.leaks += number * shape.size();
+    return other;
+  }
   __device__ T leak(Point p) const { return LEAKY ? leaks[p.index] : 0; }
   __device__ T face(Point p, int axis, int side) const { return faces[axis][shape.face(p, axis, side)]; }
   __device__ T diagonal(Point p) const {
     T total = leak(p);
     EACH_AXIS(axis) total += face(p, axis, 0) + face(p, axis, 1);
     return total;
+  }
+  __device__ T gain(Point p, T damping) const {
+    const T total = diagonal(p);
+    return total == 0 ? 0 : damping / total;
+  }
+  // This point's terms of u A u, face by face, so that none is negative.
+  __device__ T energy(const T* u, Point p) const {
+    const T here = u[p.index];
+    T total = 0, grounding = leak(p);
+    EACH_AXIS(axis) {
+      const T drop = here - shape.neighbour(u, p, axis, 0);
+      total += face(p, axis, 0) * drop * drop;
+      if (p.at[axis] + 1 == shape.count[axis]) grounding += face(p, axis, 1);
+    }
+    return total + grounding * here * here;
   }
   // A u. Differences come first, so that what leaves a point enters its neighbour exactly.
   template <class U>

@@ -22,13 +22,15 @@ class StripShape(NamedTuple):
     unroll: int
     stages: int
     warps: int
+    sourced: bool = True
 
 
-def strip_shape(points: int) -> StripShape:
-    """The fastest of those tried on an H200, which holds 1056 of these warps at once."""
+def strip_shapes(points: int) -> tuple[StripShape, StripShape]:
+    """With the source and without: the fastest of those tried on an H200, which holds 1056 of these warps at once."""
     if points > 3000**2:
-        return StripShape(12, 2, 8, 1056)
-    return StripShape(8, 4, 4, 1056 if points > 1500**2 else 528)
+        return StripShape(8, 4, 8, 1056), StripShape(16, 2, 8, 1056, sourced=False)
+    warps = 1056 if points > 1500**2 else 528
+    return StripShape(8, 4, 4, warps), StripShape(16, 2, 4, warps, sourced=False)
 
 
 def tile_shape(sweeps: Sweeps, uniform: bool, ny: int, nx: int) -> tuple[TileShape, int]:
@@ -46,7 +48,10 @@ def tile_shape(sweeps: Sweeps, uniform: bool, ny: int, nx: int) -> tuple[TileSha
 
 
 def relax(sweeps: Sweeps, weights: Weights, source: Array, start: Array | None = None) -> Array:
-    """`source` and `start` have one leading batch axis. No `start` means zeros."""
+    """`source` and `start` have one leading batch axis. No `start` means zeros.
+
+    The weights may have such an axis too. Each of them then serves an equal run of the sources.
+    """
     require_indexable(source.shape[1:])
     walkable = sweeps.order == "red-black" and weights.uniform and source.ndim == 3 and start is None
     if walkable and source.shape[-1] >= _NARROWEST_FOR_STRIPS:
@@ -56,9 +61,18 @@ def relax(sweeps: Sweeps, weights: Weights, source: Array, start: Array | None =
     return _relax_points(sweeps, weights, source, jnp.zeros_like(source) if start is None else start)
 
 
+def order_name(sweeps: Sweeps) -> str:
+    return sweeps.order.upper().replace("-", "_")
+
+
 def _kernel(name: str, sweeps: Sweeps, weights: Weights, source: Array, macros: dict[str, object]) -> int:
-    order, real = sweeps.order.upper().replace("-", "_"), compiler.c_type(source.dtype)
+    order, real = order_name(sweeps), compiler.c_type(source.dtype)
     return compiler.kernel(name, name, macros | {"REAL": real, "ORDER": order, "UNIFORM": int(weights.uniform)})
+
+
+def _common_numbers(sweeps: Sweeps, weights: Weights, source: Array) -> list[int | float]:
+    sharing = source.size // jnp.size(weights.gain)
+    return [len(source) if weights.uniform else sharing, sweeps.count, sweeps.reverse, sweeps.damping]
 
 
 def _count_steps(sweeps: Sweeps, shape: list[int]) -> int:
@@ -80,7 +94,7 @@ def _relax_tiles(sweeps: Sweeps, weights: Weights, source: Array, start: Array |
 
     arrays, constants = weights.as_arguments()
     inputs = [source if start is None else start, source, *arrays]
-    numbers = [*constants, ny, nx, sweeps.count, sweeps.reverse, sweeps.damping, halo, tiles_y, tiles_x]
+    numbers = [*constants, ny, nx, *_common_numbers(sweeps, weights, source), halo, tiles_y, tiles_x]
     plan, previous = [], 0
     for launch in range(launches):
         out = len(inputs) + (launches - 1 - launch) % 2
@@ -95,28 +109,34 @@ def _relax_tiles(sweeps: Sweeps, weights: Weights, source: Array, start: Array |
 
 
 def _relax_strips(sweeps: Sweeps, weights: Weights, source: Array) -> Array:
-    (batch, ny, nx), (levels, unroll, stages, warps) = source.shape, strip_shape(source.size)
-    macros = {
-        "REAL": compiler.c_type(source.dtype),
-        "LEVELS": levels,
-        "UNROLL": unroll,
-        "STAGES": stages,
-        "PAIRED": 1 - nx % 2,
-    }
-    kernel = compiler.kernel("relax_strips", "relax_strips", macros)
-    strips, rows = -(-nx // (4 * LANES - 2 * levels)), ny + sweeps.reverse
-    height = 2 * -(-rows // (2 * max(1, warps // (batch * strips))))
-    pieces, launches = -(-rows // height), -(-2 * sweeps.count // levels)
+    """The first launches give the result of `unsourced.levels` steps from zero, which each unsourced one adds."""
+    (batch, ny, nx), (sourced, unsourced) = source.shape, strip_shapes(source.size)
+    rows, early = ny + sweeps.reverse, compiler.can_start_early()
 
-    numbers = [*weights.as_arguments()[1], ny, nx, sweeps.reverse, height, pieces, strips]
-    plan, early = [], compiler.can_start_early()
-    for launch in range(launches):
-        first, last = launch == 0, launch == launches - 1
-        buffers = [1 if last else 2 + launch % 2, 3 - launch % 2, 0]
-        progress = [-2 * sweeps.count % levels if first else 0, first, last]
-        plan.append([Call(kernel, buffers, numbers + progress, batch * pieces * strips, LANES, early and not first)])
+    def with_source(steps: int) -> list[StripShape]:
+        return [sourced._replace(levels=min(left, sourced.levels)) for left in range(steps, 0, -sourced.levels)]
+
+    def call(shape: StripShape, buffers: list[int], first: bool, last: bool) -> Call:
+        macros = {name.upper(): int(value) for name, value in shape._asdict().items() if name != "warps"}
+        macros |= {"PAIRED": 1 - nx % 2}
+        kernel = compiler.kernel("relax_strips", "relax_strips", {"REAL": compiler.c_type(source.dtype), **macros})
+        strips = -(-nx // (4 * LANES - 8 * -(-shape.levels // 4)))
+        height = 2 * -(-rows // (2 * max(1, shape.warps // (batch * strips))))
+        pieces = -(-rows // height)
+        numbers = [*weights.as_arguments()[1], ny, nx, sweeps.reverse, height, pieces, strips, first, last]
+        return Call(kernel, buffers, numbers, batch * pieces * strips, LANES, early and not first)
+
+    repeats, rest = divmod(2 * sweeps.count - 1, unsourced.levels)
+    opening = with_source(unsourced.levels) if repeats else []
+    shapes = [*opening, *[unsourced] * (repeats - 1), *with_source(rest + 1)]
+    given, answer, from_zero, *spares = range(5)
+    outs = [from_zero if n == len(opening) - 1 else spares[n % 2] for n in range(len(shapes) - 1)] + [answer]
+    plan = [
+        [call(shape, [out, previous, given if shape.sourced else from_zero], previous == given, out == answer)]
+        for shape, out, previous in zip(shapes, outs, [given, *outs], strict=False)
+    ]
     packed = jax.ShapeDtypeStruct((batch, ny, 2 * -(-nx // 4)), source.dtype)
-    return bridge.run("cuda", plan, [source], [jax.ShapeDtypeStruct(source.shape, source.dtype), packed, packed])[0]
+    return bridge.run("cuda", plan, [source], [jax.ShapeDtypeStruct(source.shape, source.dtype), *[packed] * 3])[0]
 
 
 def _relax_points(sweeps: Sweeps, weights: Weights, source: Array, start: Array) -> Array:
@@ -129,7 +149,7 @@ def _relax_points(sweeps: Sweeps, weights: Weights, source: Array, start: Array)
 
     arrays, constants = weights.as_arguments()
     inputs = [start, source, *arrays]
-    numbers = [*constants, *source.shape, sweeps.count, sweeps.reverse, sweeps.damping, slots]
+    numbers = [*constants, *source.shape, *_common_numbers(sweeps, weights, source)]
     plan = []
     for step in range(steps):
         buffers = [len(inputs) + (step + 1) % copies, len(inputs) + step % copies, *range(1, len(inputs))]

@@ -16,7 +16,7 @@ using Coefficient = double;
 struct Stencil {
   real source[ROWS][COLUMNS], y_weight, x_weight, west_weight, east_weight;
 
-  __device__ Stencil(const real* f, double gain, double y_face, double x_face, Patch patch) {
+  __device__ Stencil(const real* f, double gain, double y_face, double x_face, word, Patch patch) {
     load(source, f, patch);
     EACH(r, ROWS) EACH(c, COLUMNS) source[r][c] *= real(gain);
     y_weight = patch.inside(0, 0) ? gain * y_face : 0;
@@ -34,10 +34,11 @@ struct Stencil {
 #else
 using Coefficient = const real*;
 struct Stencil : Coefficients {
-  __device__ Stencil(const real* f, const real* gains, const real* y_faces, const real* x_faces, Patch patch) {
+  __device__ Stencil(const real* f, const real* gains, const real* y_faces, const real* x_faces, word number,
+                     Patch patch) {
     load(source, f, patch);
-    load(gain, gains, patch);
-    load_faces(y_faces, x_faces, patch);
+    load(gain, gains + number * patch.ny * patch.nx, patch);
+    load_faces(y_faces, x_faces, number, patch);
     EACH(r, ROWS) {
       if (lane() == 0) x_face[r][0] = 0;
       if (lane() == LANES - 1) x_face[r][COLUMNS] = 0;
@@ -110,14 +111,15 @@ __device__ void run(real (&u)[ROWS][COLUMNS], const Stencil& stencil, real keep,
 }
 
 // Launches alternate between two copies of u. `stale_since` is the first step whose updates `out`
-// lacks, or negative if it holds nothing yet.
+// lacks, or negative if it holds nothing yet. Each run of `sharing` members has a stencil of its own.
 extern "C" __global__ void __launch_bounds__(WARPS * LANES, BLOCKS_PER_SM) relax_tiles(
     real* __restrict__ out, const real* __restrict__ in, const real* __restrict__ source,
-    Coefficient gain, Coefficient y_face, Coefficient x_face, word ny, word nx, word sweeps, word reverse,
-    double damping, word halo, word tiles_y, word tiles_x, word from_zero, word stale_since,
+    Coefficient gain, Coefficient y_face, Coefficient x_face, word ny, word nx, word sharing, word sweeps,
+    word reverse, double damping, word halo, word tiles_y, word tiles_x, word from_zero, word stale_since,
     word first_step, word end_step) {
   const int tile_x = blockIdx.x % int(tiles_x), tile_y = blockIdx.x / int(tiles_x) % int(tiles_y);
-  const word batch = blockIdx.x / int(tiles_x * tiles_y) * ny * nx;
+  const unsigned member = blockIdx.x / int(tiles_x * tiles_y);
+  const word batch = member * ny * nx;
   const int y0 = tile_y * (TILE_HEIGHT - 2 * halo), y1 = y0 + TILE_HEIGHT;
   const int x0 = tile_x * (TILE_WIDTH - 2 * halo), x1 = x0 + TILE_WIDTH;
   const int core_y0 = tile_y ? y0 + halo : 0, core_y1 = tile_y + 1 < tiles_y ? y1 - halo : ny;
@@ -136,7 +138,7 @@ extern "C" __global__ void __launch_bounds__(WARPS * LANES, BLOCKS_PER_SM) relax
   // Nothing uses u until the stencil's loads are under way too, so that all wait for memory together.
   real u[ROWS][COLUMNS] = {};
   if (!from_zero) load(u, in + batch, patch);
-  const Stencil stencil(source + batch, gain, y_face, x_face, patch);
+  const Stencil stencil(source + batch, gain, y_face, x_face, member / unsigned(sharing), patch);
   start_sharing(u);
   run(u, stencil, 1 - damping, patch, band, steps);
   store(out + batch, u, patch, [&](int r, int c) {

@@ -56,7 +56,8 @@ struct Around { real here, below, above, west, east; };
 struct Coefficients {
   real source[ROWS][COLUMNS], gain[ROWS][COLUMNS], y_face[ROWS + 1][COLUMNS], x_face[ROWS][COLUMNS + 1];
 
-  __device__ void load_faces(const real* y_faces, const real* x_faces, Patch patch) {
+  __device__ void load_faces(const real* y_faces, const real* x_faces, word stencil, Patch patch) {
+    y_faces += stencil * (patch.ny + 1) * patch.nx, x_faces += stencil * patch.ny * (patch.nx + 1);
     load(y_face, y_faces, Patch{patch.y, patch.x, patch.ny + 1, patch.nx});
     const Patch sides = {patch.y, patch.x, patch.ny, patch.nx + 1};
     EACH(r, ROWS) EACH(c, COLUMNS + 1) x_face[r][c] = sides.inside(r, c) ? (x_faces + sides.index(r, 0))[c] : 0;

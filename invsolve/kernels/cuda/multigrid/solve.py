@@ -1,6 +1,7 @@
-"""The method of `solvers.conjugate_gradients`, for a batch of sources that share a stencil."""
+"""The method of `solvers.conjugate_gradients`, for a batch of stencils, each with its sources."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ import numpy as np
 from jax import Array, lax
 
 from invsolve.kernels.cuda import compiler
-from invsolve.kernels.cuda.launch import in_3d, launch, parts, require_indexable
+from invsolve.kernels.cuda.launch import launch, parts, require_indexable
+from invsolve.kernels.cuda.multigrid import small
 from invsolve.kernels.cuda.multigrid.cycle import build_hierarchy, v_cycle
 from invsolve.kernels.cuda.multigrid.levels import Level
 from invsolve.kernels.multigrid import Coarsening, Stopping, is_negligible
@@ -41,30 +43,30 @@ def solve(
     stopping: Stopping,
 ) -> Sequence[Array]:
     """u, iterations, residual and last step. All arrays have the stencils along their first axis."""
-    return jax.lax.map(lambda one: _solve_one(smoothing, coarsenings, *one), (faces, leak, sources, stopping))
+    exact, members = Level(faces, leak), sources.shape[:2]
+    require_indexable(exact.shape)
+    if math.prod(exact.shape) <= small.MOST_POINTS:
+        return small.solve_small(smoothing, coarsenings, exact, sources, stopping)
+    stopping = Stopping(*(jnp.repeat(limit, members[1]) for limit in stopping))
+    results = _solve_large(smoothing, coarsenings, exact, lax.collapse(sources, 0, 2), stopping)
+    return [result.reshape(*members, *result.shape[1:]) for result in results]
 
 
-def _solve_one(
-    smoothing: Sweeps,
-    coarsenings: Sequence[Coarsening],
-    faces: Sequence[Array],
-    leak: Array | None,
-    sources: Array,
-    stopping: Stopping,
+def _solve_large(
+    smoothing: Sweeps, coarsenings: Sequence[Coarsening], exact: Level, sources: Array, stopping: Stopping
 ) -> Sequence[Array]:
-    """u, iterations, residual and last step, for each of the sources along the first axis.
+    """The sources and their limits have one axis of members.
 
     The V-cycle sees the stencil over `stencil_unit` and the residual times `cycle_scale`, so that
     float32 holds them whatever the units and however far the residual has fallen.
     """
-    require_indexable(sources.shape[1:])
     dtype, axes = sources.dtype, tuple(range(1, sources.ndim))
-    exact = Level(faces, leak)
     # Without the barriers XLA reduces a constant array while it compiles, which takes seconds.
-    faces, sources = lax.optimization_barrier(faces), lax.optimization_barrier(sources)
-    stencil_unit = _unless_zero(functools.reduce(jnp.maximum, map(jnp.max, faces)))
+    faces, sources = lax.optimization_barrier(exact.faces), lax.optimization_barrier(sources)
+    stencil_unit = _unless_zero(functools.reduce(jnp.maximum, (face.max(axes, keepdims=True) for face in faces)))
     rounded = jax.tree.map(lambda values: (values * (1 / stencil_unit)).astype(np.float32), exact)
     hierarchy = build_hierarchy(rounded, coarsenings, smoothing)
+    stencil_unit = jnp.repeat(stencil_unit.ravel(), len(sources) // exact.stencils)
 
     units = _unless_zero(jnp.max(jnp.abs(sources), axes))
     residual = sources / jnp.expand_dims(units, axes)
@@ -105,4 +107,4 @@ def _pass(name: str, dtype: np.dtype, level: Level, inputs: list[Array], outputs
     kernel = compiler.kernel("multigrid/vectors", name, level.macros | {"REAL": compiler.c_type(dtype)})
     batch, blocks = len(inputs[0]), parts(level.shape)
     outputs = [*outputs, jax.ShapeDtypeStruct((sums, batch, blocks), level.faces[0].dtype)]
-    return launch(kernel, [*level.arguments, *inputs], outputs, [*in_3d(level.shape), batch], batch * blocks)
+    return launch(kernel, [*level.arguments, *inputs], outputs, level.numbers(batch), batch * blocks)

@@ -10,10 +10,10 @@ constexpr int HALO = 2 * SWEEPS, CORE_HEIGHT = TILE_HEIGHT - 2 * HALO, CORE_WIDT
 struct Place {
   int member, tile, tiles;
   Patch patch, parents;
-  word start, coarse_start;
+  word stencil, start, coarse_start;
 
-  __device__ Place(int ny, int nx, int batch)
-      : member(blockIdx.x % batch), tile(blockIdx.x / batch), tiles(gridDim.x / batch) {
+  __device__ Place(int ny, int nx, int batch, int sharing)
+      : member(blockIdx.x % batch), tile(blockIdx.x / batch), tiles(gridDim.x / batch), stencil(member / sharing) {
     const int across = (nx + CORE_WIDTH - 1) / CORE_WIDTH;
     patch = {tile / across * CORE_HEIGHT - HALO + warp() * ROWS, tile % across * CORE_WIDTH - HALO + lane() * COLUMNS,
              ny, nx};
@@ -28,9 +28,10 @@ struct Place {
 
 // Working the gains out here is quicker than reading them.
 __device__ void load_level(Coefficients& level, const real* source, const real* y_faces, const real* x_faces,
-                           const real* leaks, Patch patch) {
-  load(level.source, source, patch);
-  level.load_faces(y_faces, x_faces, patch);
+                           const real* leaks, Place place) {
+  const Patch patch = place.patch;
+  load(level.source, source + place.start, patch);
+  level.load_faces(y_faces, x_faces, place.stencil, patch);
   if (LEAKY) load(level.gain, leaks, patch);
   EACH(r, ROWS) EACH(c, COLUMNS) {
     const real diagonal = level.y_face[r][c] + level.y_face[r + 1][c] + level.x_face[r][c] + level.x_face[r][c + 1] +
@@ -49,10 +50,11 @@ __device__ void half_sweep(real (&u)[ROWS][COLUMNS], const Coefficients& level) 
 extern "C" __global__ void __launch_bounds__(WARPS * LANES, BLOCKS_PER_SM) descend(
     const real* __restrict__ y_faces, const real* __restrict__ x_faces, const real* __restrict__ leaks,
     const real* __restrict__ source, real* __restrict__ out, real* __restrict__ coarse_source, word ny, word nx,
-    word batch) {
-  const Place place(ny, nx, batch);
+    word batch, word sharing) {
+  const Place place(ny, nx, batch, sharing);
+  if (LEAKY) leaks += place.stencil * ny * nx;
   Coefficients level;
-  load_level(level, source + place.start, y_faces, x_faces, leaks, place.patch);
+  load_level(level, source, y_faces, x_faces, leaks, place);
   real u[ROWS][COLUMNS];
   EACH(r, ROWS) EACH(c, COLUMNS) u[r][c] = has_colour(r, c, 0) ? level.gain[r][c] * level.source[r][c] : 0;
   start_sharing(u);
@@ -81,15 +83,16 @@ extern "C" __global__ void __launch_bounds__(WARPS * LANES, BLOCKS_PER_SM) desce
 extern "C" __global__ void __launch_bounds__(WARPS * LANES, BLOCKS_PER_SM) ascend(
     const real* __restrict__ y_faces, const real* __restrict__ x_faces, const real* __restrict__ leaks,
     const real* __restrict__ source, const real* __restrict__ in, const real* __restrict__ correction,
-    real* __restrict__ out, real* __restrict__ sums, word ny, word nx, word batch) {
-  const Place place(ny, nx, batch);
+    real* __restrict__ out, real* __restrict__ sums, word ny, word nx, word batch, word sharing) {
+  const Place place(ny, nx, batch, sharing);
+  if (LEAKY) leaks += place.stencil * ny * nx;
   real u[ROWS][COLUMNS], coarse[ROWS / 2][COLUMNS / 2];
   load(u, in + place.start, place.patch);
   EACH(r, ROWS / 2) EACH(c, COLUMNS / 2) {
     coarse[r][c] = place.parents.inside(r, c) ? correction[place.coarse_start + place.parents.index(r, c)] : 0;
   }
   Coefficients level;
-  load_level(level, source + place.start, y_faces, x_faces, leaks, place.patch);
+  load_level(level, source, y_faces, x_faces, leaks, place);
   EACH(r, ROWS) EACH(c, COLUMNS) if (place.patch.inside(r, c)) u[r][c] += coarse[r / 2][c / 2];
   start_sharing(u);
   EACH(sweep, SWEEPS) half_sweep<1>(u, level), half_sweep<0>(u, level);

@@ -1,65 +1,42 @@
 // The passes of conjugate gradients over the finest level. Each block leaves its own sums, for JAX to add up.
-//
-// The solution, the residual and the operator that links them are in REAL. The search direction is in
-// float32: its rounding makes it a slightly different direction, along which the step is still exact.
 
-#include "points.cuh"
+#include "vectors.cuh"
 
-using real = REAL;
-
-// The direction times its image, face by face, so that no term is negative.
+// The direction times its image.
 extern "C" __global__ void curvature(
     STENCIL_ARGUMENTS(float), const float* __restrict__ direction, float* __restrict__ sums, word nz, word ny,
-    word nx, word batch) {
-  const Stencil<float> stencil GIVEN_STENCIL;
+    word nx, word batch, word sharing) {
   const Share share(batch);
+  const auto stencil = GIVEN_STENCIL(float, share.member);
   direction += share.start(stencil.shape);
   float total = 0;
-  share.each_point(stencil.shape, [&](Point p) {
-    const float here = direction[p.index];
-    float grounding = stencil.leak(p);
-    EACH_AXIS(axis) {
-      const float drop = here - stencil.shape.neighbour(direction, p, axis, 0);
-      total += stencil.face(p, axis, 0) * drop * drop;
-      if (p.at[axis] + 1 == stencil.shape.count[axis]) grounding += stencil.face(p, axis, 1);
-    }
-    total += grounding * here * here;
-  });
+  share.each_point(stencil.shape, [&](Point p) { total += stencil.energy(direction, p); });
   reduce_block(sums + share.member * share.parts + share.part, total, Sum());
 }
 
-// Steps along the direction, and hands the new residual to the V-cycle.
-// The sums are the residual's squares, and the peaks of the step and the solution.
 extern "C" __global__ void advance(
     STENCIL_ARGUMENTS(real), const float* __restrict__ direction, const real* __restrict__ steps,
     const real* __restrict__ cycle_scales, real* __restrict__ solution, real* __restrict__ residual,
-    float* __restrict__ cycle_source, real* __restrict__ sums, word nz, word ny, word nx, word batch) {
-  const Stencil<real> stencil GIVEN_STENCIL;
+    float* __restrict__ cycle_source, real* __restrict__ sums, word nz, word ny, word nx, word batch, word sharing) {
   const Share share(batch);
+  const auto stencil = GIVEN_STENCIL(real, share.member);
   const word start = share.start(stencil.shape);
-  const real step = steps[share.member], cycle_scale = cycle_scales[share.member];
-  real squares = 0, largest_move = 0, largest_value = 0;
-  share.each_point(stencil.shape, [&](Point p) {
-    const word at = start + p.index;
-    const real move = step * direction[at], value = solution[at] + move;
-    const real left = residual[at] - step * stencil.image(direction + start, p);
-    solution[at] = value, residual[at] = left, cycle_source[at] = cycle_scale * left;
-    squares += left * left;
-    largest_move = Largest()(largest_move, fabs(move)), largest_value = Largest()(largest_value, fabs(value));
-  });
+  Advance move = {stencil, direction + start, solution + start, residual + start, cycle_source + start,
+                  steps[share.member], cycle_scales[share.member]};
+  share.each_point(stencil.shape, move);
   sums += share.member * share.parts + share.part;
-  reduce_block(sums, squares, Sum());
-  reduce_block(sums + gridDim.x, largest_move, Largest());
-  reduce_block(sums + 2 * gridDim.x, largest_value, Largest());
+  reduce_block(sums, move.squares, Sum());
+  reduce_block(sums + gridDim.x, move.largest_move, Largest());
+  reduce_block(sums + 2 * gridDim.x, move.largest_value, Largest());
 }
 
 // Gives the solution the source's units. The sums are the squares of source / unit - A u.
 extern "C" __global__ void verify(
     STENCIL_ARGUMENTS(real), const real* __restrict__ source, const real* __restrict__ solution,
     const real* __restrict__ units, real* __restrict__ u, real* __restrict__ sums, word nz, word ny, word nx,
-    word batch) {
-  const Stencil<real> stencil GIVEN_STENCIL;
+    word batch, word sharing) {
   const Share share(batch);
+  const auto stencil = GIVEN_STENCIL(real, share.member);
   const word start = share.start(stencil.shape);
   const real unit = units[share.member];
   real misfit = 0;
