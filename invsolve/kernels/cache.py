@@ -25,7 +25,8 @@ class CheckedCache(caching.FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            # Numba's own method first imports all that it would need to compile.
+            return self._load_overload(sig, target_context)
         except Exception:  # a damaged pickle may raise anything
             try:
                 self.flush()

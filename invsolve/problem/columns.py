@@ -1,6 +1,7 @@
 """What a table's header probably means, and what to say of a column that is not used."""
 
 import difflib
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
@@ -60,10 +61,12 @@ _PREPOSITIONS = ("at", "of", "to", "from", "for", "per", "by", "near", "above", 
 NEAR_MISS = 0.8
 
 
+@functools.lru_cache(1024)  # the search for a header asks again for each row and delimiter
 def header_key(header: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", header).casefold())) or header
 
 
+@functools.lru_cache(1024)
 def split_unit(header: str) -> tuple[str, str]:
     header = " ".join(header[:200].split())
     for form in _WITH_UNIT:

@@ -8,16 +8,18 @@ Networks are trained without the line search, and then only a step that is not f
 import math
 import time
 from functools import partial
-from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import Array, lax
 
 from invsolve.inference.loop import SolverFailure, Steps
 from invsolve.parallel.sharding import from_every_host, placed
+
+if TYPE_CHECKING:  # it is imported on use, since Gauss–Newton does without it
+    from optax import GradientTransformation
 
 _SUFFICIENT_DECREASE = 1e-4
 _SHRINK = 0.3
@@ -79,7 +81,7 @@ class Descent:
     def __init__(
         self,
         model: Model,
-        optimizer: optax.GradientTransformation,
+        optimizer: "GradientTransformation",
         loss_noise: float = 0.0,
         line_search: bool = True,
         start: Parameters = None,
@@ -123,11 +125,11 @@ class Descent:
 
 
 @partial(jax.jit, static_argnums=0)
-def _begin(optimizer: optax.GradientTransformation, model: Model, start: Parameters) -> _State:
+def _begin(optimizer: "GradientTransformation", model: Model, start: Parameters) -> _State:
     """A state whose first trial is the start itself, and is accepted unless the model fails there."""
     start = model.start() if start is None else start
     loss, report = jax.tree.map(lambda leaf: jnp.full(leaf.shape, jnp.nan, leaf.dtype), _shapes(model, start))
-    zeros = optax.tree.zeros_like(start)
+    zeros = jax.tree.map(jnp.zeros_like, start)
     point = Iterate(start, jnp.full_like(loss, jnp.inf), zeros, report)
     adapted = model if isinstance(model, AdaptiveModel) else None
     state = _State(point, optimizer.init(start), zeros, jnp.ones_like(loss), jnp.int32(-1), adapted)
@@ -141,7 +143,7 @@ def _shapes(model: Model, parameters: Parameters) -> Any:
 
 @partial(jax.jit, static_argnums=(0, 1), donate_argnums=3)
 def _advance(
-    optimizer: optax.GradientTransformation,
+    optimizer: "GradientTransformation",
     line_search: bool,
     model: Model,
     state: _State,
@@ -151,6 +153,8 @@ def _advance(
     evaluations: Array,
 ) -> tuple[_State, Array, Array]:
     """Returns the new state, and the loss and gradient norm of each of the points accepted, and their number."""
+    import optax
+
     steps_before = state.steps
 
     def unfinished(carry: Any) -> Array:
@@ -181,7 +185,9 @@ def _advance(
     return state, history, state.steps - steps_before
 
 
-def _accept(optimizer: optax.GradientTransformation, line_search: bool, point: Iterate, state: _State) -> _State:
+def _accept(optimizer: "GradientTransformation", line_search: bool, point: Iterate, state: _State) -> _State:
+    import optax
+
     # Optax mixes its integer step count with floats. The loop's state still cannot change its precision.
     with jax.numpy_dtype_promotion("standard"):
         direction, memory = optimizer.update(point.gradient, state.optimizer, point.parameters)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import Array
 
 from invsolve.inference.curvature import RowBlocks
@@ -32,13 +31,13 @@ class _Scaling(NamedTuple):
     normals: Normals  # at the origin
 
     def zeros(self) -> Normals:
-        return optax.tree.zeros_like(self.normals)
+        return jax.tree.map(jnp.zeros_like, self.normals)
 
     def __call__(self, step: Normals) -> tuple[Array, Normals]:
         readings = self.jacobian.apply(self.root.colour(step))
         pulled = self.jacobian.transposed((self.damping @ readings) @ self.damping)
-        step = optax.tree.sub(step, jax.linear_transpose(self.root.colour, step)(pulled)[0])
-        return self.root.colour(step), optax.tree.add(self.normals, step)
+        step = jax.tree.map(jnp.subtract, step, jax.linear_transpose(self.root.colour, step)(pulled)[0])
+        return self.root.colour(step), jax.tree.map(jnp.add, self.normals, step)
 
 
 class Whitening:
