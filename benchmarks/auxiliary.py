@@ -23,8 +23,8 @@ from invsolve.auxiliary.fit import Training
 from invsolve.auxiliary.flow import SAMPLERS, WEIGHTINGS
 from invsolve.compare.timing import median_seconds, timed
 from invsolve.inference.loop import Loop
-from invsolve.kernels.cpu.schedule import available_cores
 from invsolve.parallel.devices import running_on
+from invsolve.problem.cgroups import available_cores
 from invsolve.problem.choices import DTYPES
 
 VARIANTS: dict[str, list[dict[str, str]]] = {

@@ -18,7 +18,7 @@ from benchmarks.peers import chart
 from benchmarks.peers.race import Race
 from benchmarks.problem_files import run
 from invsolve import Problem, Result, fit, forward, load_result
-from invsolve.kernels.cpu.schedule import available_cores
+from invsolve.problem.cgroups import available_cores
 from invsolve.problem.choices import DEVICES
 from tests import grounds
 

@@ -2,19 +2,25 @@
 
 import contextlib
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from invsolve.auxiliary import module_of
 from invsolve.errors import InputError
 from invsolve.io.output import check_writable, figure_beside
 from invsolve.io.result import Result, load_result
+from invsolve.parallel import standby
 from invsolve.problem.options import PathLike
 from invsolve.status import Status
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_MOST_SENT = 100e6  # bytes: copying more to another process would take longer than importing Matplotlib here
 
 
 def check_outputs(out: PathLike | None, inputs: Iterable[Path]) -> None:
@@ -34,9 +40,22 @@ def holds_converged_result(out: PathLike | None) -> bool:
 
 
 def write_outputs(result: Result, out: PathLike | None) -> None:
-    if out is not None:
-        result.save(out)
-        plot_result(result, figure_beside(Path(out)))
+    if out is None:
+        return
+    result.save(out)
+    figure = figure_beside(Path(out))
+    # The figures of the auxiliary models import JAX, which a process on standby has not.
+    if result.parameters or sum(values.nbytes for values in result.arrays.values()) > _MOST_SENT:
+        plot_result(result, figure)
+    else:
+        arrays = {name: np.asarray(values) for name, values in result.arrays.items()}
+        standby.call(plot_result, replace(result, arrays=arrays), figure)
+
+
+def prepare_figure() -> None:
+    """Do ahead what the first figure would do: the imports, and the loading of fonts."""
+    import_module("invsolve.plots.result")
+    import_module("invsolve.plots.figure").rehearse()
 
 
 def plot_result(result: Result, path: Path | None, panel: str | None = None) -> "Figure":

@@ -12,7 +12,8 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from invsolve.cli import invsolve, main
+from invsolve.cli import main
+from invsolve.cli.commands import invsolve
 from tests.measured import measured
 
 ROOT = Path(__file__).parents[1]

@@ -14,7 +14,7 @@ import scipy.sparse.linalg
 from benchmarks.peers.race import Race
 from benchmarks.workload import OBSERVED, TOLERANCE, smooth_theta, value_and_gradient
 from invsolve.compare.timing import median_seconds, timed
-from invsolve.kernels.cpu.schedule import available_cores
+from invsolve.problem.cgroups import available_cores
 
 _N = 1024
 _ROUNDS = 3

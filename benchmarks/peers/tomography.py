@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.peers.race import Race
 from invsolve import load_result
-from invsolve.kernels.cpu.schedule import available_cores
+from invsolve.problem.cgroups import available_cores
 
 _ROUNDS = 5
 _MOST_STEPS = 8

@@ -1,84 +1,49 @@
-"""The `invsolve` command. Each subcommand imports JAX only once its options have been read."""
+"""The `invsolve` command. NumPy is imported only once the process is set up, and JAX once the options are read."""
 
+import atexit
 import gc
-import io
+import os
 import sys
-import warnings
 from collections.abc import Sequence
-from typing import Any
+from contextlib import nullcontext
 
-import click
+from invsolve.cli.runtime import prepare_threads
+from invsolve.parallel.standby import standing_by
+from invsolve.problem.cgroups import available_cores
 
-from invsolve.cli import check, compare, design, fit, forward, generate, inspect, sample, version
-from invsolve.cli.runtime import UNREADABLE_ENTRY, drop_unreadable_entry
-from invsolve.errors import InputError, InvsolveWarning, is_out_of_memory
-
-_FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
-_OUT_OF_MEMORY = (
-    "out of memory: use a coarser grid, fewer readings or --dtype float32; "
-    "on a GPU, stop the other programs that use it, or pass --device cpu"
-)
-
-
-@click.group(
-    commands=[
-        fit.fit,
-        forward.forward,
-        check.check,
-        design.command,
-        sample.sample,
-        generate.generate,
-        compare.compare,
-        inspect.inspect,
-    ],
-    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
-)
-@version.option
-def invsolve() -> None:
-    """Recover κ, f, S or c of S ∂u/∂t − ∇·(κ∇u) + c·u = f from readings of u, such as those of a pumping test."""
+_END_WITH_A_FIGURE = {"fit", "forward", "sample"}
 
 
 def run() -> None:
-    """The console script. Collecting garbage among the libraries' long-lived objects would cost over a second."""
-    gc.set_threshold(500_000)
-    status = main()
-    gc.freeze()
-    sys.exit(status)
+    """The console script."""
+    status = 1
+    atexit.register(lambda: _exit(status))  # the first to be registered is the last to run
+    gc.set_threshold(500_000)  # collecting among the libraries' long-lived objects would cost over a second
+    prepare_threads()
+    draws_aside = _END_WITH_A_FIGURE.intersection(sys.argv[1:2]) and sys.platform == "linux" and available_cores() > 1
+    try:
+        with standing_by(_prepare_figure) if draws_aside else nullcontext():
+            sys.exit(main())
+    except SystemExit as ending:
+        status = int(ending.code or 0)
+        raise
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status. A failure that a user can mend is one line, not a traceback."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # not every encoding has θ, or the letters of a label
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", InvsolveWarning)
-        warnings.filterwarnings("always", UNREADABLE_ENTRY)
-        warnings.showwarning = _show_warning
-        try:
-            return invsolve.main(arguments, "invsolve", standalone_mode=False) or 0
-        except click.exceptions.NoArgsIsHelpError as error:
-            error.show()
-            return _BAD_INPUT
-        except click.ClickException as error:
-            return _fail(error.format_message(), error.exit_code)
-        except InputError as error:
-            return _fail(str(error), _BAD_INPUT)
-        except click.Abort:
-            return _fail("interrupted", _INTERRUPTED)
-        except OSError as error:
-            return _fail(str(error), _FAILED)
-        except Exception as error:
-            if not is_out_of_memory(error):
-                raise
-            return _fail(_OUT_OF_MEMORY, _FAILED)
+    """Run a command and return its exit status."""
+    from invsolve.cli.commands import execute
+
+    return execute(arguments)
 
 
-def _fail(message: str, status: int) -> int:
-    print(f"error: {' '.join(message.split())}", file=sys.stderr)
-    return status
+def _prepare_figure() -> None:
+    from invsolve.outputs import prepare_figure
+
+    prepare_figure()
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    if not drop_unreadable_entry(str(message)):
-        print(f"warning: {message}", file=sys.stderr)
+def _exit(status: int) -> None:
+    """Without freeing each module in turn, which takes as long as a small fit's solves."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    os._exit(status)

@@ -17,6 +17,15 @@ from invsolve.problem.cgroups import cpu_quota
 UNREADABLE_ENTRY = r"Error reading persistent compilation cache entry for '([\w.-]+)'"  # JAX's warning
 
 
+def prepare_threads() -> None:
+    """Call before NumPy is imported, whose BLAS reads these only then."""
+    # Idle BLAS threads spin for 2²⁸ cycles by default, on the cores that the next solve needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    if (quota := cpu_quota()) < (os.cpu_count() or 1):  # XLA and BLAS would start a thread for each of the host's cores
+        os.environ.setdefault("NPROC", str(quota))
+        os.environ.setdefault("OMP_NUM_THREADS", str(quota))
+
+
 def prepare_devices(given: int | str | None) -> tuple[int | str, bool]:
     """The devices to use, and whether to keep silent because another process reports. Call before JAX is imported."""
     cluster = None if given == 1 else launch()
@@ -34,11 +43,6 @@ def prepare_jax(device: str, cache_code: bool = True) -> None:
     if device == "cpu":
         os.environ.setdefault("JAX_PLATFORMS", "cpu")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    # Idle BLAS threads spin for 2²⁸ cycles by default, on the cores that the next solve needs.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
-    if (quota := cpu_quota()) < (os.cpu_count() or 1):  # XLA and BLAS would start a thread for each of the host's cores
-        os.environ.setdefault("NPROC", str(quota))
-        os.environ.setdefault("OMP_NUM_THREADS", str(quota))
     if not cache_code:
         os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
     cache = Path(user_cache_dir("invsolve"), "jax")

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from invsolve.io.output import write_atomically
-from invsolve.kernels.cpu.schedule import available_cores
+from invsolve.problem.cgroups import available_cores
 
 _TABLE_WIDTH = 100
 _COLUMNS = {  # heading, scale and format

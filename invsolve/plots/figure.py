@@ -129,6 +129,12 @@ def _draw_headline(figure: Figure, headline: str) -> None:
         figure.suptitle("\n".join(lines), y=1 - 0.1 / tall, fontsize=size, parse_math=False)
 
 
+def rehearse() -> None:
+    """Matplotlib loads its fonts, its renderer and its image formats only when it first draws."""
+    panel = Panel(lambda axes: axes.contour(np.eye(2)))
+    _laid_out("χ²", [[panel]], (), _DOTS).savefig(io.BytesIO(), format="png")
+
+
 def figure_format(path: Path) -> str:
     kind = path.suffix.lower().lstrip(".")
     if kind not in _FORMATS:

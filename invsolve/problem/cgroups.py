@@ -21,6 +21,11 @@ def cpu_quota() -> float:
     return min((math.ceil(share[0] / share[1]) for share in shares if len(share) == 2), default=math.inf)
 
 
+def available_cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(min(allowed, cpu_quota()))
+
+
 def _groups(controller: str) -> Iterator[Path]:
     """The folder of this process's group and of each above it, since all their limits hold.
 

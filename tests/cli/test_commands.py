@@ -109,7 +109,9 @@ def test_a_gpu_that_jax_cannot_use_gets_a_hint(command, monkeypatch):
 def test_help_does_not_import_jax():
     script = """
 import sys
-from invsolve.cli import invsolve, main
+from invsolve.cli import main
+assert "numpy" not in sys.modules
+from invsolve.cli.commands import invsolve
 assert not any(main([*name, "--help"]) for name in [[], *zip(invsolve.commands)])
 assert "jax" not in sys.modules
 """

@@ -7,9 +7,9 @@ from unittest import mock
 import pytest
 
 from invsolve import Grid, InputError, Problem
-from invsolve.cli.runtime import prepare_jax
-from invsolve.kernels.cpu.schedule import available_cores
+from invsolve.cli.runtime import prepare_threads
 from invsolve.problem import cgroups
+from invsolve.problem.cgroups import available_cores
 
 VERSION_1 = "5:pids:/other\n4:memory:/job/step\n3:cpu,cpuacct:/job/step\n2:cpuset:/other\n0::/\n"
 VERSION_2 = "0::/job/step\n"
@@ -73,7 +73,7 @@ def test_threads_keep_within_the_least_quota(machine, monkeypatch, membership, f
     assert available_cores() == cores
     with mock.patch.dict(os.environ):
         os.environ.pop("NPROC", None)
-        prepare_jax("auto")
+        prepare_threads()
         assert int(os.environ.get("NPROC", 16)) == cores
 
 

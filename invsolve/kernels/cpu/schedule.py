@@ -7,12 +7,11 @@ The values computed do not depend on the tiling.
 
 import itertools
 import math
-import os
 from collections import defaultdict
 from typing import NamedTuple
 
 from invsolve.kernels.sweeps import Sweeps
-from invsolve.problem.cgroups import cpu_quota
+from invsolve.problem.cgroups import available_cores
 
 _CACHE_BYTES = 640 * 1024  # a share of one core's L2 cache
 _MAX_DEPTH = 50
@@ -40,11 +39,6 @@ def tiles(sweeps: Sweeps, shape: tuple[int, ...], bytes_per_point: int) -> tuple
     depth = max(2, min(_MAX_DEPTH, _CACHE_BYTES // slab_bytes))
     tiling = wavefront if sweeps.order == "lexicographic" else trapezoids
     return threads, tiling(levels, slabs, depth, -(-threads // batch))
-
-
-def available_cores() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(min(allowed, cpu_quota()))
 
 
 def split(length: int, parts: int) -> list[tuple[int, int]]:
