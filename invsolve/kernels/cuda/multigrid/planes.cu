@@ -16,6 +16,7 @@ enum Colour { RED, BLACK };
 struct Plane { float up[2], south[2], north[2], outer[2], inner, source[2], gain[2]; };
 
 struct alignas(16) Values { float at[STEPS]; };
+using History = float[3][STEPS + 1];  // by turns ago, and step
 
 // Where a block lies along one axis. Only the core is written.
 struct Span {
@@ -44,7 +45,7 @@ struct Place {
 
 // `fetch(z, parity)` starts any loads for a plane, and `start(plane)` then gives its red value.
 // `finish(z, parity, planes, values, flows)` ends the turn that starts plane z: step k has then reached plane z - k.
-// Its `flows` are the sums of face x neighbour, and `values[1]` and `flows[2]` are those of one and two turns before.
+// The `flows` are the sums of face x neighbour.
 template <class Fetch, class Start, class Finish>
 __device__ void walk(const Stencil<float>& stencil, const float* source, const Place& place, Fetch fetch, Start start,
                      Finish finish) {
@@ -78,7 +79,7 @@ __device__ void walk(const Stencil<float>& stencil, const float* source, const P
   Plane planes[STEPS + 2] = {load(first - 1, 1)}, next = load(first, 0);
   EACH(colour, 2) planes[0].gain[colour] = 0;
   fetch(first, 0);
-  float values[3][STEPS + 1] = {}, flows[3][STEPS + 1] = {};
+  History values = {}, flows = {};
 
 #pragma unroll 1
   for (int turn = first; turn < place.along_z.core_end + STEPS; turn += UNROLL) EACH(i, UNROLL) {
@@ -130,7 +131,7 @@ extern "C" __global__ void __launch_bounds__(ROWS * PAIRS, 1) descend(
   walk(
       GIVEN_STENCIL(float, place.share.member), source + place.share.start(shape), place, [](int, int) {},
       [](const Plane& plane) { return plane.gain[RED] * plane.source[RED]; },
-      [&](int z, int, const Plane*, const auto& values, const auto& flows) {
+      [&](int z, int, const Plane*, const History& values, const History& flows) {
         const auto index = [&](int z) { return packed.point(z, place.y, place.x / 2).index; };
         if (place.owns(z - 2, place.x)) red_u[index(z - 2)] = values[0][2];
         if (place.owns(z - 4, place.x)) red_residual[index(z - 4)] = flows[0][4] - flows[2][2];
@@ -163,7 +164,7 @@ extern "C" __global__ void __launch_bounds__(ROWS * PAIRS, 1) ascend(
         parent_plane = parent(0, z + 1);
       },
       [&](const Plane&) { return smoothed + change; },
-      [&](int z, int parity, const Plane* planes, const auto& values, const auto&) {
+      [&](int z, int parity, const Plane* planes, const History& values, const History&) {
         EACH(colour, 2) if (const int x = place.red_x(parity ^ colour); place.owns(z - STEPS, x)) {
           const float value = values[colour][STEPS - colour];
           u[shape.point(z - STEPS, place.y, x).index] = value;
