@@ -23,8 +23,9 @@ from invsolve.problem.clocks import error_clock
 from invsolve.problem.equation import FIELDS
 from invsolve.problem.options import Options, PathLike, is_path
 from invsolve.problem.prior import is_a_number
-from invsolve.problem.problem import Problem, mesh_of, prior_of, schedule, unknowns_of
+from invsolve.problem.problem import Problem, mesh_of, prior_of, schedule, setup, unknowns_of
 from invsolve.problem.readings import Readings
+from invsolve.problem.workload import work_to_fit
 from invsolve.report.estimates import on_the_grid
 from invsolve.report.forecast import about_the_fit
 from invsolve.solvers.backends import choose_backend, with_fallback
@@ -104,7 +105,7 @@ def design(
         raise InputError(f"count is {count}, but there are only {len(sites.sensor)} candidates")
     if forecast and not (forecast := on_the_fitted_grid(forecast, result)).data:
         raise InputError("the forecast has nothing to predict: give it [data] points, samples or flows")
-    with running_on(device) as hardware:
+    with running_on(device, work=work_to_fit(problem, len(sites.sensor) * len(setup(problem).experiments))) as hardware:
         try:
             plan, left, now = _plan(problem, result, sites, count, forecast, options, choose_backend(backend, hardware))
         except SolverFailure as error:

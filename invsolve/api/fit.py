@@ -23,9 +23,10 @@ from invsolve.parallel.sharding import leads, require_same
 from invsolve.physics.inversion import inverse_problem, preconditioner_for
 from invsolve.problem.footprint import require_room_for_samples
 from invsolve.problem.mistakes import about_the_input
-from invsolve.problem.options import Options, PathLike, is_path, refuse
+from invsolve.problem.options import DEFAULT_N, Options, PathLike, is_path, refuse
 from invsolve.problem.prior import FOREIGN_KEYS
 from invsolve.problem.problem import Problem, has_field, is_plain, priors_of, survey_of, unknown_field
+from invsolve.problem.workload import work_to_fit, work_to_fit_a_field
 from invsolve.report.assembly import Findings, assemble
 from invsolve.report.disagreement import about_the_level, about_the_range, disagreements
 from invsolve.report.estimates import on_the_grid
@@ -38,7 +39,15 @@ from invsolve.solvers.backends import choose_backend, with_fallback
 from invsolve.status import Status
 from invsolve.workflow.checkpoints import Checkpoints
 from invsolve.workflow.fingerprint import fingerprint
-from invsolve.workflow.inputs import FitInput, as_problem, check_for_fitting, files_read, input_paths, make_input
+from invsolve.workflow.inputs import (
+    FitInput,
+    as_problem,
+    check_for_fitting,
+    files_read,
+    input_paths,
+    make_input,
+    values_in,
+)
 from invsolve.workflow.start import load_start, poisson_start
 
 _NO_OPTIONS = ("problem", "out", "quiet", "start", "resume", "checkpoint_every")
@@ -151,7 +160,8 @@ def _fit_poisson(
     began, handed_over = time.perf_counter(), fallback.tally["solves"]
     if settings.devices != 1 and (problem is None or has_field(problem)):
         raise InputError("a whole field is one experiment, and cannot be split across devices: use devices 1")
-    with running_on(settings.device, settings.devices) as device, progress_bar(quiet or not leads()) as show:
+    work = work_to_fit(problem) if problem else work_to_fit_a_field(values_in(settings, (settings.n or DEFAULT_N) ** 2))
+    with running_on(settings.device, settings.devices, work) as device, progress_bar(quiet or not leads()) as show:
         hardware = describe_run(device)
         backend = choose_backend(settings.backend, device)
         show("preparing the data", 0)

@@ -30,6 +30,7 @@ from invsolve.problem.labelled import in_grid_order
 from invsolve.problem.options import Options, PathLike, is_path
 from invsolve.problem.problem import Problem, further_of, priors_of, schedule, setup, survey_of
 from invsolve.problem.warnings import about_the_problem
+from invsolve.problem.workload import work_to_solve
 from invsolve.report.assembly import Findings, assemble, data_arrays
 from invsolve.report.estimates import field_arrays, numbers_summary
 from invsolve.report.forecast import about_the_fit, forecast_summary
@@ -82,7 +83,8 @@ def forward(
     told = warn(*about_the_problem(problem), *about_theta(problem, theta, labels, unknowns))
     if devices != 1 and len(setup(problem).experiments) == 1 and not (schedule(problem) or survey_of(problem)):
         raise InputError("this problem is one experiment, and cannot be split across devices: use devices 1")
-    with running_on(device, devices) as hardware:
+    rows = theta.summary["readings"] if error_bars and has_error_bars(theta) and "data/row" in theta.arrays else 0
+    with running_on(device, devices, work_to_solve(problem, rows)) as hardware:
         ran_on, out, backend = describe_run(hardware), out if leads() else None, choose_backend(backend, hardware)
         solve = _over_a_survey if survey_of(problem) else _at_points
         outcome, arrays, agreement, complaints = solve(problem, options, backend, unknowns, theta)

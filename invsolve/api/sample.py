@@ -28,6 +28,7 @@ from invsolve.problem.footprint import require_room_for_samples
 from invsolve.problem.options import Options, PathLike, is_path
 from invsolve.problem.problem import Problem, mesh_of, unknowns_of
 from invsolve.problem.sampling import FEWEST_DRAWS, Sampling
+from invsolve.problem.workload import work_to_sample
 from invsolve.report.assembly import versions
 from invsolve.report.draws import about_the_chains, with_draws, without_spread
 from invsolve.solvers import fallback
@@ -102,11 +103,11 @@ def _sampled(
     checkpoints: Checkpoints,
     quiet: bool,
 ) -> Result:
-    from invsolve.inference.sampling.chains import run_chains, thinning_of  # importing BlackJAX starts JAX
-
     began, handed_over = time.perf_counter(), fallback.tally["solves"]
     asked = asdict(sampling) | {"seed": options.seed}
-    with running_on(options.device) as device, progress_bar(quiet) as show:
+    with running_on(options.device, work=work_to_sample(problem, sampling)) as device, progress_bar(quiet) as show:
+        from invsolve.inference.sampling.chains import run_chains, thinning_of  # importing BlackJAX starts JAX
+
         backend = choose_backend(options.backend, device)
         journal = checkpoints.journal(partial(_fingerprint, fit, options, asked), files)
         show("preparing the Laplace approximation", 0)

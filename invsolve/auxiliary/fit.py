@@ -17,14 +17,14 @@ from invsolve.inference.methods.optimizers import make_optimizer, network_optimi
 from invsolve.io.checkpoint import Inputs
 from invsolve.io.progress import progress_bar
 from invsolve.io.result import Result
-from invsolve.parallel.devices import running_on
+from invsolve.parallel.devices import describe_run, running_on
 from invsolve.report.assembly import Findings, as_result
 from invsolve.report.warnings import stopped_short
 from invsolve.solvers.backends import fallback_warnings
 from invsolve.status import Status
 from invsolve.workflow.checkpoints import Checkpoints
 from invsolve.workflow.fingerprint import digest, fingerprint
-from invsolve.workflow.inputs import files_read, input_files
+from invsolve.workflow.inputs import files_read, input_files, values_in
 
 _STEPS_BETWEEN_TESTS = 100
 _OWN_REASONS = {Status.STALLED: "no shorter step lowered the loss; try float64, or another optimizer"}
@@ -55,7 +55,8 @@ def fit_auxiliary(
     options: ModelOptions, earlier: Result | None, inputs: dict[str, Path], checkpoints: Checkpoints, quiet: bool
 ) -> Result:
     began = time.perf_counter()
-    with running_on(options.device) as device, progress_bar(quiet) as show:
+    with running_on(options.device, work=values_in(options, options.work)) as device, progress_bar(quiet) as show:
+        hardware = describe_run(device)
         show("preparing the data", 0)
         task = module_of(options.model, "fit").prepare(options)
         read, start = files_read(inputs), earlier and task.start_from(earlier.parameters)
@@ -85,8 +86,7 @@ def fit_auxiliary(
         **{name: getattr(options, name) for name in ("model", "optimizer", "dtype")},
         "solver": None,
         "backend": task.backend,
-        "device": device.platform,
-        "hardware": device.device_kind,
+        **hardware,
         "steps": len(losses) - 1,
         "cost": losses[-1],
         "chi2": None,

@@ -45,6 +45,11 @@ class ModelOptions(CommonOptions):
         """Refuse what only this model cannot take."""
 
     @property
+    def work(self) -> int:
+        """Of a fit, in the units of `problem/workload.py`. An element of a model without a solve is about one."""
+        raise NotImplementedError
+
+    @property
     def itemsize(self) -> int:
         return 8 if self.dtype == "float64" else 4
 

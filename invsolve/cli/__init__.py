@@ -7,7 +7,8 @@ import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from invsolve.cli.runtime import prepare_threads
+from invsolve.cli.runtime import leave_the_gpu_alone, prepare_threads
+from invsolve.parallel.choice import before_taking_the_cpu
 from invsolve.parallel.standby import standing_by
 from invsolve.problem.cgroups import available_cores
 
@@ -20,6 +21,7 @@ def run() -> None:
     atexit.register(lambda: _exit(status))  # the first to be registered is the last to run
     gc.set_threshold(500_000)  # collecting among the libraries' long-lived objects would cost over a second
     prepare_threads()
+    before_taking_the_cpu.append(leave_the_gpu_alone)
     draws_aside = _END_WITH_A_FIGURE.intersection(sys.argv[1:2]) and sys.platform == "linux" and available_cores() > 1
     try:
         with standing_by(_prepare_figure) if draws_aside else nullcontext():

@@ -8,7 +8,7 @@ import click
 from invsolve.cli import options
 from invsolve.cli.runtime import prepare_jax
 from invsolve.io.output import check_writable, fresh_path
-from invsolve.problem.options import Options
+from invsolve.problem.options import DEFAULT_N, Options
 
 
 @click.command()
@@ -23,11 +23,11 @@ def generate(out: Path | None, quiet: bool, **given: Any) -> None:
     from invsolve.io.generated import write_generated
     from invsolve.parallel.devices import running_on
     from invsolve.solvers.backends import choose_backend, with_fallback
-    from invsolve.workflow.inputs import input_paths, make_input
+    from invsolve.workflow.inputs import input_paths, make_input, values_in
 
     out = out or fresh_path("data", "synthetic", ".h5")
     check_writable(out, input_paths(settings).values())
-    with running_on(settings.device) as device:
+    with running_on(settings.device, work=values_in(settings, (settings.n or DEFAULT_N) ** 2)) as device:
         drawn = with_fallback(lambda: make_input(None, settings, choose_backend(settings.backend, device)))()
     assert drawn.truth is not None
     write_generated(out, drawn.problem, drawn.truth, drawn.recipe)

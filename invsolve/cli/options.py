@@ -72,7 +72,7 @@ def typed(values: Mapping[str, Any]) -> dict[str, Any]:
 
 model_flags = together(*(_model_flag(model, option) for model, kind in OPTIONS.items() for option in kind.flags()))
 seed = click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="INTEGER", help="Random seed.")
-device = one_of("--device", choices.DEVICES, "auto takes a GPU where JAX sees one.")
+device = one_of("--device", choices.DEVICES, "auto takes a GPU, unless the problem is too small to repay starting it.")
 devices = click.option(
     "--devices",
     metavar="N|all",

@@ -15,6 +15,7 @@ from invsolve.parallel.cluster import WAITING, launch
 from invsolve.problem.cgroups import cpu_quota
 
 UNREADABLE_ENTRY = r"Error reading persistent compilation cache entry for '([\w.-]+)'"  # JAX's warning
+_NO_CUDA_CHECK = "JAX_SKIP_CUDA_CONSTRAINTS_CHECK"  # JAX's check of versions starts CUDA, whatever its platforms
 
 
 def prepare_threads() -> None:
@@ -42,6 +43,7 @@ def prepare_jax(device: str, cache_code: bool = True) -> None:
     """Call before JAX is imported. Whatever the user has set in the environment stands."""
     if device == "cpu":
         os.environ.setdefault("JAX_PLATFORMS", "cpu")
+        os.environ.setdefault(_NO_CUDA_CHECK, "1")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if not cache_code:
         os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
@@ -54,6 +56,14 @@ def prepare_jax(device: str, cache_code: bool = True) -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_ENABLE_XLA_CACHES", "none")
     # JAX's own note on a missing CUDA plugin would double ours, which names the remedy.
     logging.getLogger("jax._src.xla_bridge").addFilter(lambda record: "GPU may be present" not in record.getMessage())
+
+
+def leave_the_gpu_alone() -> None:
+    """Call before JAX first looks for devices, when it would start all that it finds."""
+    import jax
+
+    jax.config.update("jax_platforms", "cpu")
+    os.environ.setdefault(_NO_CUDA_CHECK, "1")
 
 
 def drop_unreadable_entry(warning: str) -> bool:

@@ -60,7 +60,8 @@ def _ran_on(summary: Summary) -> tuple[str, str]:
     hardware = f"{devices} × {summary['hardware']}" if devices > 1 else summary["hardware"]
     if processes > 1:
         hardware += f" in {processes} processes"
-    return "ran on", f"{summary['backend']} backend, {hardware}, {summary['dtype']}"
+    reason = f"; the {summary['device'].upper()}, as {summary['device_reason']}" if summary.get("device_reason") else ""
+    return "ran on", f"{summary['backend']} backend, {hardware}, {summary['dtype']}{reason}"
 
 
 def _solver(summary: Summary) -> str:

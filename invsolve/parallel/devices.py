@@ -1,15 +1,17 @@
 """Finding the devices that a run was asked to use."""
 
 import importlib.util
+import math
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from pathlib import Path
 
 import jax
 
 from invsolve.errors import InputError, warn
-from invsolve.parallel import cluster
+from invsolve.parallel import choice, cluster
 from invsolve.parallel.forks import refuse_fork
 from invsolve.parallel.sharding import shares, sharing
 
@@ -19,26 +21,51 @@ INSTALL_CUDA = (
 )
 _INSTALL_HINT = f"this machine has an NVIDIA GPU, but JAX cannot use it: {INSTALL_CUDA}"
 
+_reason: ContextVar[str | None] = ContextVar("reason", default=None)
+
 
 @contextmanager
-def running_on(requested: str, count: int | str = 1) -> Iterator[jax.Device]:
-    """Within the block JAX has float64, and works on "cpu", "gpu" or, for "auto", its default device.
+def running_on(requested: str, count: int | str = 1, work: float = math.inf) -> Iterator[jax.Device]:
+    """Within the block JAX has float64, and works on "cpu", "gpu" or, for "auto", the quicker for this `work`.
 
     With another `count` than 1, that many devices of the kind, or "all", share the work, over all the processes.
     """
     refuse_fork()
     if count != 1:
         cluster.join()
-    device = _find(requested)
+    device, reason = _choose(work, count) if requested == "auto" else (_find(requested), None)
     team = [device] if count == 1 else _team(device.platform, count)
     with jax.enable_x64(True), jax.default_device(device), sharing(team) if len(team) > 1 else nullcontext():
-        yield device
+        token = _reason.set(reason)
+        try:
+            yield device
+        finally:
+            _reason.reset(token)
 
 
-def describe_run(device: jax.Device) -> dict[str, int | str]:
+def describe_run(device: jax.Device) -> dict[str, int | str | None]:
     """For a result's summary. Call it within `running_on`."""
     processes = jax.process_count(device.platform) if shares() > 1 else 1
-    return {"device": device.platform, "hardware": device.device_kind, "devices": shares(), "processes": processes}
+    kind = {"device": device.platform, "hardware": device.device_kind, "device_reason": _reason.get()}
+    return kind | {"devices": shares(), "processes": processes}
+
+
+def _choose(work: float, count: int | str) -> tuple[jax.Device, str]:
+    """And why. What the user has told JAX stands."""
+    told = jax.config.values
+    if count != 1 or told["jax_default_device"] is not None or told["jax_platforms"] not in (None, "", "cpu"):
+        device, reason = default_device(), "it is JAX's default device"
+    elif choice.is_small(work):
+        for prepare in choice.before_taking_the_cpu:
+            prepare()
+        device, reason = _find("cpu"), "the problem is too small to repay starting a GPU"
+    elif (device := default_device()).platform == "cpu":
+        reason = "JAX sees no GPU"
+    else:
+        reason = "the problem is large enough to repay starting it"
+    if device.platform == "cpu" and _gpu_lacks_its_plugin():
+        warn(_INSTALL_HINT)
+    return device, reason
 
 
 def _team(platform: str, count: int | str) -> list[jax.Device]:
@@ -56,11 +83,6 @@ def _team(platform: str, count: int | str) -> list[jax.Device]:
 
 
 def _find(requested: str) -> jax.Device:
-    if requested == "auto":
-        device = default_device()
-        if device.platform == "cpu" and _gpu_lacks_its_plugin():
-            warn(_INSTALL_HINT)
-        return device
     try:
         return jax.local_devices(backend=requested)[0]
     except RuntimeError as error:

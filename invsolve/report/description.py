@@ -36,10 +36,9 @@ from invsolve.problem.rows import Rows
 from invsolve.problem.schedule import Schedule
 from invsolve.problem.steady_state import is_at_rest
 from invsolve.problem.wells import well_numbers
+from invsolve.problem.workload import SHIFTS, WAVENUMBERS
 
 _MOST_LISTED = 8
-_SHIFTS = 25  # solves that a transient problem needs for each well and sensor, roughly
-_WAVENUMBERS = 9  # and that a line needs for each electrode
 _STORAGE = {2: "a storativity, with no unit, as the grid is 2D", 3: "a specific storage, per length, as the grid is 3D"}
 
 
@@ -198,10 +197,10 @@ def needed_bytes(problem: Problem) -> float:
     total, jacobian = least_bytes(shape, len(experiments), fitting), jacobian_bytes(shape, sensors, count)
     if wells and schedule(problem):  # the experiments share each well's fields, and a fit holds a trial step's too
         held = (well_numbers(wells).max() + 1) * (2 if fitting else 1)
-        total = least_bytes(shape, 1, fitting) + shifted_bytes(shape, _SHIFTS, held)
-        jacobian = jacobian_bytes(shape, 0, count) + shifted_bytes(shape, _SHIFTS, sensors)
+        total = least_bytes(shape, 1, fitting) + shifted_bytes(shape, SHIFTS, held)
+        jacobian = jacobian_bytes(shape, 0, count) + shifted_bytes(shape, SHIFTS, sensors)
     if survey := survey_of(problem):
-        total += shifted_bytes(shape, _WAVENUMBERS if survey.spread.is_a_line else 1, len(survey.spread.nearest))
+        total += shifted_bytes(shape, WAVENUMBERS if survey.spread.is_a_line else 1, len(survey.spread.nearest))
         jacobian = jacobian_bytes(shape, 0, fitting * len(survey.rows.lines))
     # A fit keeps J only if it fits, and otherwise works in what room there is.
     return total + min(jacobian, host_bytes() / 2)

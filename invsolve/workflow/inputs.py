@@ -1,5 +1,6 @@
 """The problem that a set of options describes: one given whole, one from a data file, or a synthetic one."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -62,6 +63,12 @@ def input_files(options: object) -> dict[str, FieldFile]:
 def input_paths(options: object, problem: Problem | None = None) -> dict[str, Path]:
     paths = {name: file.path for name, file in input_files(options).items()}
     return paths | ({} if problem is None else {key: file.place for key, file in files(problem).items()})
+
+
+def values_in(options: object, otherwise: int) -> int:
+    """About how many the options' largest file holds, without reading it."""
+    sizes = [os.path.getsize(path) for path in input_paths(options).values() if os.path.isfile(path)]  # noqa: PTH113, PTH202
+    return max(sizes) // 8 if sizes else otherwise
 
 
 def files_read(inputs: Mapping[str, Path], problem: Problem | None = None) -> dict[str, InputFile]:

@@ -24,6 +24,10 @@ class Options(ModelOptions):
         if self.data is None:
             refuse(given, ["factor"], "gives the A that goes with a data file: add data")
 
+    @property
+    def work(self) -> int:
+        return self.n**3
+
 
 def describe(summary: Mapping[str, Any]) -> dict[str, str]:
     return {"problem": f"p on {describe_shape(summary['shape'])} cells, from {summary['readings']:,} readings"}

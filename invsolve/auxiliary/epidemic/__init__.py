@@ -23,6 +23,10 @@ class Options(NetworkOptions):
         # In the linear form, L-BFGS drives φ onto the flat side of swish, and stays there.
         return super().of({"optimizer": "adam", **given} if given.get("form") == "linear" else given)
 
+    @property
+    def work(self) -> int:
+        return 5000 * self.n
+
 
 def describe(summary: Mapping[str, Any]) -> dict[str, str]:
     euler, bellman = (describe_number(summary[f"{name}_rms"], ".2g") for name in ("euler", "bellman"))

@@ -39,6 +39,10 @@ class Options(NetworkOptions):
                 raise InputError("lbfgs needs a loss that stays the same: use optimizer adam, or weighting fixed")
         super().check(given)
 
+    @property
+    def work(self) -> int:
+        return 40 * self.n * self.depth * self.width**2
+
 
 def describe(summary: Mapping[str, Any]) -> dict[str, str]:
     points = f"{summary['points']:,} {summary['sampler']} points"

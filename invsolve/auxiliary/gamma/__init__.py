@@ -22,6 +22,10 @@ class Options(ModelOptions):
         if self.n == 1:
             raise InputError("n must be at least 2: one sample cannot give both k and θ")
 
+    @property
+    def work(self) -> int:
+        return self.n
+
 
 def describe(summary: Mapping[str, Any]) -> dict[str, str]:
     lines = {"problem": f"k and θ from {summary['readings']:,} samples"}
