@@ -11,7 +11,7 @@ import pytest
 
 from invsolve.auxiliary.cubic import cuda as cubic
 from invsolve.kernels.cuda import compiler
-from invsolve.kernels.cuda.multigrid import cycle, legs, small
+from invsolve.kernels.cuda.multigrid import cycle, legs, levels, small
 from invsolve.kernels.cuda.multigrid.levels import Level
 from invsolve.kernels.cuda.multigrid.solve import solve as solve_stencils
 from invsolve.kernels.cuda.relax import relax, strip_shapes
@@ -52,7 +52,7 @@ def test_emulated_sweeps(emulated, solver, shape, uniform, count, rng):
 
 @pytest.mark.parametrize(
     ("shape", "count", "reverse", "as_if"),
-    [((36, 111), 27, True, 1), ((25, 210), 24, False, 1e9), ((9, 40), 1, True, 1)],
+    [((36, 111), 27, True, 1), ((25, 210), 24, False, 1e9), ((24, 40), 1, True, 1)],
 )
 def test_emulated_strips(emulated, shape, count, reverse, as_if, rng, monkeypatch):
     shapes = [each._replace(warps=12) for each in strip_shapes(as_if)]
@@ -72,21 +72,21 @@ GRADED = graded_cells(growing(3, 1, 2, 2), growing(4, 3, 1, 2), growing(5, 2, 0,
 @pytest.mark.parametrize(
     ("grid", "order", "leaky", "as_small"),
     [
-        (square_cells((27, 60)), "red-black", True, False),
+        (square_cells((27, 30)), "red-black", True, False),
         (unit_grid((7, 30)), "jacobi", False, False),
         (square_cells((4, 9, 7)), "lexicographic", True, False),
         (GRADED, "red-black", True, False),
-        (square_cells((13, 21)), "red-black", True, True),
-        (unit_grid((7, 30)), "jacobi", False, True),
-        (square_cells((3, 5)), "jacobi", False, True),
-        (GRADED, "lexicographic", True, True),
+        (square_cells((15, 22)), "red-black", True, True),
+        (square_cells((3, 5)), "red-black", False, True),
+        (GRADED, "red-black", True, True),
     ],
 )
 def test_emulated_solve(emulated, grid, order, leaky, as_small, rng, monkeypatch):
     """Two stencils in far different units, with two sources each. In the small kernel, one block takes two solves."""
-    monkeypatch.setattr(small, "MOST_POINTS", np.inf if as_small else 0)
+    monkeypatch.setattr(small, "ROOM", small.ROOM if as_small else 0)
     monkeypatch.setattr(small, "_MOST_BLOCKS", 3)
     monkeypatch.setattr(small, "_THREADS", 64)
+    monkeypatch.setattr(levels, "_COARSEST_THREADS", 64)
     shape, fixed = grid.shape, rng.random(grid.shape) < 0.02 * leaky
     kappas = [unit * np.exp(rng.normal(size=shape)) for unit in (1, 1e-45)]
     stencils = [build(grid, kappa, open_sides=all_sides(len(shape))[1:], fixed=fixed) for kappa in kappas]
@@ -159,7 +159,7 @@ def test_a_launch_starts_early_only_where_its_kernel_can_wait(capabilities, vers
     monkeypatch.setattr(compiler, "_capabilities", lambda: capabilities)
     monkeypatch.setattr(compiler, "_load_kernel", lambda *_: 0)
     monkeypatch.setattr("invsolve.kernels.bridge.run", lambda _, calls, *__: [calls])
-    calls = relax(Sweeps("red-black", 12), unit_weights(unit_grid((4, 1000))), np.ones((1, 4, 1000)), None)
+    calls = relax(Sweeps("red-black", 12), unit_weights(unit_grid((24, 1000))), np.ones((1, 24, 1000)), None)
     assert [call.early for (call,) in calls] == [False, early, early]
 
 

@@ -33,7 +33,7 @@ from tests.stencils import (
 def solve(smoothing, coarsenings, *operands):
     """u for two copies of a stencil, by the kernels for large grids and then, if it is small, by its own."""
     operands = jax.tree.map(lambda operand: jnp.stack([operand] * 2), operands)
-    with patch("invsolve.kernels.cuda.multigrid.small.MOST_POINTS", 0):
+    with patch("invsolve.kernels.cuda.multigrid.small.ROOM", 0):
         as_large = solve_stencils(smoothing, coarsenings, *operands)[0]
     return jnp.stack([as_large, solve_stencils(smoothing, coarsenings, *operands)[0]])
 
@@ -58,7 +58,7 @@ def sweeps_and_solves(order, dtype=np.float64, shapes=AWKWARD_SHAPES):
 
 def single_precision():
     for order in SOLVERS:
-        yield from sweeps_and_solves(order, np.float32, [(2, 3), (3, 1000), (67, 131), (5, 9, 7)])
+        yield from sweeps_and_solves(order, np.float32, [(2, 3), (24, 1000), (67, 131), (5, 9, 7)])
 
 
 def graded():
@@ -77,7 +77,7 @@ def large_tiles():
             patch("invsolve.kernels.cuda.relax.tile_shape", lambda *kind, n=side: tile_shape(*kind[:2], n, n)),
             patch("invsolve.kernels.cuda.relax.strip_shapes", lambda _, n=side: strip_shapes(n * n)),
         ):
-            for shape in [(127, 131), (129, 130), (3, 1000), (31, 1001)]:
+            for shape in [(127, 131), (129, 130), (24, 1000), (31, 1001)]:
                 weights = unit_weights(unit_grid(shape))
                 for order in SOLVERS:
                     assert np.isfinite(relax(Sweeps(order, 29), weights, np.ones((1, *shape)), None)).all()

@@ -24,6 +24,7 @@ struct Shape {
   __device__ Shape(word nz, word ny, word nx) : count{int(nz), int(ny), int(nx)} {}
   __device__ int size() const { return count[0] * count[1] * count[2]; }
   __device__ int stride(int axis) const { return axis == 2 ? 1 : axis == 1 ? count[2] : count[1] * count[2]; }
+  __device__ bool contains(Point p) const { return p.at[0] < count[0] && p.at[1] < count[1] && p.at[2] < count[2]; }
   // That of the faces that cross an axis, or with -1 its own.
   __device__ Shape faces(int axis) const {
     return {count[0] + (axis == 0), count[1] + (axis == 1), count[2] + (axis == 2)};
@@ -54,7 +55,7 @@ struct Share {
   __device__ word start(Shape shape) const { return word(member) * shape.size(); }
 
   template <class Visit>
-  __device__ void each_point(Shape shape, Visit&& visit) const {
+  __device__ void each_point(Shape shape, Visit visit) const {
     for (unsigned index = part * blockDim.x + threadIdx.x; index < shape.size(); index += parts * blockDim.x) {
       visit(shape.point(index));
     }
@@ -80,26 +81,6 @@ struct Stencil {
   }
   __device__ T leak(Point p) const { return LEAKY ? leaks[p.index] : 0; }
   __device__ T face(Point p, int axis, int side) const { return faces[axis][shape.face(p, axis, side)]; }
-  __device__ T diagonal(Point p) const {
-    T total = leak(p);
-    EACH_AXIS(axis) total += face(p, axis, 0) + face(p, axis, 1);
-    return total;
-  }
-  __device__ T gain(Point p, T damping) const {
-    const T total = diagonal(p);
-    return total == 0 ? 0 : damping / total;
-  }
-  // This point's terms of u A u, face by face, so that none is negative.
-  __device__ T energy(const T* u, Point p) const {
-    const T here = u[p.index];
-    T total = 0, grounding = leak(p);
-    EACH_AXIS(axis) {
-      const T drop = here - shape.neighbour(u, p, axis, 0);
-      total += face(p, axis, 0) * drop * drop;
-      if (p.at[axis] + 1 == shape.count[axis]) grounding += face(p, axis, 1);
-    }
-    return total + grounding * here * here;
-  }
   // A u. Differences come first, so that what leaves a point enters its neighbour exactly.
   template <class U>
   __device__ T image(const U* u, Point p) const {
@@ -109,3 +90,10 @@ struct Stencil {
     return total;
   }
 };
+
+template <class AnyStencil>
+__device__ float gain(const AnyStencil& stencil, Point p, float damping) {
+  float diagonal = stencil.leak(p);
+  EACH_AXIS(axis) diagonal += stencil.face(p, axis, 0) + stencil.face(p, axis, 1);
+  return diagonal == 0 ? 0 : damping / diagonal;
+}

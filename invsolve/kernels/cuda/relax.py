@@ -13,6 +13,7 @@ from invsolve.kernels.plan import Call
 from invsolve.kernels.sweeps import Sweeps, Weights
 
 _NARROWEST_FOR_STRIPS = 800
+_LOWEST_FOR_STRIPS = 24  # more rows than any launch has levels
 
 
 class StripShape(NamedTuple):
@@ -28,9 +29,9 @@ class StripShape(NamedTuple):
 def strip_shapes(points: int) -> tuple[StripShape, StripShape]:
     """With the source and without: the fastest of those tried on an H200, which holds 1056 of these warps at once."""
     if points > 3000**2:
-        return StripShape(8, 4, 8, 1056), StripShape(16, 2, 8, 1056, sourced=False)
+        return StripShape(8, 4, 8, 1056), StripShape(16, 4, 8, 1056, sourced=False)
     warps = 1056 if points > 1500**2 else 528
-    return StripShape(8, 4, 4, warps), StripShape(16, 2, 4, warps, sourced=False)
+    return StripShape(8, 4, 4, warps), StripShape(8, 4, 4, warps, sourced=False)
 
 
 def tile_shape(sweeps: Sweeps, uniform: bool, ny: int, nx: int) -> tuple[TileShape, int]:
@@ -54,19 +55,15 @@ def relax(sweeps: Sweeps, weights: Weights, source: Array, start: Array | None =
     """
     require_indexable(source.shape[1:])
     walkable = sweeps.order == "red-black" and weights.uniform and source.ndim == 3 and start is None
-    if walkable and source.shape[-1] >= _NARROWEST_FOR_STRIPS:
+    if walkable and source.shape[-1] >= _NARROWEST_FOR_STRIPS and source.shape[-2] >= _LOWEST_FOR_STRIPS:
         return _relax_strips(sweeps, weights, source)
     if source.ndim == 3:
         return _relax_tiles(sweeps, weights, source, start)
     return _relax_points(sweeps, weights, source, jnp.zeros_like(source) if start is None else start)
 
 
-def order_name(sweeps: Sweeps) -> str:
-    return sweeps.order.upper().replace("-", "_")
-
-
 def _kernel(name: str, sweeps: Sweeps, weights: Weights, source: Array, macros: dict[str, object]) -> int:
-    order, real = order_name(sweeps), compiler.c_type(source.dtype)
+    order, real = sweeps.order.upper().replace("-", "_"), compiler.c_type(source.dtype)
     return compiler.kernel(name, name, macros | {"REAL": real, "ORDER": order, "UNIFORM": int(weights.uniform)})
 
 
@@ -118,12 +115,12 @@ def _relax_strips(sweeps: Sweeps, weights: Weights, source: Array) -> Array:
 
     def call(shape: StripShape, buffers: list[int], first: bool, last: bool) -> Call:
         macros = {name.upper(): int(value) for name, value in shape._asdict().items() if name != "warps"}
-        macros |= {"PAIRED": 1 - nx % 2}
+        macros |= {"PAIRED": 1 - nx % 2, "LAST": int(last)}
         kernel = compiler.kernel("relax_strips", "relax_strips", {"REAL": compiler.c_type(source.dtype), **macros})
         strips = -(-nx // (4 * LANES - 8 * -(-shape.levels // 4)))
         height = 2 * -(-rows // (2 * max(1, shape.warps // (batch * strips))))
         pieces = -(-rows // height)
-        numbers = [*weights.as_arguments()[1], ny, nx, sweeps.reverse, height, pieces, strips, first, last]
+        numbers = [*weights.as_arguments()[1], ny, nx, sweeps.reverse, height, pieces, strips, first]
         return Call(kernel, buffers, numbers, batch * pieces * strips, LANES, early and not first)
 
     repeats, rest = divmod(2 * sweeps.count - 1, unsourced.levels)
@@ -149,7 +146,7 @@ def _relax_points(sweeps: Sweeps, weights: Weights, source: Array, start: Array)
 
     arrays, constants = weights.as_arguments()
     inputs = [start, source, *arrays]
-    numbers = [*constants, *source.shape, *_common_numbers(sweeps, weights, source)]
+    numbers = [*constants, *source.shape, *_common_numbers(sweeps, weights, source), slots]
     plan = []
     for step in range(steps):
         buffers = [len(inputs) + (step + 1) % copies, len(inputs) + step % copies, *range(1, len(inputs))]

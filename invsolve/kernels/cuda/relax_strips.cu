@@ -8,8 +8,8 @@
 // The steps are linear, so their result is that from zero, plus that from u with no source. Unless SOURCED,
 // a launch works out the latter, which is cheaper, and `source` is the former, packed.
 //
-// Defined by the caller: REAL, SOURCED, LEVELS (even), STAGES (a power of 2), PAIRED (rows have an even
-// length), and UNROLL (even, and small: a loop that overflows the instruction cache runs at half the speed).
+// Defined by the caller: REAL, SOURCED, LAST, LEVELS (even), STAGES (a power of 2), PAIRED (rows have an
+// even length), and UNROLL (even, and small: a loop that overflows the instruction cache runs at half the speed).
 
 #include "common.cuh"
 
@@ -60,9 +60,7 @@ struct Level { Pair<real> others, partial; };
 // Each strip is cut into pieces `height` rows tall, an even number.
 extern "C" __global__ void __launch_bounds__(LANES, 8) relax_strips(
     real* __restrict__ out, const real* __restrict__ in, const real* __restrict__ source, double gain, double y_face,
-    double x_face, word rows, word columns, word reverse, word height, word pieces, word strips, word from_zero,
-    word is_last) {
-  const bool last = SOURCED && is_last;
+    double x_face, word rows, word columns, word reverse, word height, word pieces, word strips, word from_zero) {
   const int ny = rows, nx = columns, pitch = (nx + COLUMNS - 1) / COLUMNS * 2;
   const unsigned strip = blockIdx.x % unsigned(strips), piece = blockIdx.x / unsigned(strips) % unsigned(pieces);
   const word member = blockIdx.x / unsigned(strips * pieces);
@@ -80,27 +78,29 @@ extern "C" __global__ void __launch_bounds__(LANES, 8) relax_strips(
     y_weight[c] = inside[c] ? gain * y_face : 0, x_weight[c] = inside[c] ? x_face * (SOURCED ? gain : 1 / y_face) : 0;
   }
 
-  __shared__ Staged staged[STAGES];
-  in += (member * ny + first_row) * pitch + x / 2;
-  source += SOURCED ? (member * ny + first_row) * nx + x : (member * ny + first_row - LEVELS) * pitch + x / 2;
+  // Beyond its first and last rows the grid goes on as its mirror image, negated. So u stays zero between the two.
+  const auto sign = [&](int y) -> real { return unsigned(y) < ny ? 1 : -1; };
   const auto owns = [&](int y) { return in_core && y >= max(bottom, 0) && y < top; };
+  __shared__ Staged staged[STAGES];
+  in += member * ny * pitch + x / 2;
+  source += SOURCED ? member * ny * nx + x : member * ny * pitch + x / 2;
   const auto fetch = [&](int y, Staged& stage) {
-    const bool wanted = unsigned(y) < min(top + LEVELS, ny);
-    start_copy(&stage.u[lane()], in, wanted && inside[0] && !from_zero);
-    if (!SOURCED) start_copy(&stage.source[0][lane()], source, owns(y - LEVELS) && inside[0]);
+    const bool wanted = y < top + LEVELS && y != -1 && y != ny;
+    const int row = min(max(y, -2 - y), 2 * ny - y);
+    start_copy(&stage.u[lane()], in + row * pitch, wanted && inside[0] && !from_zero);
+    if (!SOURCED) start_copy(&stage.source[0][lane()], source + (y - LEVELS) * pitch, owns(y - LEVELS) && inside[0]);
     EACH(c, SOURCED * COLUMNS) {
       Pair<real>& pair = stage.source[c / 2][lane()];
-      if (!PAIRED) start_copy(&pair.at[c % 2], source + c, wanted && inside[c]);
-      else if (c % 2 == 0) start_copy(&pair, source + c, wanted && inside[c]);
+      if (!PAIRED) start_copy(&pair.at[c % 2], source + row * nx + c, wanted && inside[c]);
+      else if (c % 2 == 0) start_copy(&pair, source + row * nx + c, wanted && inside[c]);
     }
     end_row();
-    in += pitch, source += SOURCED ? nx : pitch;
   };
   wait_for_previous_launch();
   EACH(i, STAGES - 1) fetch(first_row + i, staged[i]);
 
-  const int out_pitch = last ? nx : pitch;
-  out += (member * ny + first_row - LEVELS) * out_pitch + (last ? x : x / 2);
+  const int out_pitch = LAST ? nx : pitch;
+  out += (member * ny + first_row - LEVELS) * out_pitch + (LAST ? x : x / 2);
   Level levels[LEVELS] = {};
   Pair<real> sources[LEVELS][2] = {};
 #pragma unroll 1
@@ -113,6 +113,10 @@ extern "C" __global__ void __launch_bounds__(LANES, 8) relax_strips(
       EACH(k, LEVELS - 1) EACH(half, 2) sources[LEVELS - 1 - k][half] = sources[LEVELS - 2 - k][half];
       EACH(half, 1 + SOURCED) sources[0][half] = stage.source[half][lane()];
       fetch(y + STAGES - 1, staged[(start + i + STAGES - 1) % STAGES]);
+      EACH(half, 2) {
+        above.at[half] *= sign(y);
+        EACH(j, 2 * SOURCED) sources[0][half].at[j] *= sign(y);
+      }
 
       // Level k finishes row y - k - 1 and begins row y - k, where its colour is in the odd columns or the even.
       const int odd = i % 2;
@@ -132,16 +136,12 @@ extern "C" __global__ void __launch_bounds__(LANES, 8) relax_strips(
       }
 
       if (!SOURCED) EACH(half, 2) above.at[half] += sources[0][0].at[half];
-      const bool owned = owns(y - LEVELS);
-      if (owned && !last && inside[0]) *reinterpret_cast<Pair<real>*>(out) = above;
-      if (__builtin_expect(last || y < LEVELS || y >= ny, false)) {
-        EACH(k, LEVELS) if (unsigned(y - k) >= ny) levels[k] = {};
-        if (owned && last) EACH(half, 2) {
-          Pair<real> pair;
-          pair.at[1 - odd] = real(gain) * above.at[half], pair.at[odd] = real(gain) * others.at[half];
-          if (PAIRED && inside[2 * half]) *reinterpret_cast<Pair<real>*>(out + 2 * half) = pair;
-          EACH(j, 2) if (!PAIRED && inside[2 * half + j]) out[2 * half + j] = pair.at[j];
-        }
+      if (owns(y - LEVELS) && !LAST && inside[0]) *reinterpret_cast<Pair<real>*>(out) = above;
+      if (owns(y - LEVELS) && LAST) EACH(half, 2) {
+        Pair<real> pair;
+        pair.at[1 - odd] = real(gain) * above.at[half], pair.at[odd] = real(gain) * others.at[half];
+        if (PAIRED && inside[2 * half]) *reinterpret_cast<Pair<real>*>(out + 2 * half) = pair;
+        EACH(j, 2) if (!PAIRED && inside[2 * half + j]) out[2 * half + j] = pair.at[j];
       }
       out += out_pitch;
     }

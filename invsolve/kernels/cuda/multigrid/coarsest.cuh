@@ -1,10 +1,17 @@
 // The exact solve on the coarsest level, by one block.
 //
-// Defined by the caller: what points.cuh needs, COARSEST_POINTS, and THREADS (of a block that inverts).
+// Defined by the caller: what points.cuh needs, COARSEST_POINTS, and THREADS (a power of 2).
 
 #include "points.cuh"
 
-__device__ double matrix_entry(const Stencil<float>& stencil, int i, int j) {
+// A warp takes every WARPS-th row of the matrix, and a lane every LANES-th column.
+constexpr int WARPS = THREADS / LANES;
+constexpr int ROWS = (COARSEST_POINTS + WARPS - 1) / WARPS, COLUMNS = (COARSEST_POINTS + LANES - 1) / LANES;
+#define EACH_ROW EACH(a, ROWS) if (const int i = warp() + WARPS * a; true)
+#define EACH_COLUMN EACH(b, COLUMNS) if (const int j = lane() + LANES * b; true)
+
+template <class AnyStencil>
+__device__ double matrix_entry(const AnyStencil& stencil, int i, int j) {
   if (i >= stencil.shape.size() || j >= stencil.shape.size()) return 0;
   const Point p = stencil.shape.point(min(i, j));
   double entry = i == j ? stencil.leak(p) : 0;
@@ -16,37 +23,45 @@ __device__ double matrix_entry(const Stencil<float>& stencil, int i, int j) {
   return entry;
 }
 
-// Gauss-Jordan elimination in float64, with the matrix in one block's registers.
-__device__ void invert(const Stencil<float>& stencil, double* inverse) {
-  constexpr int WARPS = THREADS / LANES;
-  constexpr int ROWS = (COARSEST_POINTS + WARPS - 1) / WARPS, COLUMNS = (COARSEST_POINTS + LANES - 1) / LANES;
+// Gauss-Jordan elimination in float64, in registers. Two copies of the pivots take turns, so one barrier is enough.
+template <class AnyStencil>
+__device__ void invert(const AnyStencil& stencil, double* inverse) {
   const int size = stencil.shape.size();
-  __shared__ double pivot_row[LANES * COLUMNS], pivot_column[WARPS * ROWS];
-  double entries[ROWS][COLUMNS];
-#define EACH_ENTRY EACH(a, ROWS) EACH(b, COLUMNS) if (const int i = warp() + WARPS * a, j = lane() + LANES * b; true)
-  EACH_ENTRY entries[a][b] = matrix_entry(stencil, i, j);
-  for (int k = 0; k < size; ++k) {
-    EACH_ENTRY {
-      if (i == k) pivot_row[j] = entries[a][b];
-      if (j == k) pivot_column[i] = entries[a][b];
-    }
-    __syncthreads();
-    const double scale = pivot_row[k] != 0 ? 1 / pivot_row[k] : 0;  // zero at a point that is no unknown
-    EACH_ENTRY {
-      const double scaled = j == k ? scale : scale * pivot_row[j];
-      entries[a][b] = i == k ? scaled : (j == k ? 0 : entries[a][b]) - pivot_column[i] * scaled;
-    }
-    __syncthreads();
+  __shared__ double pivot_rows[2][LANES * COLUMNS], pivot_columns[2][WARPS * ROWS], scales[2];
+  for (int entry = threadIdx.x; entry < size * size; entry += THREADS) {
+    const int i = quotient(entry, size);
+    inverse[entry] = matrix_entry(stencil, i, entry - i * size);
   }
-  EACH_ENTRY if (i < size && j < size) inverse[i * size + j] = entries[a][b];
+  __syncthreads();
+  double entries[ROWS][COLUMNS];
+  EACH_ROW EACH_COLUMN entries[a][b] = i < size && j < size ? inverse[i * size + j] : 0;
+  EACH(pivot_a, ROWS) for (int k = WARPS * pivot_a; k < min(WARPS * (pivot_a + 1), size); ++k) {
+    // The pivot's row and column are taken out. With 1 and -1 in its own place, one update then serves every entry.
+    const int pivot_b = WARPS * pivot_a / LANES;
+    double *row = pivot_rows[k % 2], *column = pivot_columns[k % 2];
+    const bool in_row = warp() == k % WARPS, in_column = lane() == k % LANES;
+    const double pivot = entries[pivot_a][pivot_b];
+    if (in_row) EACH_COLUMN row[j] = entries[pivot_a][b], entries[pivot_a][b] = 0;
+    if (in_column) EACH_ROW column[i] = entries[a][pivot_b], entries[a][pivot_b] = 0;
+    if (in_row && in_column) row[k] = 1, column[k] = -1, scales[k % 2] = pivot ? 1 / pivot : 0;  // 0 for no unknown
+    __syncthreads();
+    EACH_COLUMN {
+      const double scaled = scales[k % 2] * row[j];
+      EACH_ROW entries[a][b] -= column[i] * scaled;
+    }
+  }
+  EACH_ROW EACH_COLUMN if (i < size && j < size) inverse[i * size + j] = entries[a][b];
 }
 
-// The inverse is symmetric, so its rows serve as columns.
-__device__ void apply_inverse(const double* inverse, const float* source, float* u, int size) {
-  for (int i = threadIdx.x; i < size; i += blockDim.x) {
-    double total = 0;
-#pragma unroll 16
-    for (int j = 0; j < size; ++j) total += inverse[j * size + i] * source[j];
-    u[i] = total;
+template <class Source, class Store>
+__device__ void apply_inverse(const double* inverse, int size, Source source, Store store) {
+  double totals[ROWS] = {};
+  EACH_COLUMN if (j < size) {
+    const double value = source(j);
+    EACH_ROW totals[a] += inverse[min(i, size - 1) * size + j] * value;
+  }
+  EACH_ROW if (i < size) {
+    const double total = reduce_warp(totals[a], Sum());
+    if (lane() == 0) store(i, total);
   }
 }

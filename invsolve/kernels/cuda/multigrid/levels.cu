@@ -22,7 +22,7 @@ extern "C" __global__ void find_gains(
   const Share share(batch);
   const auto stencil = GIVEN_STENCIL(float, share.member);
   gains += share.start(stencil.shape);
-  share.each_point(stencil.shape, [&](Point p) { gains[p.index] = stencil.gain(p, damping); });
+  share.each_point(stencil.shape, [&](Point p) { gains[p.index] = gain(stencil, p, damping); });
 }
 
 extern "C" __global__ void restrict_residual(
@@ -31,10 +31,12 @@ extern "C" __global__ void restrict_residual(
     word batch, word sharing) {
   const Share share(batch);
   const auto stencil = GIVEN_STENCIL(float, share.member);
+  const Tables tables GIVEN_TABLES;
   const Shape coarse(coarse_nz, coarse_ny, coarse_nx);
   source += share.start(stencil.shape), u += share.start(stencil.shape), coarse_source += share.start(coarse);
   share.each_point(coarse, [&](Point p) {
-    coarse_source[p.index] = coarse_residual(stencil, GIVEN_TABLES, source, u, p);
+    coarse_source[p.index] =
+        tables.sum(stencil.shape, p, [&](Point part) { return source[part.index] - stencil.image(u, part); });
   });
 }
 
@@ -47,10 +49,8 @@ extern "C" __global__ void restrict_red(
   const Share share(batch);
   red += share.start(packed), coarse_source += share.start(coarse);
   share.each_point(coarse, [&](Point p) {
-    coarse_source[p.index] = tables.sum(packed, p, [&](Point part) {
-      const auto [z, y, x] = part.at;
-      const float value = red[packed.point(z, y, x / 2).index];
-      return (z + y + x) % 2 ? 0 : value;
+    coarse_source[p.index] = tables.sum_of_red(packed, p, [&](Point part) {
+      return red[packed.point(part.at[0], part.at[1], part.at[2] / 2).index];
     });
   });
 }
@@ -62,7 +62,7 @@ extern "C" __global__ void add_correction(
   const Shape fine(nz, ny, nx), coarse(coarse_nz, coarse_ny, coarse_nx);
   const Share share(batch);
   u += share.start(fine), correction += share.start(coarse);
-  share.each_point(fine, [&](Point p) { u[p.index] += correction[tables.parent(coarse, p)]; });
+  share.each_point(fine, [&](Point p) { u[p.index] += correction[tables.parent(coarse, p).index]; });
 }
 
 // A block for each stencil.
@@ -73,9 +73,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) invert_coarsest(
 }
 
 // A block for each member.
-extern "C" __global__ void solve_coarsest(
+extern "C" __global__ void __launch_bounds__(THREADS) solve_coarsest(
     const double* __restrict__ inverse, const float* __restrict__ source, float* __restrict__ u, word size,
     word sharing) {
   const word start = blockIdx.x * size;
-  apply_inverse(inverse + blockIdx.x / unsigned(sharing) * size * size, source + start, u + start, size);
+  apply_inverse(inverse + blockIdx.x / unsigned(sharing) * size * size, size,
+                [&](int j) { return source[start + j]; }, [&](int i, float value) { u[start + i] = value; });
 }

@@ -13,10 +13,10 @@ struct Tables {
   const int* along[3];
 
   __device__ int parent(Shape coarse, int axis, int at) const { return along[axis][coarse.count[axis] + 1 + at]; }
-  __device__ int parent(Shape coarse, Point p) const {
+  __device__ Point parent(Shape coarse, Point p) const {
     int at[3] = {};
     EACH_AXIS(axis) at[axis] = parent(coarse, axis, p.at[axis]);
-    return coarse.point(at[0], at[1], at[2]).index;
+    return coarse.point(at[0], at[1], at[2]);
   }
   // Sums over the fine points that make up a coarse one. Along the axis that a face crosses, there is one fine face.
   template <class Value>
@@ -34,12 +34,24 @@ struct Tables {
     }
     return total;
   }
+  // The same over only the red ones, of which each row has at most one.
+  template <class Value>
+  __device__ float sum_of_red(Shape fine, Point p, Value value) const {
+    int first[3] = {}, end[3] = {1, 1, 1};
+    EACH_AXIS(axis) first[axis] = along[axis][p.at[axis]], end[axis] = along[axis][p.at[axis] + 1];
+    float total = 0;
+    EACH(up, DIMENSIONS - 1) EACH(north, 2) {
+      const int z = first[0] + up, y = first[1] + north, x = first[2] + (z + y + first[2]) % 2;
+      if (z < end[0] && y < end[1] && x < end[2]) total += value(fine.point(z, y, x));
+    }
+    return total;
+  }
 };
 
 // A face that crosses an axis, or with `crossed` = -1 a leak. `fine` is the shape of the `values`.
 // `shares` are those of `Merging`.
-__device__ float coarse_value(
-    Shape fine, Tables tables, const float* values, const float* shares, int crossed, Point p) {
+template <class Values>
+__device__ float coarse_value(Shape fine, Tables tables, Values values, const float* shares, int crossed, Point p) {
   const auto sum = [&](int offset) {
     return tables.sum(fine, p, [&](Point part) { return values[part.index + offset]; }, crossed);
   };
@@ -53,9 +65,4 @@ __device__ float coarse_value(
     }
   }
   return middle / weakening;
-}
-
-__device__ float coarse_residual(
-    const Stencil<float>& fine, Tables tables, const float* source, const float* u, Point p) {
-  return tables.sum(fine.shape, p, [&](Point part) { return source[part.index] - fine.image(u, part); });
 }

@@ -13,7 +13,7 @@ from invsolve.kernels.cuda import compiler
 from invsolve.kernels.cuda.launch import in_3d, launch, parts
 from invsolve.kernels.multigrid import COARSEST_POINTS, MOST_WEAKENING, Coarsening, coarse_shape
 
-_INVERTING_THREADS = 512
+_COARSEST_THREADS = 512
 
 
 class Level(NamedTuple):
@@ -68,12 +68,12 @@ def find_gains(level: Level, damping: float) -> Array:
 def invert(level: Level) -> Array:
     """The float64 inverses, in an array of float32s because JAX may have 64-bit types turned off."""
     kernel, outputs = _kernel("invert_coarsest", level), [floats(level.stencils, 2 * math.prod(level.shape) ** 2)]
-    return launch(kernel, level.arguments, outputs, [*in_3d(level.shape), 1], level.stencils, _INVERTING_THREADS)[0]
+    return launch(kernel, level.arguments, outputs, [*in_3d(level.shape), 1], level.stencils, _COARSEST_THREADS)[0]
 
 
 def solve_coarsest(level: Level, inverse: Array, source: Array) -> Array:
     kernel, numbers = _kernel("solve_coarsest", level), [math.prod(level.shape), len(source) // level.stencils]
-    return launch(kernel, [inverse, source], [floats(*source.shape)], numbers, len(source), COARSEST_POINTS)[0]
+    return launch(kernel, [inverse, source], [floats(*source.shape)], numbers, len(source), _COARSEST_THREADS)[0]
 
 
 def restrict_residual(level: Level, coarsening: Coarsening, source: Array, u: Array) -> Array:
@@ -106,4 +106,4 @@ def _fill(
 
 
 def _kernel(name: str, level: Level) -> int:
-    return compiler.kernel("multigrid/levels", name, level.macros | {"THREADS": _INVERTING_THREADS})
+    return compiler.kernel("multigrid/levels", name, level.macros | {"THREADS": _COARSEST_THREADS})

@@ -51,8 +51,8 @@ __device__ void walk(const Stencil<float>& stencil, const float* source, const P
                      Finish finish) {
   const auto [nz, ny, nx] = stencil.shape.count;
   // Beyond the grid a thread reads the nearest point, and a gain of zero keeps u zero.
-  const int y = min(place.y, ny - 1), inner = y * (nx + 1) + min(place.x + 1, nx);
-  int cell[2], outer[2];
+  const unsigned y = min(place.y, ny - 1), inner = y * (nx + 1) + min(place.x + 1, nx);
+  unsigned cell[2], outer[2];
   bool inside[2];
   EACH(parity, 2) {
     const int x = place.red_x(parity);
@@ -60,14 +60,15 @@ __device__ void walk(const Stencil<float>& stencil, const float* source, const P
     inside[parity] = place.y < ny && x < nx;
   }
   const auto load = [&, nz = nz, ny = ny, nx = nx](int z, int parity) {
-    const int at = min(max(z, 0), nz - 1), cells = at * ny * nx, above = min(z + 1, nz) * ny * nx;
-    const float *y_faces = stencil.faces[1] + (cells + at * nx), *x_faces = stencil.faces[2] + (cells + at * ny);
+    const unsigned at = min(max(z, 0), nz - 1), cells = at * ny * nx, above = min(z + 1, nz) * ny * nx;
+    const float *z_faces = settled(stencil.faces[0] + above), *y_faces = settled(stencil.faces[1] + (cells + at * nx));
+    const float *x_faces = settled(stencil.faces[2] + (cells + at * ny)), *sources = settled(source + cells);
     Plane plane;
     EACH(colour, 2) {
-      const int own = cell[parity ^ colour];
-      plane.up[colour] = stencil.faces[0][above + own], plane.outer[colour] = x_faces[outer[parity ^ colour]];
-      plane.south[colour] = y_faces[own], plane.north[colour] = y_faces[own + nx];
-      plane.source[colour] = source[cells + own], plane.gain[colour] = LEAKY ? stencil.leaks[cells + own] : 0;
+      const unsigned own = cell[parity ^ colour];
+      plane.up[colour] = z_faces[own], plane.outer[colour] = x_faces[outer[parity ^ colour]];
+      plane.south[colour] = y_faces[own], plane.north[colour] = settled(y_faces + nx)[own];
+      plane.source[colour] = sources[own], plane.gain[colour] = LEAKY ? settled(stencil.leaks + cells)[own] : 0;
     }
     plane.inner = x_faces[inner];
     return plane;
@@ -127,7 +128,7 @@ extern "C" __global__ void __launch_bounds__(ROWS * PAIRS, 1) descend(
     float* __restrict__ red_residual, PLACE_ARGUMENTS) {
   const Shape shape(nz, ny, nx), packed(nz, ny, (nx + 1) / 2);
   const Place place(shape, batch, pieces, tiles_y, tiles_x, depth);
-  red_u += place.share.start(packed), red_residual += place.share.start(packed);
+  red_u = settled(red_u + place.share.start(packed)), red_residual = settled(red_residual + place.share.start(packed));
   walk(
       GIVEN_STENCIL(float, place.share.member), source + place.share.start(shape), place, [](int, int) {},
       [](const Plane& plane) { return plane.gain[RED] * plane.source[RED]; },
@@ -147,7 +148,8 @@ extern "C" __global__ void __launch_bounds__(ROWS * PAIRS, 1) ascend(
   const Shape shape(nz, ny, nx), packed(nz, ny, (nx + 1) / 2), coarse(coarse_nz, coarse_ny, coarse_nx);
   const Place place(shape, batch, pieces, tiles_y, tiles_x, depth);
   const Share share = place.share;
-  red_u += share.start(packed), correction += share.start(coarse), u += share.start(shape);
+  red_u = settled(red_u + share.start(packed)), correction = settled(correction + share.start(coarse));
+  u = settled(u + share.start(shape));
 
   const auto within = [&](int axis, int at) { return min(at, shape.count[axis] - 1); };
   const auto parent = [&](int axis, int at) {

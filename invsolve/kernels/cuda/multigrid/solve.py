@@ -1,7 +1,6 @@
 """The method of `solvers.conjugate_gradients`, for a batch of stencils, each with its sources."""
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -45,8 +44,8 @@ def solve(
     """u, iterations, residual and last step. All arrays have the stencils along their first axis."""
     exact, members = Level(faces, leak), sources.shape[:2]
     require_indexable(exact.shape)
-    if math.prod(exact.shape) <= small.MOST_POINTS:
-        return small.solve_small(smoothing, coarsenings, exact, sources, stopping)
+    if smoothing.order == "red-black" and small.fits(exact.shape, coarsenings):
+        return small.solve_small(smoothing.count, coarsenings, exact, sources, stopping)
     stopping = Stopping(*(jnp.repeat(limit, members[1]) for limit in stopping))
     results = _solve_large(smoothing, coarsenings, exact, lax.collapse(sources, 0, 2), stopping)
     return [result.reshape(*members, *result.shape[1:]) for result in results]

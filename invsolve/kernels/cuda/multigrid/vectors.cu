@@ -2,7 +2,7 @@
 
 #include "vectors.cuh"
 
-// The direction times its image.
+// The direction times its image, face by face, so that no term is negative.
 extern "C" __global__ void curvature(
     STENCIL_ARGUMENTS(float), const float* __restrict__ direction, float* __restrict__ sums, word nz, word ny,
     word nx, word batch, word sharing) {
@@ -10,10 +10,20 @@ extern "C" __global__ void curvature(
   const auto stencil = GIVEN_STENCIL(float, share.member);
   direction += share.start(stencil.shape);
   float total = 0;
-  share.each_point(stencil.shape, [&](Point p) { total += stencil.energy(direction, p); });
+  share.each_point(stencil.shape, [&](Point p) {
+    const float here = direction[p.index];
+    float grounding = stencil.leak(p);
+    EACH_AXIS(axis) {
+      const float drop = here - stencil.shape.neighbour(direction, p, axis, 0);
+      total += stencil.face(p, axis, 0) * drop * drop;
+      if (p.at[axis] + 1 == stencil.shape.count[axis]) grounding += stencil.face(p, axis, 1);
+    }
+    total += grounding * here * here;
+  });
   reduce_block(sums + share.member * share.parts + share.part, total, Sum());
 }
 
+// Hands the new residual to the V-cycle.
 extern "C" __global__ void advance(
     STENCIL_ARGUMENTS(real), const float* __restrict__ direction, const real* __restrict__ steps,
     const real* __restrict__ cycle_scales, real* __restrict__ solution, real* __restrict__ residual,
@@ -21,9 +31,9 @@ extern "C" __global__ void advance(
   const Share share(batch);
   const auto stencil = GIVEN_STENCIL(real, share.member);
   const word start = share.start(stencil.shape);
-  Advance move = {stencil, direction + start, solution + start, residual + start, cycle_source + start,
-                  steps[share.member], cycle_scales[share.member]};
-  share.each_point(stencil.shape, move);
+  Advance move = {stencil, direction + start, solution + start, residual + start, steps[share.member]};
+  const real cycle_scale = cycle_scales[share.member];
+  share.each_point(stencil.shape, [&](Point p) { cycle_source[start + p.index] = cycle_scale * move(p); });
   sums += share.member * share.parts + share.part;
   reduce_block(sums, move.squares, Sum());
   reduce_block(sums + gridDim.x, move.largest_move, Largest());
