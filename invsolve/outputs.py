@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,16 +12,17 @@ import numpy as np
 
 from invsolve.auxiliary import module_of
 from invsolve.errors import InputError
-from invsolve.io.output import check_writable, figure_beside
+from invsolve.io.output import check_writable, figure_beside, write_atomically
 from invsolve.io.result import Result, load_result
 from invsolve.parallel import standby
+from invsolve.plots import MOST_EXPERIMENTS
 from invsolve.problem.options import PathLike
 from invsolve.status import Status
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_SENT = 100e6  # bytes: copying more to another process would take longer than importing Matplotlib here
+_MOST_SENT = 200e6  # bytes: copying more to another process would take longer than importing Matplotlib here
 
 
 def check_outputs(out: PathLike | None, inputs: Iterable[Path]) -> None:
@@ -42,14 +44,18 @@ def holds_converged_result(out: PathLike | None) -> bool:
 def write_outputs(result: Result, out: PathLike | None) -> None:
     if out is None:
         return
-    result.save(out)
-    figure = figure_beside(Path(out))
+    arrays = {name: np.asarray(values) for name, values in result.arrays.items()}
+    if "experiment" in arrays and "u" in arrays:
+        arrays["u"] = arrays["u"][:MOST_EXPERIMENTS]
     # The figures of the auxiliary models import JAX, which a process on standby has not.
-    if result.parameters or sum(values.nbytes for values in result.arrays.values()) > _MOST_SENT:
-        plot_result(result, figure)
-    else:
-        arrays = {name: np.asarray(values) for name, values in result.arrays.items()}
-        standby.call(plot_result, replace(result, arrays=arrays), figure)
+    can_be_sent = not result.parameters and sum(values.nbytes for values in arrays.values()) < _MOST_SENT
+    image = (standby.submit if can_be_sent else partial)(_as_png, replace(result, arrays=arrays))
+    result.save(out)
+    write_atomically(figure_beside(Path(out)), image())
+
+
+def _as_png(result: Result) -> bytes:
+    return import_module("invsolve.plots.figure").rendered(plot_result(result, None), "png")
 
 
 def prepare_figure() -> None:

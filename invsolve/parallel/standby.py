@@ -10,59 +10,58 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO, NamedTuple
+from functools import partial
+from typing import Any, BinaryIO, TypeVar
 
+_Value = TypeVar("_Value")
 
-class _Standby(NamedTuple):
-    process: int
-    calls: BinaryIO
-
-
-_waiting: list[_Standby] = []
+_waiting: list[tuple[BinaryIO, BinaryIO]] = []  # the pipes for its call and for its answer
 
 
 @contextlib.contextmanager
 def standing_by(prepare: Callable[[], object]) -> Iterator[None]:
     """Forks, so enter it before any thread has started."""
-    theirs, ours = os.pipe()
-    if not (process := os.fork()):
-        os.close(ours)
+    (hear, ask), (listen, answer) = os.pipe(), os.pipe()
+    process = os.fork()
+    for end in (hear, answer) if process else (ask, listen):
+        os.close(end)
+    if not process:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # without a traceback
-        sys.exit(_serve(prepare, theirs))
-    os.close(theirs)
-    _waiting.append(_Standby(process, os.fdopen(ours, "wb")))
-    try:
-        yield
-    finally:
-        if _waiting:
-            os.kill(process, signal.SIGKILL)
-            _has_succeeded(_waiting.pop())
+        _serve(prepare, os.fdopen(hear, "rb"), os.fdopen(answer, "wb"))
+        sys.exit()
+    with os.fdopen(ask, "wb") as calls, os.fdopen(listen, "rb") as answers:
+        _waiting.append((calls, answers))
+        try:
+            yield
+        finally:
+            answers.close()
+            with contextlib.suppress(ProcessLookupError, ChildProcessError):  # gone already, if SIGCHLD is ignored
+                if _waiting:
+                    _waiting.clear()
+                    os.kill(process, signal.SIGKILL)
+                os.waitpid(process, 0)
 
 
-def call(function: Callable[..., object], *arguments: Any) -> None:
-    """For what it writes. Unless a process stands by and succeeds, it runs here, where it can raise and warn."""
-    if _waiting:
-        with contextlib.suppress(BrokenPipeError):
-            pickle.dump((function, arguments), _waiting[0].calls, pickle.HIGHEST_PROTOCOL)
-        if _has_succeeded(_waiting.pop()):
-            return
-    function(*arguments)
+def submit(function: Callable[..., _Value], *arguments: Any) -> Callable[[], _Value]:
+    """Returns what waits for the value. With no answer from a standby, that makes the call, to raise or warn here."""
+    here = partial(function, *arguments)
+    if not _waiting:
+        return here
+    calls, answers = _waiting.pop()
+    with contextlib.suppress(BrokenPipeError), calls:
+        pickle.dump(here, calls, pickle.HIGHEST_PROTOCOL)
+
+    def value() -> _Value:
+        with contextlib.suppress(EOFError, pickle.UnpicklingError):
+            return pickle.load(answers)
+        return here()
+
+    return value
 
 
-def _has_succeeded(standby: _Standby) -> bool:
-    with contextlib.suppress(BrokenPipeError):
-        standby.calls.close()
-    with contextlib.suppress(ChildProcessError):  # whoever started this program had SIGCHLD ignored
-        return os.waitpid(standby.process, 0)[1] == 0
-    return False
-
-
-def _serve(prepare: Callable[[], object], calls: int) -> int:
-    """The exit status."""
-    with contextlib.suppress(Exception), os.fdopen(calls, "rb") as stream:
-        with warnings.catch_warnings(record=True) as warned:
-            prepare()
-            function, arguments = pickle.load(stream)
-            function(*arguments)
-        return 1 if warned else 0
-    return 1
+def _serve(prepare: Callable[[], object], calls: BinaryIO, answers: BinaryIO) -> None:
+    with contextlib.suppress(Exception), calls, answers, warnings.catch_warnings(record=True) as warned:
+        prepare()
+        value = pickle.load(calls)()
+        if not warned:
+            pickle.dump(value, answers)

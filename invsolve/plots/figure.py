@@ -132,7 +132,7 @@ def _draw_headline(figure: Figure, headline: str) -> None:
 def rehearse() -> None:
     """Matplotlib loads its fonts, its renderer and its image formats only when it first draws."""
     panel = Panel(lambda axes: axes.contour(np.eye(2)))
-    _laid_out("χ²", [[panel]], (), _DOTS).savefig(io.BytesIO(), format="png")
+    rendered(_laid_out("χ²", [[panel]], (), _DOTS), "png")
 
 
 def figure_format(path: Path) -> str:
@@ -143,10 +143,13 @@ def figure_format(path: Path) -> str:
 
 
 def save_figure(figure: Figure, path: Path | None) -> None:
-    if path is None:
-        return
-    kind, image = figure_format(path), io.BytesIO()
+    if path is not None:
+        write_atomically(path, rendered(figure, figure_format(path)))
+
+
+def rendered(figure: Figure, kind: str) -> bytes:
+    image = io.BytesIO()
     quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if kind == "png" else {}
     with rc_context(_AS_TEXT):
         figure.savefig(image, format=kind, dpi=figure.dpi, **quick)
-    write_atomically(path, image.getbuffer())
+    return image.getvalue()

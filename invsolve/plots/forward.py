@@ -6,17 +6,16 @@ from matplotlib.figure import Figure
 
 from invsolve.io.result import Result
 from invsolve.io.stored_problem import stored_grid
+from invsolve.plots import MOST_EXPERIMENTS
 from invsolve.plots.catalogue import picked
 from invsolve.plots.charts import has_readings
 from invsolve.plots.fields import varying_fields
 from invsolve.plots.figure import draw_figure
 
-_MOST_EXPERIMENTS = 2
-
 
 def plot(result: Result, path: Path | None) -> Figure:
     arrays = result.arrays
-    names = [f"u:{label}" for label in arrays.get("experiment", ())[:_MOST_EXPERIMENTS]] or ["u"]
+    names = [f"u:{label}" for label in arrays.get("experiment", ())[:MOST_EXPERIMENTS]] or ["u"]
     names += varying_fields(result)
     if "data/row" in arrays:
         names += ["predicted"] * (has_readings(result) or "data/predicted_std" not in arrays)

@@ -13,18 +13,18 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the command for
 
 SCRIPT = """
 import os, signal, warnings
-from invsolve.parallel.standby import call, standing_by
+from invsolve.parallel.standby import standing_by, submit
 
 def prepare():
     {prepare}
 
 def work(first):
-    print("here" if os.getpid() == first else "aside", flush=True)
     {work}
+    return "here" if os.getpid() == first else "aside"
 
 with standing_by(prepare):
     for _ in range({calls}):
-        call(work, os.getpid())
+        print(submit(work, os.getpid())())
 try:
     os.wait()
 except ChildProcessError:
@@ -43,8 +43,8 @@ def python(*arguments):
         ("pass", "pass", 2, "aside here alone", ""),
         ("signal.pause()", "pass", 0, "alone", ""),
         ("os.kill(os.getpid(), signal.SIGINT)", "pass", 1, "here alone", ""),
-        ("pass", "warnings.warn('no glyph')", 1, "aside here alone", "UserWarning: no glyph"),
-        ("pass", "raise OSError('disk full')", 1, "aside here", "OSError: disk full"),
+        ("pass", "warnings.warn('no glyph')", 1, "here alone", "UserWarning: no glyph"),
+        ("pass", "raise OSError('disk full')", 1, "", "OSError: disk full"),
     ],
     ids=["serves once", "not needed", "interrupted", "warns", "raises"],
 )
