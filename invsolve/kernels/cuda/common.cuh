@@ -19,7 +19,11 @@ __device__ T* settled(T* pointer) {
 }
 
 template <class T>
-struct alignas(2 * sizeof(T)) Pair { T at[2]; };
+struct alignas(2 * sizeof(T)) Pair {
+  T at[2];
+  __device__ T& operator[](int i) { return at[i]; }
+  __device__ T operator[](int i) const { return at[i]; }
+};
 
 struct Sum {
   template <class T> __device__ T operator()(T a, T b) const { return a + b; }

@@ -13,6 +13,7 @@ from invsolve.kernels.plan import Call
 
 LANES = 32
 THREADS = 256
+_LONGEST_RUN = 16
 
 
 class TileShape(NamedTuple):
@@ -60,6 +61,5 @@ def in_3d(shape: Sequence[int]) -> tuple[int, ...]:
 
 def parts(shape: Sequence[int]) -> int:
     """How many blocks share one member's points, in the kernels built on points.cuh."""
-    points = math.prod(shape)
-    points_per_thread = min(8, 1 + points // 2**16)
-    return -(-points // (THREADS * points_per_thread))
+    runs = -(-shape[0] // min(_LONGEST_RUN, 1 + math.prod(shape) // 2**17))
+    return -(-runs * math.prod(shape[1:]) // THREADS)

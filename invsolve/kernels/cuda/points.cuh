@@ -7,7 +7,8 @@
 #pragma once
 #include "common.cuh"
 
-#define EACH_AXIS(axis) _Pragma("unroll") for (int axis = 3 - DIMENSIONS; axis < 3; ++axis)
+constexpr int SLOWEST = 3 - DIMENSIONS;
+#define EACH_AXIS(axis) _Pragma("unroll") for (int axis = SLOWEST; axis < 3; ++axis)
 
 __device__ unsigned quotient(unsigned index, int count) {
 #ifdef SMALL
@@ -54,11 +55,15 @@ struct Share {
       : member(blockIdx.x % unsigned(batch)), part(blockIdx.x / unsigned(batch)), parts(gridDim.x / unsigned(batch)) {}
   __device__ word start(Shape shape) const { return word(member) * shape.size(); }
 
+  // A thread takes a run of points along the slowest axis, so it works out its place along the others only once.
   template <class Visit>
   __device__ void each_point(Shape shape, Visit visit) const {
-    for (unsigned index = part * blockDim.x + threadIdx.x; index < shape.size(); index += parts * blockDim.x) {
-      visit(shape.point(index));
-    }
+    const unsigned thread = part * blockDim.x + threadIdx.x, slab = shape.stride(SLOWEST), count = shape.count[SLOWEST];
+    const unsigned runs = parts * blockDim.x / slab, length = (count + runs - 1) / runs, first = thread / slab * length;
+    Point p = shape.point(thread % slab);
+    p.index += first * slab, p.at[SLOWEST] = first;
+#pragma unroll 1
+    for (const int end = min(first + length, count); p.at[SLOWEST] < end; p.index += slab, ++p.at[SLOWEST]) visit(p);
   }
 };
 
@@ -75,8 +80,8 @@ struct Stencil {
 
   __device__ Stencil in_batch(word number) const {
     Stencil other = *this;
-    EACH_AXIS(axis) other.faces[axis] += number * shape.faces(axis).size();
-    if (LEAKY) other.leaks += number * shape.size();
+    EACH_AXIS(axis) other.faces[axis] = settled(faces[axis] + number * shape.faces(axis).size());
+    if (LEAKY) other.leaks = settled(leaks + number * shape.size());
     return other;
   }
   __device__ T leak(Point p) const { return LEAKY ? leaks[p.index] : 0; }
@@ -84,9 +89,14 @@ struct Stencil {
   // A u. Differences come first, so that what leaves a point enters its neighbour exactly.
   template <class U>
   __device__ T image(const U* u, Point p) const {
+    U around[3][2];
+    T links[3][2];
+    EACH_AXIS(axis) EACH(side, 2) {  // all the loads first, so that they wait for memory together
+      around[axis][side] = shape.neighbour(u, p, axis, side), links[axis][side] = face(p, axis, side);
+    }
     const T here = u[p.index];
     T total = leak(p) * here;
-    EACH_AXIS(axis) EACH(side, 2) total += face(p, axis, side) * (here - shape.neighbour(u, p, axis, side));
+    EACH_AXIS(axis) EACH(side, 2) total += links[axis][side] * (here - around[axis][side]);
     return total;
   }
 };

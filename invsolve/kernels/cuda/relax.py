@@ -28,10 +28,9 @@ class StripShape(NamedTuple):
 
 def strip_shapes(points: int) -> tuple[StripShape, StripShape]:
     """With the source and without: the fastest of those tried on an H200, which holds 1056 of these warps at once."""
-    if points > 3000**2:
+    if points > 1500**2:
         return StripShape(8, 4, 8, 1056), StripShape(16, 4, 8, 1056, sourced=False)
-    warps = 1056 if points > 1500**2 else 528
-    return StripShape(8, 4, 4, warps), StripShape(8, 4, 4, warps, sourced=False)
+    return StripShape(8, 4, 4, 528), StripShape(8, 2, 4, 528, sourced=False)
 
 
 def tile_shape(sweeps: Sweeps, uniform: bool, ny: int, nx: int) -> tuple[TileShape, int]:

@@ -55,7 +55,7 @@ def _on_tiles(level: Level, coarsening: Coarsening, source: Array, correct: _Cor
 def _through_planes(level: Level, coarsening: Coarsening, source: Array, correct: _Correct) -> Sequence[Array]:
     """Tiles are cut along z until there is a piece for each multiprocessor."""
     (batch, nz, ny, nx), threads = source.shape, _WALKER.pairs * _WALKER.rows
-    macros = level.macros | {name.upper(): value for name, value in _WALKER._asdict().items()}
+    macros = level.macros | {"PAIRED": 1 - nx % 2} | {name.upper(): value for name, value in _WALKER._asdict().items()}
 
     def cuts(count: int, extent: int) -> int:
         return max(1, -(-(count - 2 * _HALO) // (extent - 2 * _HALO)))

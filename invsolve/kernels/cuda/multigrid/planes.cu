@@ -5,15 +5,17 @@
 // before. So in one turn all of a thread's steps are in the same column, and all that they need of other
 // threads is from the turn before. Tiles overlap by a halo, and so do the pieces into which they are cut along z.
 //
-// Defined by the caller: what levels.cuh needs, PAIRS and ROWS (a block's threads along x and y), and UNROLL (even).
+// Defined by the caller: what levels.cuh needs, PAIRS and ROWS (a block's threads along x and y), UNROLL (even),
+// and PAIRED (rows have an even length, so two points can be moved at once).
 
 #include "levels.cuh"
 
 constexpr int STEPS = 4;
 enum Colour { RED, BLACK };
 
-// The equation at a thread's two points in a plane, by colour. `inner` is the face between them.
-struct Plane { float up[2], south[2], north[2], outer[2], inner, source[2], gain[2]; };
+// The equation at a thread's two points in a plane. `inner` is the face between them.
+// It is loaded by column, with the leak in place of the gain, and then sorted by colour.
+struct Plane { Pair<float> up, south, north, outer, source, gain; float inner; };
 
 struct alignas(16) Values { float at[STEPS]; };
 using History = float[3][STEPS + 1];  // by turns ago, and step
@@ -50,35 +52,32 @@ template <class Fetch, class Start, class Finish>
 __device__ void walk(const Stencil<float>& stencil, const float* source, const Place& place, Fetch fetch, Start start,
                      Finish finish) {
   const auto [nz, ny, nx] = stencil.shape.count;
-  // Beyond the grid a thread reads the nearest point, and a gain of zero keeps u zero.
-  const unsigned y = min(place.y, ny - 1), inner = y * (nx + 1) + min(place.x + 1, nx);
-  unsigned cell[2], outer[2];
+  // Beyond the grid a thread reads the nearest points, and a gain of zero keeps u zero.
+  const unsigned y = min(place.y, ny - 1), x = min(place.x, nx - 1 - PAIRED), wide = PAIRED || x + 1 < nx;
   bool inside[2];
-  EACH(parity, 2) {
-    const int x = place.red_x(parity);
-    cell[parity] = y * nx + min(x, nx - 1), outer[parity] = y * (nx + 1) + min(x + x % 2, nx);
-    inside[parity] = place.y < ny && x < nx;
-  }
-  const auto load = [&, nz = nz, ny = ny, nx = nx](int z, int parity) {
-    const unsigned at = min(max(z, 0), nz - 1), cells = at * ny * nx, above = min(z + 1, nz) * ny * nx;
-    const float *z_faces = settled(stencil.faces[0] + above), *y_faces = settled(stencil.faces[1] + (cells + at * nx));
-    const float *x_faces = settled(stencil.faces[2] + (cells + at * ny)), *sources = settled(source + cells);
-    Plane plane;
-    EACH(colour, 2) {
-      const unsigned own = cell[parity ^ colour];
-      plane.up[colour] = z_faces[own], plane.outer[colour] = x_faces[outer[parity ^ colour]];
-      plane.south[colour] = y_faces[own], plane.north[colour] = settled(y_faces + nx)[own];
-      plane.source[colour] = sources[own], plane.gain[colour] = LEAKY ? settled(stencil.leaks + cells)[own] : 0;
-    }
-    plane.inner = x_faces[inner];
-    return plane;
+  EACH(parity, 2) inside[parity] = place.y < ny && place.red_x(parity) < nx;
+  const auto load = [&, nz = nz, ny = ny, nx = nx](int z) {
+    const unsigned row = min(max(z, 0), nz - 1) * ny + y, cell = row * nx + x;
+    const auto both = [&](const float* values, unsigned index) -> Pair<float> {
+      if (PAIRED) return *reinterpret_cast<const Pair<float>*>(values + index);
+      return {values[index], values[index + wide]};
+    };
+    const unsigned south = cell + min(max(z, 0), nz - 1) * nx;
+    const float* x_faces = stencil.faces[2] + (cell + row);
+    return Plane{both(stencil.faces[0], (min(z + 1, nz) * ny + y) * nx + x), both(stencil.faces[1], south),
+                  both(stencil.faces[1], south + nx), {x_faces[0], x_faces[1 + wide]}, both(source, cell),
+                  LEAKY ? both(stencil.leaks, cell) : Pair<float>{}, x_faces[1]};
+  };
+  const auto by_colour = [&](Plane plane, int parity) {
+    const auto sorted = [&](Pair<float> two) { return place.red_x(parity) % 2 ? Pair<float>{two[1], two[0]} : two; };
+    return Plane{sorted(plane.up), sorted(plane.south), sorted(plane.north), sorted(plane.outer), sorted(plane.source),
+                 sorted(plane.gain), plane.inner};
   };
 
   __shared__ Values shared[2][ROWS + 2][PAIRS + 2];
   for (int i = threadIdx.x; i < 2 * (ROWS + 2) * (PAIRS + 2); i += ROWS * PAIRS) (&shared[0][0][0])[i] = {};
   const int row = threadIdx.x / PAIRS + 1, pair = threadIdx.x % PAIRS + 1, first = place.along_z.first;
-  Plane planes[STEPS + 2] = {load(first - 1, 1)}, next = load(first, 0);
-  EACH(colour, 2) planes[0].gain[colour] = 0;
+  Plane planes[STEPS + 2] = {{by_colour(load(first - 1), 1).up}}, next = load(first);
   fetch(first, 0);
   History values = {}, flows = {};
 
@@ -89,14 +88,14 @@ __device__ void walk(const Stencil<float>& stencil, const float* source, const P
       planes[STEPS + 1 - k] = planes[STEPS - k];
       EACH(age, 2) values[2 - age][k] = values[1 - age][k], flows[2 - age][k] = flows[1 - age][k];
     }
-    Plane& own = planes[0] = next;
+    Plane& own = planes[0] = by_colour(next, parity);
     EACH(colour, 2) {
       const float diagonal = own.gain[colour] + planes[1].up[1 - colour] + own.up[colour] + own.south[colour] +
                              own.north[colour] + own.outer[colour] + own.inner;
       own.gain[colour] = diagonal != 0 && inside[parity ^ colour] && z < nz ? __fdividef(1, diagonal) : 0;
     }
     values[0][0] = inside[parity] && z < nz ? start(own) : 0;
-    next = load(z + 1, 1 - parity);
+    next = load(z + 1);
     fetch(z + 1, 1 - parity);
 
     __syncthreads();
@@ -128,9 +127,11 @@ extern "C" __global__ void __launch_bounds__(ROWS * PAIRS, 1) descend(
     float* __restrict__ red_residual, PLACE_ARGUMENTS) {
   const Shape shape(nz, ny, nx), packed(nz, ny, (nx + 1) / 2);
   const Place place(shape, batch, pieces, tiles_y, tiles_x, depth);
-  red_u = settled(red_u + place.share.start(packed)), red_residual = settled(red_residual + place.share.start(packed));
+  red_u = settled(red_u + place.share.start(packed));
+  red_residual = settled(red_residual + place.share.start(packed));
   walk(
-      GIVEN_STENCIL(float, place.share.member), source + place.share.start(shape), place, [](int, int) {},
+      GIVEN_STENCIL(float, place.share.member), settled(source + place.share.start(shape)), place,
+      [](int, int) {},
       [](const Plane& plane) { return plane.gain[RED] * plane.source[RED]; },
       [&](int z, int, const Plane*, const History& values, const History& flows) {
         const auto index = [&](int z) { return packed.point(z, place.y, place.x / 2).index; };
@@ -160,18 +161,20 @@ extern "C" __global__ void __launch_bounds__(ROWS * PAIRS, 1) ascend(
   EACH(parity, 2) parents[parity] = parent(1, place.y) + parent(2, place.red_x(parity));
   float smoothed, change, product = 0;
   walk(
-      GIVEN_STENCIL(float, share.member), source + share.start(shape), place,
+      GIVEN_STENCIL(float, share.member), settled(source + share.start(shape)), place,
       [&](int z, int parity) {
         smoothed = red_u[within(0, z) * packed.stride(0) + column], change = correction[parent_plane + parents[parity]];
         parent_plane = parent(0, z + 1);
       },
       [&](const Plane&) { return smoothed + change; },
       [&](int z, int parity, const Plane* planes, const History& values, const History&) {
-        EACH(colour, 2) if (const int x = place.red_x(parity ^ colour); place.owns(z - STEPS, x)) {
-          const float value = values[colour][STEPS - colour];
-          u[shape.point(z - STEPS, place.y, x).index] = value;
-          product += planes[STEPS].source[colour] * value;
-        }
+        if (!place.owns(z - STEPS, place.x)) return;
+        const float red = values[0][STEPS], black = values[1][STEPS - 1];
+        product += planes[STEPS].source[RED] * red + planes[STEPS].source[BLACK] * black;
+        const Pair<float> both = place.red_x(parity) % 2 ? Pair<float>{black, red} : Pair<float>{red, black};
+        float* out = u + shape.point(z - STEPS, place.y, place.x).index;
+        if (PAIRED) *reinterpret_cast<Pair<float>*>(out) = both;
+        EACH(column, 2) if (!PAIRED && place.x + column < nx) out[column] = both[column];
       });
   reduce_block(sums + share.member * share.parts + share.part, product, Sum());
 }

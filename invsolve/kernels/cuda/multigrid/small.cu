@@ -39,8 +39,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) solve_small
   residual = settled(residual + blockIdx.x * points), direction = settled(direction + blockIdx.x * points);
 
   for (unsigned member = blockIdx.x; member < batch; member += gridDim.x) {
-    auto exact = GIVEN_STENCIL(real, member);
-    EACH_AXIS(axis) exact.faces[axis] = settled(exact.faces[axis]);
+    const auto exact = GIVEN_STENCIL(real, member);
     const int own = member / unsigned(sharing);
     const real* source = settled(sources + word(member) * points);
     real* solution = settled(solutions + word(member) * points);

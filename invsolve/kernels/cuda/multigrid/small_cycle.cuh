@@ -71,8 +71,7 @@ struct Level {
   }
   template <class Visit>
   __device__ void each_of(Colour colour, Visit visit) const {
-    const int slowest = 3 - DIMENSIONS;
-    pass((shape.count[slowest] * stride(slowest) + 1 - colour) / 2, [&](int half) { visit(Index(half, colour)); });
+    pass((shape.count[SLOWEST] * stride(SLOWEST) + 1 - colour) / 2, [&](int half) { visit(Index(half, colour)); });
   }
   __device__ void relax(Colour colour) const {
     each_of(colour, [&](Index i) { u[i] = (*this)[GAIN][i] * inflow(i); });
@@ -104,7 +103,7 @@ struct Hierarchy {
       EACH(colour, 2) {
         const int at = half + colour * ROOM / 2;
         all_u[at] = 0;
-        EACH(array, ARRAYS) if (array >= 3 - DIMENSIONS && (LEAKY || array != LEAK)) arrays[array * ROOM + at] = 0;
+        EACH(array, ARRAYS) if (array >= SLOWEST && (LEAKY || array != LEAK)) arrays[array * ROOM + at] = 0;
       }
     });
     each_array([&](int array, int crossed) {

@@ -8,7 +8,7 @@ extern "C" __global__ void curvature(
     word nx, word batch, word sharing) {
   const Share share(batch);
   const auto stencil = GIVEN_STENCIL(float, share.member);
-  direction += share.start(stencil.shape);
+  direction = settled(direction + share.start(stencil.shape));
   float total = 0;
   share.each_point(stencil.shape, [&](Point p) {
     const float here = direction[p.index];
@@ -23,17 +23,19 @@ extern "C" __global__ void curvature(
   reduce_block(sums + share.member * share.parts + share.part, total, Sum());
 }
 
-// Hands the new residual to the V-cycle.
-extern "C" __global__ void advance(
+// Hands the new residual to the V-cycle. The bounds leave it the registers to have all its loads under way at once.
+extern "C" __global__ void __launch_bounds__(256, 4) advance(
     STENCIL_ARGUMENTS(real), const float* __restrict__ direction, const real* __restrict__ steps,
     const real* __restrict__ cycle_scales, real* __restrict__ solution, real* __restrict__ residual,
     float* __restrict__ cycle_source, real* __restrict__ sums, word nz, word ny, word nx, word batch, word sharing) {
   const Share share(batch);
   const auto stencil = GIVEN_STENCIL(real, share.member);
   const word start = share.start(stencil.shape);
-  Advance move = {stencil, direction + start, solution + start, residual + start, steps[share.member]};
+  Advance move = {stencil, settled(direction + start), settled(solution + start), settled(residual + start),
+                  steps[share.member]};
+  cycle_source = settled(cycle_source + start);
   const real cycle_scale = cycle_scales[share.member];
-  share.each_point(stencil.shape, [&](Point p) { cycle_source[start + p.index] = cycle_scale * move(p); });
+  share.each_point(stencil.shape, [&](Point p) { cycle_source[p.index] = cycle_scale * move(p); });
   sums += share.member * share.parts + share.part;
   reduce_block(sums, move.squares, Sum());
   reduce_block(sums + gridDim.x, move.largest_move, Largest());
@@ -48,11 +50,12 @@ extern "C" __global__ void verify(
   const Share share(batch);
   const auto stencil = GIVEN_STENCIL(real, share.member);
   const word start = share.start(stencil.shape);
+  source = settled(source + start), solution = settled(solution + start), u = settled(u + start);
   const real unit = units[share.member];
   real misfit = 0;
   share.each_point(stencil.shape, [&](Point p) {
-    const real left = source[start + p.index] / unit - stencil.image(solution + start, p);
-    u[start + p.index] = unit * solution[start + p.index];
+    const real left = source[p.index] / unit - stencil.image(solution, p);
+    u[p.index] = unit * solution[p.index];
     misfit += left * left;
   });
   reduce_block(sums + share.member * share.parts + share.part, misfit, Sum());
