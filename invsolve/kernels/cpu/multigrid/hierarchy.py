@@ -7,7 +7,7 @@ import numpy as np
 from invsolve.kernels.cpu.multigrid.cycle import ZERO, starts_of
 from invsolve.kernels.cpu.multigrid.levels import LANES, LEVEL_BYTES, Level
 from invsolve.kernels.cpu.multigrid.team import open_stage
-from invsolve.kernels.cpu.simd import get, put, reciprocal, splat, truncated
+from invsolve.kernels.cpu.simd import get, load, put, reciprocal, splat, store, truncated
 from invsolve.kernels.multigrid import MOST_WEAKENING
 from invsolve.kernels.native import advanced, as_float, inlined, pointer, tuple_at
 
@@ -136,15 +136,16 @@ def invert_coarsest(team: Any, level_address: int, _option: int, _low: int, _hig
                     matrix[i * size + i - step] = matrix[(i - step) * size + i] = -work[faces + at]
 
     for k in range(size):
-        pivot_row = advanced(matrix, k * size)
+        pivot_row, end = advanced(matrix, k * size), min(size, k + level.rows * level.nx + 1)  # where the band ends
         scale = 1 / pivot_row[k] if pivot_row[k] != 0 else 0.0  # zero at a point that is no unknown
-        pivot_row[k] = 1
-        for j in range(size):
-            pivot_row[j] *= scale
-        for i in range(size):
+        for j in range(0, end, LANES // 2):
+            store(pivot_row, j, size - j, splat(scale) * load(pivot_row, j, size - j))
+        for i in range(end):
             other = advanced(matrix, i * size)
-            if i != k and other[k] != 0:
-                factor, other[k] = other[k], 0
-                for j in range(size):
-                    other[j] -= factor * pivot_row[j]
+            if i != k:
+                factor = other[k]
+                for j in range(0, end, LANES // 2):
+                    store(other, j, size - j, load(other, j, size - j) - splat(factor) * load(pivot_row, j, size - j))
+                other[k] = -factor * scale
+        pivot_row[k] = scale
     return 0
