@@ -13,7 +13,7 @@ from tests.reference import relative_error
 from tests.stencils import AWKWARD_SHAPES, all_sides, assemble, build, matrix_sweeps, square_cells, unknowns
 
 
-@pytest.mark.parametrize("shape", AWKWARD_SHAPES, ids=str)
+@pytest.mark.parametrize("shape", [*AWKWARD_SHAPES, (43, 64)], ids=str)  # the last has rows of whole vectors
 @pytest.mark.parametrize("uniform", [True, False])
 def test_sweeps_in_both_directions(device, solver, shape, uniform, rng):
     sources, grid = rng.normal(size=(2, *shape)), unit_grid(shape)

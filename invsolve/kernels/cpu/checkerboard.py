@@ -1,7 +1,10 @@
 """Red-black sweeps of a uniform 2D stencil with the colours packed apart, so that no lane is idle.
 
-The workspace holds four strips for each row of the grid, and for a row of zeros at either end:
-u on the red points, u on the black, and the scaled source on each. Zeros surround every strip.
+With W the weighted sum of neighbours, a sweep is a ← f + W b on the first colour, then b ← g + W a on the second.
+From zero, the first sweep gives b₁ = g + W f. Each later one is a ← W b and b ← b₁ + W a, and f joins a at the end.
+
+A row of the workspace is a line of triples: a vector of a, one of b, and one of g, which b₁ replaces. Side by side they
+share one register for their address. Each row starts with a triple of zeros, and a row of zeros lies at either end.
 """
 
 import functools
@@ -11,30 +14,26 @@ import numpy as np
 
 from invsolve.kernels.cpu import simd
 from invsolve.kernels.cpu.pipeline import leads, slabs_behind
-from invsolve.kernels.cpu.simd import lanes_of, load, slide, splat, store, truncated
-from invsolve.kernels.native import advanced, as_float, compile_kernel, inlined, pointer, stack_words
+from invsolve.kernels.cpu.simd import get, lanes_of, load, put, slide, splat, store, truncated, unzipped, zipped
+from invsolve.kernels.native import advanced, as_float, compile_kernel, inlined, pointer
 
 _SOURCE, _U, _WORKSPACE, _NY, _NX, _PITCH, _REVERSE, _GAIN, _Y_FACE, _X_FACE, _TILE = range(11)
-_STRIPS = 4
-_BLOCK_ROWS, _BLOCK_LEVELS = 20, 4  # the levels' four words each must fit in `stack_words`
+_A, _B, _G, _TRIPLE = range(4)
+_ROWS_AT_ONCE = 4
 
 
 def pitch(nx: int, dtype: np.dtype) -> int:
-    """The length of a strip: whole vectors, the first of them zeros."""
+    """The length of a row of the workspace."""
     lanes = simd.BYTES // dtype.itemsize
-    return lanes * (1 + -(-nx // (2 * lanes)))
-
-
-def workspace_shape(batch: int, ny: int, nx: int, dtype: np.dtype) -> tuple[int, ...]:
-    return batch, ny + 2, _STRIPS, pitch(nx, dtype)
+    return _TRIPLE * lanes * (1 + -(-nx // (2 * lanes)))
 
 
 @inlined
-def _strip(task: Any, y: int, number: int) -> Any:
+def _packed_row(task: Any, y: int) -> Any:
+    """From its first triple of points."""
     real, batch, arguments = task
-    workspace = pointer(arguments[_WORKSPACE], real)
-    row = batch * (arguments[_NY] + 2) + y + 1
-    return advanced(workspace, (row * _STRIPS + number) * arguments[_PITCH] + lanes_of(workspace))
+    workspace, row = pointer(arguments[_WORKSPACE], real), batch * (arguments[_NY] + 2) + y + 1
+    return advanced(workspace, row * arguments[_PITCH] + _TRIPLE * lanes_of(workspace))
 
 
 @inlined
@@ -44,88 +43,105 @@ def _grid_row(task: Any, buffer: int, y: int) -> Any:
 
 
 @inlined
-def _pack_row(task: Any, y: int) -> None:
+def _first_x(task: Any, y: int, colour: int) -> int:
+    """0 or 1: where a row's first point of the colour lies in the grid."""
+    return int(y + colour + task[2][_REVERSE]) & 1
+
+
+@inlined
+def _scaled_source(task: Any, y: int, x: int) -> tuple[Any, Any]:
+    """A vector each of f and g, from the grid's point x on. They are zero beyond its edges."""
     real, _, arguments = task
-    strips = _strip(task, y, 0)
-    for i in range(_STRIPS * arguments[_PITCH]):
-        strips[i - lanes_of(strips)] = 0
-    if 0 <= y < arguments[_NY]:
-        source, gain, nx = _grid_row(task, _SOURCE, y), real(as_float(arguments[_GAIN])), arguments[_NX]
-        even, odd = _strip(task, y, 2 + y % 2), _strip(task, y, 3 - y % 2)
-        for i in range(nx // 2):
-            even[i], odd[i] = gain * source[2 * i], gain * source[2 * i + 1]
-        if nx % 2:
-            even[nx // 2] = gain * source[nx - 1]
+    source, gain = _grid_row(task, _SOURCE, y), splat(real(as_float(arguments[_GAIN])))
+    count, lanes = arguments[_NX] - x if 0 <= y < arguments[_NY] else 0, lanes_of(source)
+    even, odd = unzipped(gain * load(source, x, count), gain * load(source, x + lanes, count - lanes))
+    return (odd, even) if _first_x(task, y, _A) else (even, odd)
+
+
+@inlined
+def _pack_row(task: Any, y: int) -> None:
+    """This is also the first half-sweep."""
+    row, zeros = _packed_row(task, y), splat(task[0](0))
+    lanes = lanes_of(row)
+    for field in range(_TRIPLE):
+        put(row, (field - _TRIPLE) * lanes, zeros)
+    for x in range(0, task[2][_NX], 2 * lanes):
+        triple, (f, g) = advanced(row, _TRIPLE * (x // 2)), _scaled_source(task, y, x)
+        put(triple, _A * lanes, f)
+        put(triple, _B * lanes, zeros)
+        put(triple, _G * lanes, g)
 
 
 @inlined
 def _unpack_row(task: Any, y: int) -> None:
-    u, nx = _grid_row(task, _U, y), task[2][_NX]
-    even, odd = _strip(task, y, y % 2), _strip(task, y, 1 - y % 2)
-    for i in range(nx // 2):
-        u[2 * i], u[2 * i + 1] = even[i], odd[i]
-    if nx % 2:
-        u[nx - 1] = even[nx // 2]
+    row, u, nx = _packed_row(task, y), _grid_row(task, _U, y), task[2][_NX]
+    lanes = lanes_of(row)
+    for x in range(0, nx, 2 * lanes):
+        triple, f = advanced(row, _TRIPLE * (x // 2)), _scaled_source(task, y, x)[0]
+        a, b = f + get(triple, _A * lanes, f), get(triple, _B * lanes, f)
+        left, right = zipped(b, a) if _first_x(task, y, _A) else zipped(a, b)
+        store(u, x, nx - x, left)
+        store(u, x + lanes, nx - x - lanes, right)
 
 
 @inlined
-def _relax_vector(out: Any, other: Any, to_source: int, first_x: int, weights: Any, around: Any) -> None:
-    """`first_x` is 0 or 1: where this row's first point of the colour lies in the grid."""
-    (y_weight, x_weight), (below, level, above), lanes = weights[first_x], around, lanes_of(out)
-    beside = slide(level, load(other, lanes if first_x else -lanes, lanes), first_x == 1)
-    total = load(out, to_source, lanes) + y_weight * (below + above)
-    store(out, 0, lanes, total + x_weight * (level + beside))
+def _relax_vector(triple: Any, colour: int, first_x: int, weights: Any, around: Any) -> None:
+    (y_weight, x_weight), (below, here, above), lanes = weights, around, lanes_of(triple)
+    beside = slide(here, get(triple, (1 - colour + (_TRIPLE if first_x else -_TRIPLE)) * lanes, here), first_x == 1)
+    total = y_weight * (below + above) + get(triple, _G * lanes, here) if colour == _B else y_weight * (below + above)
+    put(triple, colour * lanes, total + x_weight * (here + beside))
 
 
 @inlined
-def _relax_column(out: Any, other: Any, pitch: int, rows: int, first_x: int, weights: Any) -> None:
-    """Update one vector in each of `rows` rows, two rows at a time."""
-    lanes, stride, to_source = lanes_of(out), _STRIPS * pitch, 2 * pitch
-    below, here = load(other, -stride, lanes), load(other, 0, lanes)
-    if first_x:
-        above = load(other, stride, lanes)
-        _relax_vector(out, other, to_source, 1, weights, (below, here, above))
-        below, here, out, other, rows = here, above, advanced(out, stride), advanced(other, stride), rows - 1
-    while rows > 1:
-        above, beyond = load(other, stride, lanes), load(other, 2 * stride, lanes)
-        _relax_vector(out, other, to_source, 0, weights, (below, here, above))
-        _relax_vector(advanced(out, stride), advanced(other, stride), to_source, 1, weights, (here, above, beyond))
-        below, here, out, other, rows = above, beyond, advanced(out, 2 * stride), advanced(other, 2 * stride), rows - 2
-    if rows:
-        _relax_vector(out, other, to_source, 0, weights, (below, here, load(other, stride, lanes)))
+def _relax_rows(task: Any, colour: int, low: int, high: int, weights: Any) -> None:
+    """Four rows go together, so that a vector once loaded serves three. The lowest must have a `_first_x` of 0."""
+    row, up, nx, like = _packed_row(task, low), task[2][_PITCH], task[2][_NX], weights[0]
+    lanes = lanes_of(row)
+    other, step = advanced(row, (1 - colour) * lanes), _TRIPLE * lanes
+    if high - low == _ROWS_AT_ONCE:
+        for at in range(0, up - step, step):
+            below, u0, u1 = get(other, at - up, like), get(other, at, like), get(other, at + up, like)
+            u2, u3, above = get(other, at + 2 * up, like), get(other, at + 3 * up, like), get(other, at + 4 * up, like)
+            _relax_vector(advanced(row, at), colour, 0, weights, (below, u0, u1))
+            _relax_vector(advanced(row, at + up), colour, 1, weights, (u0, u1, u2))
+            _relax_vector(advanced(row, at + 2 * up), colour, 0, weights, (u1, u2, u3))
+            _relax_vector(advanced(row, at + 3 * up), colour, 1, weights, (u2, u3, above))
+    else:
+        for y in range(high - low):
+            for at in range(y * up, (y + 1) * up - step, step):
+                around = get(other, at - up, like), get(other, at, like), get(other, at + up, like)
+                _relax_vector(advanced(row, at), colour, _first_x(task, low + y, colour), weights, around)
+    cut = nx % (2 * lanes)
+    if cut > 0:  # the last vector of a row then holds padding, which must stay zero
+        for y in range(low, high):
+            last = advanced(_packed_row(task, y), up - 2 * step + colour * lanes)
+            put(last, 0, truncated(get(last, 0, like), (cut + 1 - _first_x(task, y, colour)) // 2))
+
+
+@inlined
+def _replace_g(task: Any, y: int) -> None:
+    row, like = _packed_row(task, y), splat(task[0](0))
+    lanes = lanes_of(row)
+    for at in range(0, task[2][_PITCH] - _TRIPLE * lanes, _TRIPLE * lanes):
+        put(row, at + _G * lanes, get(row, at + _B * lanes, like))
 
 
 @inlined
 def _relax_tile(task: Any) -> None:
-    """Move a block of a few rows and levels along x, each level a row and a vector behind the last.
-
-    The block stays in the L1 cache. Whole rows would not, and L2 cannot feed the vector units.
-    """
     real, _, arguments = task
-    tile, gain, pitch, nx = advanced(arguments, _TILE), as_float(arguments[_GAIN]), arguments[_PITCH], arguments[_NX]
-    origin, columns = _strip(task, 0, 0), stack_words()
-    lanes = lanes_of(origin)
-    vectors = pitch // lanes - 1
-    whole = splat(real(gain * as_float(arguments[_Y_FACE]))), splat(real(gain * as_float(arguments[_X_FACE])))
-    # In a row's last vector, weights of zero keep the padding zero.
-    even, odd = (nx + 1) // 2 - (vectors - 1) * lanes, nx // 2 - (vectors - 1) * lanes
-    cut = (truncated(whole[0], even), truncated(whole[1], even)), (truncated(whole[0], odd), truncated(whole[1], odd))
-
-    for lead in leads(tile, _BLOCK_ROWS):
-        for block in range(0, tile[1], _BLOCK_LEVELS):
-            levels = min(_BLOCK_LEVELS, tile[1] - block)
-            for lag in range(levels):  # worked out for each column, these would cost as much as the column
-                low, high = slabs_behind(tile, lead, _BLOCK_ROWS, block + lag, arguments[_NY])
-                colour, column = (tile[0] + block + lag + arguments[_REVERSE]) & 1, advanced(columns, 4 * lag)
-                column[0] = (low * _STRIPS + colour) * pitch - lag * lanes
-                column[1], column[2], column[3] = (1 - 2 * colour) * pitch, high - low, (low + colour) & 1
-            for front in range(vectors + levels - 1):
-                for lag in range(max(0, front - vectors + 1), min(front + 1, levels)):
-                    column = advanced(columns, 4 * lag)
-                    if column[2] > 0:
-                        out = advanced(origin, column[0] + front * lanes)
-                        weights = cut if front - lag == vectors - 1 else (whole, whole)
-                        _relax_column(out, advanced(out, column[1]), pitch, column[2], column[3], weights)
+    tile, gain = advanced(arguments, _TILE), as_float(arguments[_GAIN])
+    weights = splat(real(gain * as_float(arguments[_Y_FACE]))), splat(real(gain * as_float(arguments[_X_FACE])))
+    rows = leads(tile, _ROWS_AT_ONCE)
+    for lead in range(rows.start - _first_x(task, rows.start, tile[0]), rows.stop, _ROWS_AT_ONCE):
+        for k in range(tile[1]):
+            level, (low, high) = tile[0] + k, slabs_behind(tile, lead, _ROWS_AT_ONCE, k, arguments[_NY])
+            if level & 1:
+                _relax_rows(task, _B, low, high, weights)
+            elif level > 0:
+                _relax_rows(task, _A, low, high, weights)
+            if level == 1:
+                for y in range(low, high):
+                    _replace_g(task, y)
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from invsolve.kernels.cpu.pages import huge_pages
 from invsolve.kernels.plan import Call
 from invsolve.kernels.sweeps import Sweeps, Weights
 
-_SWEEPS_THAT_REPAY_PACKING = 4
+_SWEEPS_THAT_REPAY_PACKING = 4  # the packed kernels need at least two
 
 
 def relax(sweeps: Sweeps, weights: Weights, source: Array) -> Array:
@@ -42,8 +42,9 @@ def _relax_in_place(sweeps: Sweeps, weights: Weights, source: Array) -> Array:
 
 def _relax_packed(sweeps: Sweeps, weights: Weights, source: Array) -> Array:
     batch, ny, nx = source.shape
-    threads, phases = schedule.tiles(sweeps, source.shape, 2 * source.dtype.itemsize)
-    numbers = [ny, nx, checkerboard.pitch(nx, source.dtype), sweeps.reverse, *weights.as_arguments()[1]]
+    pitch = checkerboard.pitch(nx, source.dtype)
+    threads, phases = schedule.tiles(sweeps, source.shape, pitch * source.dtype.itemsize // nx)
+    numbers = [ny, nx, pitch, sweeps.reverse, *weights.as_arguments()[1]]
 
     def call(kernel: int, extent: tuple[int, ...]) -> Call:
         return Call(kernel, [0, 1, 2], [*numbers, *extent], batch, threads)
@@ -54,6 +55,6 @@ def _relax_packed(sweeps: Sweeps, weights: Weights, source: Array) -> Array:
         *([call(relax_tile, tile) for tile in phase] for phase in phases),
         [call(unpack, band) for band in schedule.split(ny, threads)],
     ]
-    shapes = source.shape, checkerboard.workspace_shape(batch, ny, nx, source.dtype)
+    shapes = source.shape, (batch, ny + 2, pitch)
     outputs = [jax.ShapeDtypeStruct(shape, source.dtype) for shape in shapes]
     return bridge.run("cpu", [*huge_pages(1, outputs), *plan], [source], outputs)[0]

@@ -196,14 +196,27 @@ def reciprocal(_: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
+def _shuffles(vector: Vector, *orders: Any) -> Any:
+    """The signature and code of an intrinsic that picks a vector in each order from two laid end to end."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        picked = [builder.shuffle_vector(*values, _indices(order)) for order in orders]
+        return context.make_tuple(builder, signature.return_type, picked)
+
+    return types.UniTuple(vector, len(orders))(vector, vector), emit
+
+
 @intrinsic
-def pair_sums(_: Any, first: Any, second: Any) -> Any:
-    """The sums of neighbouring pairs of lanes, in two vectors laid end to end."""
+def unzipped(_: Any, first: Any, second: Any) -> Any:
+    """The even lanes and the odd ones, of two vectors laid end to end."""
+    return _shuffles(first, range(0, 2 * first.lanes, 2), range(1, 2 * first.lanes, 2))
 
-    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        return builder.fadd(*(builder.shuffle_vector(*values, _indices(range(i, 2 * first.lanes, 2))) for i in (0, 1)))
 
-    return first(first, second), emit
+@intrinsic
+def zipped(_: Any, even: Any, odd: Any) -> Any:
+    """The inverse of `unzipped`."""
+    order = [lane // 2 + lane % 2 * even.lanes for lane in range(2 * even.lanes)]
+    return _shuffles(even, order[: even.lanes], order[even.lanes :])
 
 
 @intrinsic

@@ -12,7 +12,6 @@ from invsolve.kernels.cpu.simd import (
     get,
     load,
     looked_up,
-    pair_sums,
     put,
     recurrence,
     run_sums,
@@ -20,6 +19,7 @@ from invsolve.kernels.cpu.simd import (
     splat,
     store,
     truncated,
+    unzipped,
 )
 from invsolve.kernels.native import advanced, as_float, inlined, pointer, tuple_at
 
@@ -137,6 +137,12 @@ def parents_of(team: Any, table: int, coarse_count: int) -> Any:
 
 
 @inlined
+def _pair_sums(first: Any, second: Any) -> Any:
+    even, odd = unzipped(first, second)
+    return even + odd
+
+
+@inlined
 def _restrict_evenly(work: Any, level: Any, start: int, target: int, shift: int, adding: bool) -> None:
     """One row's residual, where every pair along x is merged or, with no `shift`, none is."""
     earlier = zeros = splat(ZERO)
@@ -144,12 +150,12 @@ def _restrict_evenly(work: Any, level: Any, start: int, target: int, shift: int,
         residual = get(work, level.source + start + x, zeros) - image(work, level, level.u, start + x)
         residual = truncated(residual, level.nx - x)
         if shift and x & LANES:
-            residual = pair_sums(earlier, residual)
+            residual = _pair_sums(earlier, residual)
         elif shift and x + LANES < level.nx:
             earlier = residual
             continue
         elif shift:
-            residual = pair_sums(residual, zeros)
+            residual = _pair_sums(residual, zeros)
         at = target + (x >> shift & -LANES)
         put(work, at, residual + get(work, at, zeros) if adding else residual)
 
