@@ -28,7 +28,7 @@ class _Walker(NamedTuple):
 
 # The fastest of those tried on an H200.
 _TILE = TileShape(rows=4, columns=2, warps=8, blocks_per_sm=4)
-_WALKER = _Walker(pairs=16, rows=32, unroll=6)
+_WALKER = _Walker(pairs=16, rows=32, unroll=2)
 
 _Correct = Callable[[Array], Array]
 
