@@ -11,6 +11,7 @@ from invsolve.problem.checks import describe_shape
 MOST_EXACT = 6000  # readings that dense algebra in data space takes: its matrices grow with their square
 SOLVING_PROGRAM, _FITTING_PROGRAM = 0.5e9, 0.85e9  # bytes: Python, JAX and its compiler
 _FIELDS_PER_SOLVE, _FIELDS_PER_FIT, _FIELDS_PER_EXPERIMENT, _FIELDS_PER_SENSOR = 25, 80, 6, 4
+FIELDS_IN_A_BATCH = 10  # for each source that is being solved for
 _DENSE_MATRICES = 5
 _COPIES_OF_SAMPLES = 4  # on their way to the file
 _UNKNOWN_MEMORY = 16 * 2**30

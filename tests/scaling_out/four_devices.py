@@ -24,11 +24,9 @@ def observed(jacobian, *arguments):
         "sources": inner.survey.equation.layout.inflow,
         "experiments": inner.fields,
         "sensors": inner.sensors,
-        "rows": RowBlocks(jacobian)[0].reshape(-1, *SHAPE),
+        "rows": RowBlocks(jacobian)[0],
     }
-    findings["held"] = {
-        name: [shard.data.shape for shard in stack.addressable_shards] for name, stack in stacks.items()
-    }
+    findings["held"] = {name: [len(shard.data) for shard in stack.addressable_shards] for name, stack in stacks.items()}
     weights = np.random.default_rng(0).standard_normal(len(jacobian.scale))
     gradient = jax.grad(lambda unknowns: inner.survey.predict(unknowns) @ (jacobian.scale * weights))
     findings["gradients"] = [

@@ -79,7 +79,7 @@ def test_several_devices_hold_a_share_each_and_give_the_same_answers(problem, al
 
     findings = json.loads((folder / "findings.json").read_text())
     shares = {"sources": 2, "experiments": 2, "sensors": 2, "rows": 9}
-    assert findings["held"] == {name: [[count, *pumping.SHAPE]] * 4 for name, count in shares.items()}
+    assert findings["held"] == {name: [count] * 4 for name, count in shares.items()}
     from_sensors, matrix_free, differentiated = np.array(findings["gradients"])
     for gradient in (from_sensors, matrix_free):
         np.testing.assert_allclose(gradient, differentiated, atol=1e-6 * np.abs(differentiated).max())

@@ -2,12 +2,9 @@
 
 The operator is symmetric, so a sensor's response to any forcing is that forcing's product with the field
 of a unit source at the sensor. With those fields kept, a product with J or Jᵀ needs no solve.
-The derivatives of f − A u are written out: automatic ones are pads and sums, many times slower on a CPU.
 """
 
-import functools
-import operator
-from collections.abc import Iterable, Iterator
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -16,17 +13,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from invsolve.inference.forward import Forward, Predicted, Response, Unknowns
+from invsolve.parallel.memory import working_bytes
 from invsolve.parallel.sharding import added_up, by_share, filled, root_mean_square, taken, whole
-from invsolve.physics.steady.domain import open_faces, unit_sources
+from invsolve.physics.steady.domain import unit_sources
 from invsolve.physics.steady.poisson import Fields, Poisson
-from invsolve.problem.grid import reaches
-from invsolve.problem.layout import FREE, Probes, interior, probe, volumes
+from invsolve.physics.steady.sensitivity import Flat, Sensitivity, flattened, on_grid
+from invsolve.problem.footprint import FIELDS_IN_A_BATCH
+from invsolve.problem.layout import FREE, Probes, interior, probe
 from invsolve.problem.readings import Readings
-from invsolve.solvers.stencil import along, lower, upper
+from invsolve.solvers.stencil import Stencil
 
 
 @jax.tree_util.register_dataclass
@@ -66,7 +64,9 @@ class Survey(Forward):
 
     def linearise(self, unknowns: Unknowns, state: Fields, rows: bool) -> "SurveyJacobian":
         columns = {name: self._column(unknowns, name) for name in unknowns if not np.ndim(unknowns[name])}
-        return SurveyJacobian(self, unknowns, state, self._sensor_fields(unknowns) if rows else None, columns)
+        at_once = max(working_bytes() // (8 * FIELDS_IN_A_BATCH * math.prod(state.shape[1:])), 1) if rows else 0
+        sensitivity, fields, sensors = self._linearised(unknowns, state, at_once)
+        return SurveyJacobian(self, unknowns, sensitivity, fields, sensors, columns)
 
     def select(self, numbers: np.ndarray) -> Self:
         """With only the sensors that they use."""
@@ -102,14 +102,17 @@ class Survey(Forward):
         """The derivative of the readings in one number."""
         return jax.jacfwd(lambda number: self.predict(unknowns | {name: number}))(unknowns[name])
 
-    @jax.jit
-    def _sensor_fields(self, unknowns: Unknowns) -> Fields:
-        """The field of a unit source at each sensor."""
-        stencil, _ = self.equation.system(unknowns)
-        probes = filled(self.probes.cells), filled(self.probes.weights)
-        return self.equation.solve(
-            stencil, by_share(lambda _, share: unit_sources(share[0], share[1], stencil.shape), (), probes)
-        )
+    @partial(jax.jit, static_argnums=3)
+    def _linearised(self, unknowns: Unknowns, state: Fields, at_once: int) -> tuple[Sensitivity, Flat, Flat | None]:
+        """The sensors' fields are solved for `at_once` at a time, if that is not zero."""
+        equation, sensors = self.equation, None
+        if at_once:
+            probes = filled(self.probes.cells), filled(self.probes.weights)
+            # What the solve needs of the equation is static.
+            solve = partial(_unit_fields, Poisson({}, equation.method), at_once)
+            sensors = by_share(solve, equation.system(unknowns)[0], probes)
+        held = jnp.pad(equation.layout_at(unknowns).held, [(1, 1)] + [(0, 0)] * (state.ndim - 2))
+        return Sensitivity.of(equation, unknowns), flattened(state, 2) + held.ravel(), sensors
 
 
 class SurveyJacobian(NamedTuple):
@@ -117,38 +120,42 @@ class SurveyJacobian(NamedTuple):
 
     survey: Survey
     unknowns: Unknowns
-    fields: Fields
-    sensors: Fields | None
+    sensitivity: Sensitivity
+    fields: Flat  # u − level, with the held values
+    sensors: Flat | None
     columns: dict[str, Predicted]  # of J itself, for the unknowns that are one number
 
     def apply(self, change: Unknowns) -> Predicted:
         survey, of_numbers = self.survey, sum(change[name] * column for name, column in self.columns.items())
         if len(self.columns) == len(self.unknowns):
             return jnp.asarray(of_numbers)
-        sources = _forcing(survey.equation, self.unknowns, self.fields, change)
+        sources = self.sensitivity.forcing(self.fields, change)
         if self.sensors is None:
-            return survey.read(self._solve(sources)) + of_numbers
+            is_free = interior(survey.equation.laid_out.kind) == FREE
+            return survey.read(self._solve(is_free * on_grid(sources, self.sensitivity.shape))) + of_numbers
         return survey.pick(by_share(_overlaps, sources, self.sensors).T) + of_numbers
 
     def transposed(self, weights: Predicted) -> Unknowns:
+        count, shape = len(self.fields), self.sensitivity.shape
         if self.sensors is None:
-            adjoints = self._solve(*jax.linear_transpose(self.survey.read, self.fields)(weights))
+            like = jax.ShapeDtypeStruct((count, *shape), weights.dtype)
+            adjoints = flattened(self._solve(*jax.linear_transpose(self.survey.read, like)(weights)))
         else:
-            table = jax.ShapeDtypeStruct((len(self.fields), len(self.sensors)), weights.dtype)
+            table = jax.ShapeDtypeStruct((count, len(self.sensors)), weights.dtype)
             (amounts,) = jax.linear_transpose(self.survey.pick, table)(weights)
             adjoints = added_up(by_share(_combined, (), (amounts.T, self.sensors)))
         # As a product: XLA's CPU code for a sum fused with the stencil is several times slower.
-        terms = jax.lax.optimization_barrier(_sensitivities(self.survey.equation, self.unknowns, self.fields, adjoints))
-        gradients = {name: whole(jnp.tensordot(jnp.ones(len(adjoints)), term, 1)) for name, term in terms.items()}
+        terms = self.sensitivity.gradients(self.fields, adjoints)
+        gradients = {name: on_grid(whole(jnp.ones((1, count)) @ term), shape)[0] for name, term in terms.items()}
         return gradients | {name: column @ weights for name, column in self.columns.items()}
 
     def rows(self, numbers: Array) -> Unknowns:
         survey, sensors = self.survey, self.sensors
         assert sensors is not None
         reference = survey.reference[numbers]
-        has_reference = (reference >= 0).reshape(-1, *[1] * (sensors.ndim - 1))
-        adjoints = taken(sensors, survey.sensor[numbers]) - has_reference * taken(sensors, reference)
-        rows = _sensitivities(survey.equation, self.unknowns, taken(self.fields, survey.experiment[numbers]), adjoints)
+        adjoints = taken(sensors, survey.sensor[numbers]) - (reference >= 0)[:, None] * taken(sensors, reference)
+        flat = self.sensitivity.gradients(taken(self.fields, survey.experiment[numbers]), adjoints)
+        rows = {name: on_grid(each, self.sensitivity.shape) for name, each in flat.items()}
         return rows | {name: column[numbers] for name, column in self.columns.items()}
 
     def _solve(self, sources: Fields) -> Fields:
@@ -156,88 +163,28 @@ class SurveyJacobian(NamedTuple):
         return equation.solve(equation.system(self.unknowns)[0], sources)
 
 
-def _overlaps(forcing: Fields, sensors: Fields) -> Float[Array, "sensors experiments"]:
-    return (forcing.reshape(len(forcing), -1) @ sensors.reshape(len(sensors), -1).T).T
+def _unit_fields(equation: Poisson, at_once: int, stencil: Stencil, probes: tuple[Array, Array]) -> Flat:
+    """The field of a unit source at each probe. A solve's work space is many times its answer, hence the batches."""
+    count = len(probes[0])
+    batches = math.ceil(count / at_once)
+    size = math.ceil(count / batches)
+
+    def solved(first: Array | int) -> Flat:
+        cells, weights = (lax.dynamic_slice_in_dim(each, first, size) for each in probes)
+        return flattened(equation.solve(stencil, unit_sources(cells, weights, stencil.shape)))
+
+    def filled_in(batch: Array, fields: Flat) -> Flat:  # the last batch may overlap the one before
+        return lax.dynamic_update_slice_in_dim(fields, solved(batch * size), batch * size, 0)
+
+    if batches == 1:
+        return solved(0)
+    return lax.fori_loop(0, batches, filled_in, jnp.zeros((count, math.prod(n + 2 for n in stencil.shape))))
 
 
-def _combined(_: object, share: tuple[Float[Array, "sensors experiments"], Fields]) -> Fields:
+def _overlaps(forcing: Flat, sensors: Flat) -> Float[Array, "sensors experiments"]:
+    return (forcing @ sensors.T).T
+
+
+def _combined(_: object, share: tuple[Float[Array, "sensors experiments"], Flat]) -> Flat:
     amounts, sensors = share
-    return jnp.tensordot(amounts.T, sensors, 1)
-
-
-def _forcing(equation: Poisson, unknowns: Unknowns, fields: Fields, change: Unknowns) -> Fields:
-    """δf − δA u for each of the `fields`, which hold u − level."""
-    layout, terms = equation.layout_at(unknowns), [jnp.zeros(fields.shape)]
-    if _is_field(unknowns, "leakance"):
-        terms.append(_leakage(equation, unknowns, fields) * change["leakance"])
-    if _is_field(unknowns, "source"):
-        volume = _supplied_volumes(equation)
-        excess = jnp.vdot(volume, change["source"]) / volume.sum() if equation.method.floating else 0
-        terms.append(volume * (change["source"] - excess))
-    if _is_field(unknowns, "coefficient"):
-        faces, delta = [], change["coefficient"]
-        for axis, (to_lower, to_upper) in enumerate(_face_rates(equation, unknowns["coefficient"])):
-            face = _on_faces(to_lower * delta, to_upper * delta, axis)
-            faces += [lower(face, axis), upper(face, axis)]
-        faces = lax.optimization_barrier([face * (interior(layout.kind) == FREE) for face in faces])
-        terms.append(-_total(face * drop for face, drop in zip(faces, _drops(fields, layout.held), strict=True)))
-    return _total(terms)
-
-
-def _sensitivities(equation: Poisson, unknowns: Unknowns, fields: Fields, adjoints: Fields) -> Unknowns:
-    """For each pair, the gradient of adjoint · (f − A field) in each unknown field. Both are zero where u is held."""
-    layout, gradients = equation.layout_at(unknowns), {}
-    if _is_field(unknowns, "leakance"):
-        gradients["leakance"] = _leakage(equation, unknowns, fields) * adjoints
-    if _is_field(unknowns, "source"):
-        volume = _supplied_volumes(equation)
-        mean = jnp.sum(volume * adjoints, range(1, adjoints.ndim), keepdims=True) / volume.sum()
-        gradients["source"] = volume * (adjoints - mean if equation.method.floating else adjoints)
-    if _is_field(unknowns, "coefficient"):
-        rates = [rate for pair in _face_rates(equation, unknowns["coefficient"]) for rate in pair]
-        terms = zip(lax.optimization_barrier(rates), _drops(fields, layout.held), _drops(adjoints, 0), strict=True)
-        gradients["coefficient"] = -_total(rate * drop * adjoint_drop for rate, drop, adjoint_drop in terms)
-    return gradients
-
-
-def _is_field(unknowns: Unknowns, name: str) -> bool:
-    return np.ndim(unknowns.get(name, 0)) > 0
-
-
-def _leakage(equation: Poisson, unknowns: Unknowns, fields: Fields) -> Fields:
-    return -equation.value("leakance", unknowns) * volumes(equation.laid_out) * (fields + equation.laid_out.level)
-
-
-def _supplied_volumes(equation: Poisson) -> Array:
-    return jnp.asarray(volumes(equation.laid_out)) * (1 if equation.supplied is None else equation.supplied)
-
-
-def _total(terms: Iterable[Array]) -> Array:
-    return functools.reduce(operator.add, terms)
-
-
-def _face_rates(equation: Poisson, theta: Array) -> Iterator[tuple[Array, Array]]:
-    """For each axis, the derivatives of a cell's lower and upper face in that cell's own ln κ."""
-    method, resistivity = equation.method, jnp.exp(-theta)
-    faces = open_faces(method.grid, equation.laid_out, jnp.exp(theta), method.vertical_ratio)
-    for axis, (face, pair) in enumerate(zip(faces, reaches(method.grid), strict=True)):
-        below, above = (along(reach, axis, theta.ndim) * resistivity for reach in pair)
-        share = face / _on_faces(below, above, axis)  # resistances in series
-        yield lower(share, axis) * below, upper(share, axis) * above
-
-
-def _on_faces(to_lower: Array, to_upper: Array, axis: int) -> Array:
-    """For each face, the sum of what the cells on its two sides give it."""
-    before, after = ([pad if a == axis else (0, 0) for a in range(to_lower.ndim)] for pad in ((0, 1), (1, 0)))
-    return jnp.pad(to_lower, before) + jnp.pad(to_upper, after)
-
-
-def _drops(fields: Fields, held: ArrayLike) -> list[Fields]:
-    """Each point's value less that of its neighbour, below and then above, along each axis."""
-    padded = lax.optimization_barrier(jnp.pad(fields, [(0, 0)] + [(1, 1)] * (fields.ndim - 1)) + held)
-
-    def shifted(axis: int, offset: int) -> Array:
-        corner = [0] + [1 + offset * (a == axis) for a in range(1, fields.ndim)]
-        return lax.slice(padded, corner, [start + n for start, n in zip(corner, fields.shape, strict=True)])
-
-    return [shifted(0, 0) - shifted(axis, offset) for axis in range(1, fields.ndim) for offset in (-1, 1)]
+    return amounts.T @ sensors
