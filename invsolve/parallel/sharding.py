@@ -77,7 +77,9 @@ def _one_of_each(stack: Array, place: int) -> Array:
 
 
 def root_mean_square(stack: Array) -> float:
-    return float(np.sqrt(np.mean(np.asarray(stack) ** 2) if shares() == 1 else _mean_square(stack)))
+    if shares() == 1 and next(iter(stack.devices())).platform == "cpu":  # where NumPy needs no copy, nor a compiler
+        return float(np.linalg.norm(np.asarray(stack)) / np.sqrt(stack.size))
+    return float(np.sqrt(np.asarray(_mean_square(stack))))
 
 
 @jax.jit

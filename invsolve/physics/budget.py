@@ -38,23 +38,32 @@ def budget_of(problem: Problem, unknowns: Unknowns, u: np.ndarray, moment: Momen
     released = 0 if moment is None or moment.released is None else moment.released
     outlets = outlets_of(problem, pumped._replace(rates=pumped.rates + released))
     amounts, level = outlets.amounts(unknowns), setup(problem).layout.level
+    inside, kappa, supplied = volume > 0, field("coefficient"), integral(field("source")[None]).repeat(len(u))
+    # Only the cells that the links touch are read, as a pass over all of a large u is dear.
+    cells, places = np.unique([outlets.links.within, outlets.links.beyond], return_inverse=True)
+    within, beyond = places.reshape(2, -1)
+    links, touched = outlets.links._replace(within=within, beyond=beyond), u.reshape(len(u), -1)[:, cells] - level
 
-    def terms_at(u: np.ndarray) -> dict[str, np.ndarray]:
-        by_link = outlets.links.inflows(field("coefficient"), u - level, amounts)
-        linked = [np.bincount(outlets.links.outlet, flows, len(amounts)) for flows in by_link]
+    def terms_at(rise: float) -> dict[str, np.ndarray]:
+        """With u raised by so much where it is an unknown of the stated grid."""
+        by_link = links.inflows(
+            kappa.take(cells) if kappa.ndim else kappa, touched + rise * inside.take(cells), amounts
+        )
+        linked = [np.bincount(links.outlet, flows, len(amounts)) for flows in by_link]
         inflows = outlets.given + amounts * outlets.area + linked
         terms = dict(zip(outlet_names(mesh_of(problem), problem.equation), inflows.T, strict=True))
-        terms |= {"wells": pumped.rates.sum(axis=1), "source": integral(field("source")[None]).repeat(len(u))}
+        terms |= {"wells": pumped.rates.sum(axis=1), "source": supplied}
         if has_term(problem.equation, "leakance"):
-            terms["leakance"] = -integral(field("leakance") * u)
+            terms["leakance"] = -integral(field("leakance") * (u + rise))
         return terms
 
     with np.errstate(all="ignore"):  # a failed solve has its own status
         if moment is None:
-            error = _SOLVE_ERROR * np.abs(u - level).max(where=volume > 0, initial=0) + np.spacing(abs(level))
-            return _conserving(terms_at(u), terms_at(u + (volume > 0)), error)
+            lowest, highest = (each[inside] - level for each in (u.min(axis=0), u.max(axis=0)))
+            error = _SOLVE_ERROR * np.max(np.maximum(-lowest, highest), initial=0) + np.spacing(abs(level))
+            return _conserving(terms_at(0), terms_at(1), error)
         casing = {} if moment.released is None else {"casing": moment.released.sum(axis=1)}
-        return terms_at(u) | {"storage": -integral(field("storage") * moment.rise)} | casing
+        return terms_at(0) | {"storage": -integral(field("storage") * moment.rise)} | casing
 
 
 def _conserving(terms: dict[str, np.ndarray], raised: dict[str, np.ndarray], error: float) -> dict[str, np.ndarray]:

@@ -44,6 +44,8 @@ class Partition:
 
     def summed(self, values: np.ndarray) -> np.ndarray:
         """The sum over each parameter's cells."""
+        if not self.owners:
+            return np.asarray(values, float).reshape(self.shape)
         size = math.prod(self.shape)
         owners = self.expanded(np.arange(size).reshape(self.shape))
         return np.bincount(owners.ravel(), np.ravel(values), size).reshape(self.shape)

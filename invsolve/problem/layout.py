@@ -71,7 +71,9 @@ def lay_out(grid: Grid, equation: Equation, boundary: Boundary, experiments: tup
 
     leak, inflow = np.zeros(grid.shape), np.zeros((len(experiments or [""]), *grid.shape))
     layout = Layout(kind, (held - level) * (kind >= FIXED), np.asarray(level), side_widths(grid, ends), leak, inflow)
-    inflow += _through_sides(grid, ends, layout)
+    # Most of a large grid's inflow is zero, and takes neither time nor memory while it is left untouched.
+    through_sides = _through_sides(grid, ends, layout)
+    np.copyto(inflow, through_sides, where=through_sides != 0)
     if leaks:
         cells = holding_cells(grid, locate(grid, leaks))
         np.add.at(leak, cells, leaks["conductance"] / volume)
@@ -84,7 +86,8 @@ def lay_out(grid: Grid, equation: Equation, boundary: Boundary, experiments: tup
             running = wells.running_in(name)
             np.add.at(field.reshape(-1), probes.cells[running], rates[running])
     free = interior(kind) == FREE
-    return layout._replace(leak=leak * free, inflow=inflow * free, has_leakance=has_term(equation, "leakance"))
+    np.copyto(inflow, 0, where=~free)
+    return layout._replace(leak=leak * free, has_leakance=has_term(equation, "leakance"))
 
 
 def side_patterns(grid: Grid, boundary: Boundary, layout: Layout) -> dict[str, SidePattern]:

@@ -94,9 +94,9 @@ def _allowed_range(problem: Problem, low: float, high: float) -> tuple[float, fl
     layout = setup(problem).layout
     if unknown_field(problem) == "source" or is_floating(layout) or layout.has_leakance:
         return -math.inf, math.inf
-    inflow = known_field(problem, "source") * volumes(layout) + layout.inflow
-    extracts = (inflow < layout.leak * (low - layout.level)).any()
-    injects = (inflow > layout.leak * (high - layout.level)).any()
+    supply = known_field(problem, "source") * volumes(layout)
+    extracts = (supply + layout.inflow.min(axis=0) < layout.leak * (low - layout.level)).any()
+    injects = (supply + layout.inflow.max(axis=0) > layout.leak * (high - layout.level)).any()
     return -math.inf if extracts else low, math.inf if injects else high
 
 

@@ -108,7 +108,8 @@ class Poisson:
         """u from u − level, in NumPy or JAX. Where nothing fixes its level, its mean is zero."""
         layout = self.layout_at(unknowns)
         free = interior(layout.kind) == FREE
-        u = layout.level + free * fields + interior(layout.held)
+        u = free * fields
+        u += layout.level + interior(layout.held)
         if self.method.floating:
             u -= (free * u).sum(axis=tuple(range(1, u.ndim)), keepdims=True) / free.sum()
         return u
