@@ -3,6 +3,7 @@
 Woodbury's identity needs only J C Jᵀ, which is worked out a block of J's rows at a time.
 """
 
+import copy
 import functools
 import math
 from collections.abc import Callable
@@ -14,16 +15,15 @@ import numpy as np
 from jax import Array
 from scipy.linalg import lapack
 
-from invsolve.inference.linearise import AnyJacobian, CompressedJacobian, HeldJacobian, ScaledJacobian
+from invsolve.inference.linearise import AnyJacobian, CompressedJacobian
 from invsolve.inference.loop import SolverFailure
 from invsolve.inference.parameter_space import DenseCurvature, DenseJacobian
-from invsolve.parallel.memory import working_bytes
+from invsolve.parallel.memory import batch_size, working_bytes
 from invsolve.parallel.sharding import added_up, by_share, padded_count, placed, shares, whole
 from invsolve.priors.joint import JointCovariance
 
 _MOST_ROWS = 256
 _BLOCKS_AT_ONCE = 8  # temporaries included
-_CELLS_PER_BATCH = 2**16  # so that the transforms of a batch stay in a CPU's cache
 _ROUNDING = 1e-14  # of the Gram matrix's trace
 
 
@@ -32,7 +32,7 @@ class RowBlocks:
 
     def __init__(self, jacobian: AnyJacobian | CompressedJacobian, numbers: np.ndarray | None = None) -> None:
         numbers = np.arange(len(jacobian.scale)) if numbers is None else numbers
-        self._count = len(numbers)
+        self._count, self._may_keep_twice = len(numbers), False
         if isinstance(jacobian, CompressedJacobian):
             self._numbers = numbers.reshape(len(jacobian.blocks), -1)
             self._block: Callable[[int], Array] = jacobian.blocks.__getitem__
@@ -42,7 +42,7 @@ class RowBlocks:
         self._numbers = table = np.resize(numbers, (blocks, padded_count(math.ceil(self._count / blocks))))
         self._block = lambda block: jacobian.rows(table[block])
         if self._count <= room * shares():
-            self._block = functools.cache(self._block)
+            self._block, self._may_keep_twice = functools.cache(self._block), 2 * self._count <= room * shares()
 
     def __getitem__(self, block: int) -> Array:
         return self._block(block)
@@ -67,32 +67,40 @@ class RowBlocks:
         assert total is not None
         return added_up(total)
 
-    def gram(self, covariance: JointCovariance) -> np.ndarray:
+    def spread(self, covariance: JointCovariance) -> "RowBlocks | None":
+        """J C, if there is room to keep that too."""
+        if not self._may_keep_twice:
+            return None
+        spread, covariance = copy.copy(self), placed(covariance)
+        spread._block = [spread_rows(covariance, self[i]) for i in range(len(self._numbers))].__getitem__
+        return spread
+
+    def gram(self, covariance: JointCovariance, spread: "RowBlocks | None" = None) -> np.ndarray:
         """J C Jᵀ."""
         blocks, size = self._numbers.shape
         covariance, matrix = placed(covariance), np.zeros((blocks, size, blocks, size))
         for i in range(blocks):
-            spread = whole(spread_rows(covariance, self[i]))
+            own = whole(spread[i] if spread else spread_rows(covariance, self[i]))
             for j in range(i + 1):
-                matrix[i, :, j] = products(spread, self[j])
+                matrix[i, :, j] = products(own, self[j])
                 matrix[j, :, i] = matrix[i, :, j].T
         if not np.isfinite(matrix).all():
             raise SolverFailure
         return np.ascontiguousarray(matrix.reshape(blocks * size, -1)[: self._count, : self._count])
 
-    def explained(self, covariance: JointCovariance, factor: np.ndarray) -> np.ndarray:
+    def explained(self, covariance: JointCovariance, factor: np.ndarray, spread: "RowBlocks | None") -> np.ndarray:
         """The diagonal of C Jᵀ Fᵀ F J C, for a lower triangular F."""
-        size = self._numbers.shape[1]
-        parts = np.split(np.pad(factor, [(0, -len(factor) % size), (0, 0)]), math.ceil(len(factor) / size))
-        return sum(
-            (np.asarray(_sum_of_squares(spread_rows(covariance, self.combined(part)))) for part in parts), np.zeros(())
-        )
+        size, covariance, total = self._numbers.shape[1], placed(covariance), placed(np.zeros(covariance.space.size))
+        for part in np.split(np.pad(factor, [(0, -len(factor) % size), (0, 0)]), math.ceil(len(factor) / size)):
+            gains = spread.combined(part) if spread else spread_rows(covariance, self.combined(part))
+            total = _plus_squares(total, gains)
+        return np.asarray(total)
 
 
 @jax.jit
 def spread_rows(covariance: JointCovariance, rows: Array) -> Array:
     """C applied to each row."""
-    batch = max(_CELLS_PER_BATCH // rows[0].size, 1)
+    batch = batch_size(len(rows) // shares() or 1, rows.shape[1])
     return by_share(lambda covariance, rows: jax.lax.map(covariance.apply, rows, batch_size=batch), covariance, rows)
 
 
@@ -109,12 +117,12 @@ def _mixed(total: Array | None, mixing: Array, rows: Array) -> Array:
 
 
 @jax.jit
-def _sum_of_squares(rows: Array) -> Array:
-    return whole(jnp.sum(rows**2, axis=0))
+def _plus_squares(total: Array, rows: Array) -> Array:
+    return whole(total + jnp.sum(rows**2, axis=0))
 
 
 class Curvature(NamedTuple):
-    jacobian: ScaledJacobian | HeldJacobian | CompressedJacobian
+    jacobian: AnyJacobian | CompressedJacobian
     covariance: JointCovariance
     factor: Array  # F, lower triangular, with FᵀF = (I + J C Jᵀ)⁻¹
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +16,9 @@ from invsolve.inference.forward import Forward, Jacobian
 from invsolve.inference.objective import Point
 from invsolve.inference.parameter_space import DenseJacobian
 from invsolve.parallel.memory import working_bytes
-from invsolve.parallel.sharding import placed, shares, whole
+from invsolve.parallel.sharding import by_share, placed, shares, whole
 from invsolve.priors.joint import JointPrior
+from invsolve.priors.modes import Modes
 from invsolve.priors.space import Space
 from invsolve.problem.footprint import MOST_EXACT
 
@@ -100,7 +102,36 @@ class CompressedJacobian:
         return whole(jnp.sum(jnp.array([part @ block for part, block in zip(parts, self.blocks, strict=True)]), 0))
 
 
-AnyJacobian = ScaledJacobian | HeldJacobian | DenseJacobian
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class ProjectedJacobian:
+    """A `ScaledJacobian` times the projection onto the `modes`."""
+
+    matrix: Array  # the derivative in their amplitudes
+    modes: Modes
+
+    @property
+    def space(self) -> Space:
+        return self.modes.space
+
+    @property
+    def scale(self) -> np.ndarray:
+        return np.ones(len(self.matrix))
+
+    @jax.jit
+    def apply(self, change: Array) -> Array:
+        return self.matrix @ self.modes.amplitudes(change)
+
+    @jax.jit
+    def transposed(self, weights: Array) -> Array:
+        return self.modes.expanded(weights @ self.matrix)
+
+    @jax.jit
+    def rows(self, numbers: Array) -> Array:
+        return by_share(Modes.expanded, self.modes, self.matrix[numbers])
+
+
+AnyJacobian = ScaledJacobian | HeldJacobian | DenseJacobian | ProjectedJacobian
 
 
 @jax.jit
@@ -133,7 +164,8 @@ class Lineariser:
     """`exact` says whether dense algebra on all the `bins` of readings fits. If not, a `sample` of them stands in.
 
     The prior is always chosen from that sample, which then has `most` of them.
-    `dense` says that J itself is held, for algebra in parameter space.
+    `dense` says that J itself is held, for algebra in parameter space. `is_whole` says that no reading is
+    merged with another or left out of that algebra.
     """
 
     def __init__(self, forward: Forward, prior: JointPrior, data: Observations, most: int) -> None:
@@ -151,11 +183,17 @@ class Lineariser:
         self._share = len(self.sample) / np.count_nonzero(used)
         self._forward, self._space = forward, space
         chosen = self.bins.middle if self.exact else self.bins.middle[self.sample]
-        self._selected = forward if self.exact and not self.bins.merges else placed(forward.select(chosen))
+        self.is_whole = self.exact and not self.bins.merges
+        self._selected = forward if self.is_whole else placed(forward.select(chosen))
         self._latest: dict[int, tuple[Array, AnyJacobian]] = {}
 
     def whole(self, point: Point, scale: np.ndarray) -> AnyJacobian:
         return self._at(self._forward, point, scale, self.keeps_adjoints)
+
+    def shapes(self, point: Point) -> AnyJacobian:
+        """Of `whole`, without working it out."""
+        given = partial(linearised, space=self._space, rows=self.keeps_adjoints, dense=self.dense)
+        return jax.eval_shape(given, self._forward, point=point, scale=point.response.predicted)
 
     def with_rows(self, point: Point, scale: np.ndarray) -> tuple[AnyJacobian, np.ndarray]:
         """A Jacobian that can give the rows of the sample, and their numbers in it. If `exact`, it has every bin."""

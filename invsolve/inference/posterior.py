@@ -11,13 +11,15 @@ import scipy.linalg
 from jax import Array
 
 from invsolve.inference.curvature import AnyCurvature, Curvature, RowBlocks, curvature_of, spread_rows
-from invsolve.inference.linearise import AnyJacobian
+from invsolve.inference.linearise import AnyJacobian, ProjectedJacobian
 from invsolve.inference.low_rank import Compression, compressed
 from invsolve.inference.parameter_space import DenseCurvature, DenseJacobian
+from invsolve.inference.projection import explained, projection
 from invsolve.parallel.sharding import placed, whole
 from invsolve.priors.joint import JointCovariance
 
 _READINGS_AT_ONCE = 2048
+_NEGLIGIBLE = 0.1  # of one reading's noise variance: what the modes that are left out may add to all of them together
 
 
 class Posterior(NamedTuple):
@@ -26,12 +28,15 @@ class Posterior(NamedTuple):
     curvature: AnyCurvature
     rows: RowBlocks | None = None
     compression: Compression | None = None
+    spread: RowBlocks | None = None  # J C, if it is kept
 
     def variance(self) -> np.ndarray:
         covariance, factor = self.curvature.covariance, np.asarray(self.curvature.factor)
         if self.rows is None:
             return np.sum(factor**2, axis=0)
-        return np.maximum(covariance.variance() - self.rows.explained(covariance, factor), 0)
+        if isinstance(jacobian := self.curvature.jacobian, ProjectedJacobian):
+            return np.maximum(covariance.variance() - np.asarray(explained(jacobian, self.curvature.factor)), 0)
+        return np.maximum(covariance.variance() - self.rows.explained(covariance, factor, self.spread), 0)
 
     def variance_of(self, gradients: Array) -> np.ndarray:
         """Of the quantities that have these rows as their gradients."""
@@ -39,8 +44,8 @@ class Posterior(NamedTuple):
         if self.rows is None:
             return np.sum((factor @ np.asarray(copied(gradients)).T) ** 2, axis=0)
         spread = whole(spread_rows(self.curvature.covariance, gradients))
-        explained = np.sum((factor @ self.rows.products(spread)) ** 2, axis=0)
-        return np.maximum(np.asarray(row_products(gradients, spread)) - explained, 0)
+        told = np.sum((factor @ self.rows.products(spread)) ** 2, axis=0)
+        return np.maximum(np.asarray(row_products(gradients, spread)) - told, 0)
 
     def leverage(self) -> np.ndarray:
         """How far each reading pulls its own prediction, from 0 to 1."""
@@ -76,8 +81,11 @@ class Posterior(NamedTuple):
 def laplace(jacobian: AnyJacobian, covariance: JointCovariance) -> Posterior:
     if isinstance(jacobian, DenseJacobian):
         return Posterior(DenseCurvature.of(jacobian, covariance))
+    if found := projection(jacobian, covariance, _NEGLIGIBLE):
+        return Posterior(found, RowBlocks(found.jacobian))
     rows = RowBlocks(jacobian)
-    return Posterior(curvature_of(jacobian, covariance, rows.gram(covariance)), rows)
+    spread = rows.spread(covariance)
+    return Posterior(curvature_of(jacobian, covariance, rows.gram(covariance, spread)), rows, spread=spread)
 
 
 def low_rank(jacobian: AnyJacobian, covariance: JointCovariance, pause: Callable[[], bool]) -> Posterior:

@@ -154,7 +154,8 @@ class Recovery:
         point, _ = self.newton.minimise(objective, self.newton.enter(objective, near), _PILOT_TOLERANCE)
         if self.loop.halted:
             return point, self.tv_weights
-        worth = worth_of(objective, point, self.newton.refresh(objective, point))
+        jacobian = self.newton.lineariser.for_curvature(point, objective.weighted(point))
+        worth = worth_of(objective, point, laplace(jacobian, objective.covariance).curvature)
         theta, families, priors = self.prior.space.split(point.parameters), self.prior.families, self.choice.priors
         return point, {
             name: given or weight_for(worth, theta[name], families[name], priors[name].scale)

@@ -1,5 +1,6 @@
 """How much memory the device has, and how much of it one large array may take."""
 
+import math
 import platform
 import zlib
 
@@ -10,6 +11,7 @@ from invsolve.parallel.sharding import from_every_host, shares
 from invsolve.problem.footprint import host_bytes
 
 _SHARE = 4
+_VALUES_IN_CACHE, _VALUES_TO_FILL_A_GPU = 2**16, 2**24
 
 
 def device_bytes() -> int:
@@ -23,3 +25,9 @@ def device_bytes() -> int:
 
 def working_bytes() -> int:
     return device_bytes() // _SHARE
+
+
+def batch_size(count: int, values: int) -> int:
+    """How many of `count` arrays, of so many values each, to work on together. The batches come out nearly equal."""
+    ideal = _VALUES_IN_CACHE if default_device().platform == "cpu" else _VALUES_TO_FILL_A_GPU
+    return math.ceil(count / math.ceil(count / max(ideal // values, 1)))

@@ -58,6 +58,11 @@ class GradedMatern:
         diagonals = zip(*(np.diagonal(np.asarray(factor), 0, 1, 2) for factor in self.factors), strict=True)
         return np.pad(sum(functools.reduce(np.multiply.outer, term) for term in diagonals), self.margins)
 
+    def terms(self) -> tuple[np.ndarray, ...]:
+        """For each axis a matrix for each term, whose Kronecker products add up to C."""
+        pairs = zip(self.factors, self.margins, strict=True)
+        return tuple(np.pad(factor, ((0, 0), margin, margin)) for factor, margin in pairs)
+
     def root(self) -> MixtureRoot:
         roots = [
             [np.pad(matrix_root(matrix), (margin, (0, 0))) for matrix in np.asarray(factor)]

@@ -54,6 +54,17 @@ class Matern:
     def variance(self) -> np.ndarray:
         return np.full(self.shape, float(self.std) ** 2)
 
+    def terms(self) -> tuple[np.ndarray, ...]:
+        """For each axis a matrix for each term, whose Kronecker products add up to C."""
+        weights, rates, white = mixture(float(self.smoothness), self.steps)
+        shares, factors = (self.std**2 * np.append(weights, white)) ** (1 / len(self.shape)), []
+        for n, step in zip(self.shape, self.steps, strict=True):
+            exponents = np.outer(rates, (np.arange(n) * step) ** 2)
+            # Subnormal numbers would slow every product.
+            lines = shares[:, None] * np.vstack([np.exp(-exponents) * (exponents < 2 * UNCORRELATED), np.eye(1, n)])
+            factors.append(lines[:, np.abs(np.subtract.outer(np.arange(n), np.arange(n)))])
+        return tuple(factors)
+
     def root(self) -> "MixtureRoot":
         steps, std = np.asarray(self.steps), float(self.std)
         weights, rates, white = mixture(float(self.smoothness), steps)

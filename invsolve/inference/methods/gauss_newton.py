@@ -9,14 +9,17 @@ from typing import Any
 import jax
 import numpy as np
 
-from invsolve.inference.curvature import AnyCurvature, RowBlocks, curvature_of
+from invsolve.inference.curvature import AnyCurvature, Curvature, RowBlocks, curvature_of
 from invsolve.inference.estimate import ModelError, Pace
 from invsolve.inference.forward import Response
-from invsolve.inference.linearise import Lineariser
+from invsolve.inference.linearise import Lineariser, ProjectedJacobian
 from invsolve.inference.loop import Loop, SolverFailure, Steps
 from invsolve.inference.methods.newton_step import Move, Step, newton_step
 from invsolve.inference.objective import Objective, Point
+from invsolve.inference.projection import explained, neglected, projected, projection, truncations
+from invsolve.parallel.compiling import compiling
 from invsolve.parallel.sharding import placed
+from invsolve.priors.modes import Modes
 from invsolve.status import Status
 
 _SUFFICIENT_DECREASE, _GOOD_DECREASE = 1e-4, 0.4  # of what the linearisation promised
@@ -30,6 +33,8 @@ _CRAWL = 0.1  # of the gain that a step promised
 _PROBE = 2.0  # a step that kept a share of its promise shows the model's curvature at this many times that length
 _NOTHING_KEPT: tuple[Any, Any, Any] = (None, None, None)
 _FEWEST_BEFORE_REFRESH = 3  # iterations
+_NEGLIGIBLE_MODES = 0.05  # of the noise's variance: what the modes that a preconditioner leaves out may add to it
+_CHEAPER = 3  # times: such a preconditioner, in iterations
 
 
 class GaussNewton:
@@ -46,6 +51,7 @@ class GaussNewton:
     ) -> None:
         self.lineariser, self._loop, self._logarithms, self.model_error = lineariser, loop, logarithms, model_error
         self._curvature: AnyCurvature | None = None
+        self._no_move: Move | None = None
         self.pace, self._kept, self._fresh_iterations = pace, _NOTHING_KEPT, 0
         self._patience = 0  # the iterations that an old preconditioner may still take
 
@@ -64,16 +70,21 @@ class GaussNewton:
         self._curvature, self._anchor = None, point
         jacobian = self.lineariser.for_curvature(point, objective.weighted(point))
         (parameters, covariance, gram), self._kept = self._kept, _NOTHING_KEPT
+        count, per_iteration = len(jacobian.scale), self.pace.readings_per_iteration
         if parameters is point.parameters and covariance is objective.covariance:
             gram *= np.outer(*[np.asarray(jacobian.scale)] * 2)
+            self._curvature = curvature_of(jacobian, objective.covariance, gram)
+        elif found := projection(jacobian, objective.covariance, _NEGLIGIBLE_MODES * count):
+            self._curvature, per_iteration = found, _CHEAPER * per_iteration
         else:
-            gram = None
-        self._curvature = curvature_of(jacobian, objective.covariance, gram)
-        self._patience = _FEWEST_BEFORE_REFRESH + len(self._curvature.factor) // self.pace.readings_per_iteration
+            self._curvature = curvature_of(jacobian, objective.covariance)
+        self._patience = _FEWEST_BEFORE_REFRESH + len(self._curvature.factor) // per_iteration
         return self._curvature
 
     def enter(self, objective: Objective, near: Point) -> Point:
         """A start that predicts much the same as `near`, unless the mean is a better one."""
+        if self._curvature is None and not self.lineariser.dense:
+            self._compile(objective, near)
         curvature, deviation = self.refresh(objective, near), objective.deviation(np.asarray(near.parameters))
         if not deviation.any():
             return near
@@ -86,6 +97,28 @@ class GaussNewton:
         )
         plain = self._trial(objective, centre)
         return carried if objective.cost(carried) < objective.cost(plain) else plain
+
+    def _compile(self, objective: Objective, point: Point) -> None:
+        """A large fit's programs side by side, those of its error bars among them."""
+        count, covariance, lineariser = len(objective.precision), objective.covariance, self.lineariser
+        if not (lineariser.is_whole and (spaces := truncations(covariance, count))):
+            return
+        jacobian, modes = lineariser.shapes(point), Modes.of(covariance)
+        move, damping = Move(point.parameters, point.dual, point.response.predicted), self._damping(0.0)
+        point = point._replace(cost=0.0)
+        with compiling() as start:
+            for leading in map(modes.leading, spaces):
+                matrix, factor = projected.eval_shape(jacobian, leading)
+                curvature = Curvature(ProjectedJacobian(matrix, leading), covariance, factor)
+                if leading.own == spaces[0]:  # the slowest to compile goes first
+                    start(newton_step, objective, jacobian, curvature, point, move, 0.0, 0.0, 0, damping)
+                start(projected, jacobian, leading)
+                start(explained, curvature.jacobian, factor)
+            start(neglected, jacobian, modes, spaces)
+            start(Objective.cost, objective, point)
+            start(_advance, point, move, 0.0)
+            lineariser.whole(point, objective.precision)
+            objective.resolution(point)
 
     def minimise(
         self, objective: Objective, point: Point, tolerance: float, most: int | None = None
@@ -175,10 +208,15 @@ class GaussNewton:
             step = self._newton_step(objective, point, tolerance, damping)
         return step
 
+    def _damping(self, amount: float) -> jax.Array | None:
+        return placed(amount * self._logarithms) if self._logarithms.any() else None
+
     def _newton_step(self, objective: Objective, point: Point, tolerance: float, damping: float) -> Step:
         jacobian = self.lineariser.whole(point, np.asarray(objective.precision))
-        move = placed(Move(*(np.zeros(a.shape) for a in (point.parameters, point.dual, jacobian.scale))))  # type: ignore[arg-type]
-        floor, held = _STEP_ACCURACY * tolerance, placed(damping * self._logarithms) if self._logarithms.any() else None
+        move = self._no_move = self._no_move or placed(
+            Move(*(np.zeros(a.shape) for a in (point.parameters, point.dual, jacobian.scale)))  # type: ignore[arg-type]
+        )
+        floor, held = _STEP_ACCURACY * tolerance, self._damping(damping)
 
         def improved(move: Move, iterations: int) -> Step:
             limits = _STEP_ACCURACY, floor, iterations
