@@ -27,6 +27,9 @@ def prepare_threads() -> None:
         os.environ.setdefault("OMP_NUM_THREADS", str(quota))
 
 
+_QUICK_TO_COMPILE = "--xla_gpu_enable_triton_gemm=false --xla_gpu_autotune_level=0"
+
+
 def prepare_devices(given: int | str | None) -> tuple[int | str, bool]:
     """The devices to use, and whether to keep silent because another process reports. Call before JAX is imported."""
     cluster = None if given == 1 else launch()
@@ -45,6 +48,8 @@ def prepare_jax(device: str, cache_code: bool = True) -> None:
         os.environ.setdefault("JAX_PLATFORMS", "cpu")
         os.environ.setdefault(_NO_CUDA_CHECK, "1")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    # cuBLAS multiplies in float64 at full speed, and trying other kernels would cost seconds for each product.
+    os.environ["XLA_FLAGS"] = f"{_QUICK_TO_COMPILE} {os.environ.get('XLA_FLAGS', '')}"
     if not cache_code:
         os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
     cache = Path(user_cache_dir("invsolve"), "jax")
