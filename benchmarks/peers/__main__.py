@@ -11,7 +11,7 @@ import click
 
 from benchmarks.peers import chart
 
-COMPARISONS = ("gradient", "tomography")
+COMPARISONS = ("gradient", "pumping", "tomography")
 _CASES = os.environ.get("INVSOLVE_CASES")
 
 

@@ -1,10 +1,16 @@
-"""What each comparison returns, and its record on disk."""
+"""How a comparison is timed, what it returns, and its record on disk."""
 
 import json
+import statistics
+import subprocess
+import sys
+import timeit
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 _FOLDER = Path(__file__).with_name("results")
+_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -23,3 +29,18 @@ class Race:
 
 def recorded_races() -> list[Race]:
     return [Race(**json.loads(path.read_text(encoding="utf-8"))) for path in sorted(_FOLDER.glob("*.json"))]
+
+
+def run_python(arguments: list[object]) -> str:
+    finished = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    if finished.returncode:
+        raise RuntimeError(f"{arguments} failed:\n{finished.stderr}")
+    return finished.stdout
+
+
+def in_turns(commands: dict[str, list[object]]) -> dict[str, float]:
+    """Each package's median seconds."""
+    rounds = [
+        [timeit.timeit(partial(run_python, each), number=1) for each in commands.values()] for _ in range(_ROUNDS)
+    ]
+    return {name: round(statistics.median(times), 2) for name, *times in zip(commands, *rounds, strict=True)}
