@@ -108,7 +108,8 @@ def test_emulated_solve(emulated, grid, order, leaky, as_small, rng, monkeypatch
 
 @pytest.mark.parametrize("nx", [26, 27])
 def test_emulated_legs_across_tiles_and_pieces(emulated, nx, rng, monkeypatch):
-    monkeypatch.setattr(legs, "_WALKER", legs._WALKER._replace(pairs=8, rows=12))
+    monkeypatch.setattr(legs, "_PAIRS", 8)
+    monkeypatch.setattr(legs, "_ROWS", 12)
     grid, smoothing = square_cells((13, 15, nx)), smoother("red-black", 3)
     stencil = build(grid, np.exp(rng.normal(size=grid.shape)), open_sides=all_sides(3), leak=rng.random(grid.shape))
     source, coarsenings = rng.normal(size=grid.shape), plan_coarsening(grid, 1.0)

@@ -70,6 +70,11 @@ def graded():
         yield (grid.shape,)
 
 
+def planes():
+    """Several tiles and pieces, with rows of odd and of even length."""
+    yield from sweeps_and_solves("red-black", shapes=[(13, 35, 41), (12, 33, 34)])
+
+
 def large_tiles():
     """The tiles and strips that large grids get, on grids small enough for racecheck."""
     for side in (500, 1024, 4096):
@@ -93,4 +98,5 @@ def cubic_passes():
 
 
 WORKLOADS = {order: functools.partial(sweeps_and_solves, order) for order in SOLVERS}
+WORKLOADS |= {"planes": planes}
 WORKLOADS |= {"float32": single_precision, "graded": graded, "large-tiles": large_tiles, "cubic": cubic_passes}

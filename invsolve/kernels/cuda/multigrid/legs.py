@@ -5,7 +5,6 @@ Between them, `correct` solves for the coarse correction. They give u, and for e
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from jax import Array
 
@@ -20,15 +19,9 @@ _HALO = 2 * SWEEPS
 _MULTIPROCESSORS = 132
 
 
-class _Walker(NamedTuple):
-    pairs: int
-    rows: int
-    unroll: int
-
-
 # The fastest of those tried on an H200.
 _TILE = TileShape(rows=4, columns=2, warps=8, blocks_per_sm=4)
-_WALKER = _Walker(pairs=16, rows=32, unroll=2)
+_PAIRS, _ROWS = 16, 32  # a block's threads along x and y, in 3D
 
 _Correct = Callable[[Array], Array]
 
@@ -54,13 +47,13 @@ def _on_tiles(level: Level, coarsening: Coarsening, source: Array, correct: _Cor
 
 def _through_planes(level: Level, coarsening: Coarsening, source: Array, correct: _Correct) -> Sequence[Array]:
     """Tiles are cut along z until there is a piece for each multiprocessor."""
-    (batch, nz, ny, nx), threads = source.shape, _WALKER.pairs * _WALKER.rows
-    macros = level.macros | {"PAIRED": 1 - nx % 2} | {name.upper(): value for name, value in _WALKER._asdict().items()}
+    (batch, nz, ny, nx), threads = source.shape, _PAIRS * _ROWS
+    macros = level.macros | {"PAIRED": 1 - nx % 2, "PAIRS": _PAIRS, "ROWS": _ROWS}
 
     def cuts(count: int, extent: int) -> int:
         return max(1, -(-(count - 2 * _HALO) // (extent - 2 * _HALO)))
 
-    tiles = cuts(ny, _WALKER.rows), cuts(nx, 2 * _WALKER.pairs)
+    tiles = cuts(ny, _ROWS), cuts(nx, 2 * _PAIRS)
     most_pieces = max(1, _MULTIPROCESSORS // (batch * math.prod(tiles)))
     depth = 2 * _HALO + 2 * cuts(nz, 2 * _HALO + 2 * most_pieces)  # even, so that each piece starts with one colour
     places = [cuts(nz, depth), *tiles]

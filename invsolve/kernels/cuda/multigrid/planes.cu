@@ -5,8 +5,8 @@
 // before. So in one turn all of a thread's steps are in the same column, and all that they need of other
 // threads is from the turn before. Tiles overlap by a halo, and so do the pieces into which they are cut along z.
 //
-// Defined by the caller: what levels.cuh needs, PAIRS and ROWS (a block's threads along x and y), UNROLL (even),
-// and PAIRED (rows have an even length, so two points can be moved at once).
+// Defined by the caller: what levels.cuh needs, PAIRS and ROWS (a block's threads along x and y), and PAIRED
+// (rows have an even length, so two points can be moved at once).
 
 #include "levels.cuh"
 
@@ -57,16 +57,16 @@ __device__ void walk(const Stencil<float>& stencil, const float* source, const P
   bool inside[2];
   EACH(parity, 2) inside[parity] = place.y < ny && place.red_x(parity) < nx;
   const auto load = [&, nz = nz, ny = ny, nx = nx](int z) {
-    const unsigned row = min(max(z, 0), nz - 1) * ny + y, cell = row * nx + x;
+    const unsigned nearest = min(max(z, 0), nz - 1), row = nearest * ny + y, cell = row * nx + x;
     const auto both = [&](const float* values, unsigned index) -> Pair<float> {
       if (PAIRED) return *reinterpret_cast<const Pair<float>*>(values + index);
       return {values[index], values[index + wide]};
     };
-    const unsigned south = cell + min(max(z, 0), nz - 1) * nx;
+    const unsigned south = cell + nearest * nx;
     const float* x_faces = stencil.faces[2] + (cell + row);
     return Plane{both(stencil.faces[0], (min(z + 1, nz) * ny + y) * nx + x), both(stencil.faces[1], south),
-                  both(stencil.faces[1], south + nx), {x_faces[0], x_faces[1 + wide]}, both(source, cell),
-                  LEAKY ? both(stencil.leaks, cell) : Pair<float>{}, x_faces[1]};
+                 both(stencil.faces[1], south + nx), {x_faces[0], x_faces[1 + wide]}, both(source, cell),
+                 LEAKY ? both(stencil.leaks, cell) : Pair<float>{}, x_faces[1]};
   };
   const auto by_colour = [&](Plane plane, int parity) {
     const auto sorted = [&](Pair<float> two) { return place.red_x(parity) % 2 ? Pair<float>{two[1], two[0]} : two; };
@@ -82,8 +82,8 @@ __device__ void walk(const Stencil<float>& stencil, const float* source, const P
   History values = {}, flows = {};
 
 #pragma unroll 1
-  for (int turn = first; turn < place.along_z.core_end + STEPS; turn += UNROLL) EACH(i, UNROLL) {
-    const int z = turn + i, parity = i % 2;
+  for (int turn = first; turn < place.along_z.core_end + STEPS; turn += 2) EACH(parity, 2) {
+    const int z = turn + parity;
     EACH(k, STEPS + 1) {
       planes[STEPS + 1 - k] = planes[STEPS - k];
       EACH(age, 2) values[2 - age][k] = values[1 - age][k], flows[2 - age][k] = flows[1 - age][k];

@@ -26,7 +26,7 @@ __device__ auto reduced(int count, Combine combine, Value value) {
 __device__ real unless_zero(real size) { return size == 0 ? 1 : size; }
 
 // The last four buffers are workspace, with a part for each block.
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) solve_small(
+extern "C" __global__ void __launch_bounds__(THREADS, 1) solve_small(
     const Layout* __restrict__ layouts, const int* __restrict__ tables, const float* __restrict__ shares,
     STENCIL_ARGUMENTS(real), const real* __restrict__ sources, const real* __restrict__ tols,
     const real* __restrict__ allowed_steps, const int* __restrict__ limits, real* solutions, int* counts,

@@ -14,7 +14,7 @@ from invsolve.kernels.cuda.multigrid.levels import Level, floats
 from invsolve.kernels.multigrid import COARSEST_POINTS, SLOWNESS, Coarsening, Stopping, coarse_shape
 
 ROOM = 11_264  # floats of u, which with the pivots fill the 48 KB of shared memory that a block gets unasked
-_THREADS, _BLOCKS_PER_SM = 1024, 1
+_THREADS = 1024
 _MOST_BLOCKS = 528  # more would only take more workspace
 _ARRAYS = 6  # as in small_cycle.cuh
 
@@ -28,8 +28,7 @@ def solve_small(
 ) -> Sequence[Array]:
     dtype, members = sources.dtype, sources.shape[:2]
     macros = exact.macros | {"REAL": compiler.c_type(dtype), "SMALL": 1, "SWEEPS": sweeps, "ROOM": ROOM}
-    macros |= {"THREADS": _THREADS, "BLOCKS_PER_SM": _BLOCKS_PER_SM}
-    macros |= {"SLOWNESS": SLOWNESS, "NEGLIGIBLE": float(np.finfo(dtype).eps) ** 2}
+    macros |= {"THREADS": _THREADS, "SLOWNESS": SLOWNESS, "NEGLIGIBLE": float(np.finfo(dtype).eps) ** 2}
     kernel, blocks = compiler.kernel("multigrid/small", "solve_small", macros), min(math.prod(members), _MOST_BLOCKS)
     inputs = [*map(jnp.asarray, _lay_out(exact.shape, coarsenings)[0]), *exact.arguments, sources, *stopping]
     kinds = [(sources.shape, dtype), (members, np.int32), (members, dtype), (members, dtype)]
