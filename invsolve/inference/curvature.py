@@ -25,6 +25,8 @@ from invsolve.priors.joint import JointCovariance
 _MOST_ROWS = 256
 _BLOCKS_AT_ONCE = 8  # temporaries included
 _ROUNDING = 1e-14  # of the Gram matrix's trace
+_FEWEST_SKETCHED = 2 * _MOST_ROWS  # readings
+_MOST_DECIDED = 1 / 4  # of a sketch's sums
 
 
 class RowBlocks:
@@ -43,6 +45,11 @@ class RowBlocks:
         self._block = lambda block: jacobian.rows(table[block])
         if self._count <= room * shares():
             self._block, self._may_keep_twice = functools.cache(self._block), 2 * self._count <= room * shares()
+
+    @property
+    def size(self) -> int:
+        """Of a block."""
+        return self._numbers.shape[1]
 
     def __getitem__(self, block: int) -> Array:
         return self._block(block)
@@ -90,7 +97,7 @@ class RowBlocks:
 
     def explained(self, covariance: JointCovariance, factor: np.ndarray, spread: "RowBlocks | None") -> np.ndarray:
         """The diagonal of C Jᵀ Fᵀ F J C, for a lower triangular F."""
-        size, covariance, total = self._numbers.shape[1], placed(covariance), placed(np.zeros(covariance.space.size))
+        size, covariance, total = self.size, placed(covariance), placed(np.zeros(covariance.space.size))
         for part in np.split(np.pad(factor, [(0, -len(factor) % size), (0, 0)]), math.ceil(len(factor) / size)):
             gains = spread.combined(part) if spread else spread_rows(covariance, self.combined(part))
             total = _plus_squares(total, gains)
@@ -150,6 +157,20 @@ def curvature_of(jacobian: AnyJacobian, covariance: JointCovariance, gram: np.nd
         return DenseCurvature.of(jacobian, covariance)
     gram = RowBlocks(jacobian).gram(covariance) if gram is None else gram
     return Curvature(jacobian, *placed((covariance, inverse_root(gram))))
+
+
+def sketch(jacobian: AnyJacobian, covariance: JointCovariance) -> Curvature | None:
+    """The curvature of one block of random sums of the readings, whose JᵀJ is the true one on average.
+
+    It is within a small factor of that if the sums far outnumber what the data decides. If not, there is none.
+    """
+    if isinstance(jacobian, DenseJacobian) or len(jacobian.scale) <= _FEWEST_SKETCHED:
+        return None
+    rows = RowBlocks(jacobian)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (rows.size, len(jacobian.scale)))
+    sums = CompressedJacobian([rows.combined(signs / math.sqrt(rows.size))], jacobian.space)
+    curvature = Curvature(sums, *placed((covariance, inverse_root(RowBlocks(sums).gram(covariance)))))
+    return curvature if np.sum(1 - curvature.unexplained()) <= _MOST_DECIDED * rows.size else None
 
 
 def inverse_root(gram: np.ndarray) -> np.ndarray:

@@ -181,7 +181,7 @@ class Lineariser:
             count = min(np.clip(_SAMPLE_ENTRIES // space.cells, *_SAMPLE_RANGE), room // 2)
         self.sample = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(used))[: max(int(count), 1)])
         self._share = len(self.sample) / np.count_nonzero(used)
-        self._forward, self._space = forward, space
+        self._forward, self._space, self.is_linear = forward, space, forward.linear
         chosen = self.bins.middle if self.exact else self.bins.middle[self.sample]
         self.is_whole = self.exact and not self.bins.merges
         self._selected = forward if self.is_whole else placed(forward.select(chosen))
@@ -209,7 +209,7 @@ class Lineariser:
 
     def _at(self, forward: Forward, point: Point, scale: np.ndarray, rows: bool) -> AnyJacobian:
         key = id(forward)
-        if key not in self._latest or not (self._forward.linear or self._latest[key][0] is point.parameters):
+        if key not in self._latest or not (self.is_linear or self._latest[key][0] is point.parameters):
             self._latest.pop(key, None)  # its fields make room for the new ones
             self._latest[key] = point.parameters, linearised(forward, self._space, point, scale, rows, self.dense)
         return replace(self._latest[key][1], scale=placed(scale))

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from invsolve.inference.curvature import AnyCurvature, Curvature, RowBlocks, curvature_of
+from invsolve.inference.curvature import AnyCurvature, Curvature, RowBlocks, curvature_of, sketch
 from invsolve.inference.estimate import ModelError, Pace
 from invsolve.inference.forward import Response
 from invsolve.inference.linearise import Lineariser, ProjectedJacobian
@@ -54,6 +54,7 @@ class GaussNewton:
         self._no_move: Move | None = None
         self.pace, self._kept, self._fresh_iterations = pace, _NOTHING_KEPT, 0
         self._patience = 0  # the iterations that an old preconditioner may still take
+        self._sketches = not lineariser.is_linear  # until one fails. A linear model's exact curvature never ages
 
     def leverages(self, objective: Objective, point: Point) -> np.ndarray:
         """Of each reading, at its full weight. J C Jᵀ is kept for the next preconditioner, which only rescales it."""
@@ -76,8 +77,10 @@ class GaussNewton:
             self._curvature = curvature_of(jacobian, objective.covariance, gram)
         elif found := projection(jacobian, objective.covariance, _NEGLIGIBLE_MODES * count):
             self._curvature, per_iteration = found, _CHEAPER * per_iteration
+        elif self._sketches and (found := sketch(jacobian, objective.covariance)):
+            self._curvature = found
         else:
-            self._curvature = curvature_of(jacobian, objective.covariance)
+            self._curvature, self._sketches = curvature_of(jacobian, objective.covariance), False
         self._patience = _FEWEST_BEFORE_REFRESH + len(self._curvature.factor) // per_iteration
         return self._curvature
 
@@ -135,11 +138,11 @@ class GaussNewton:
     @property
     def state(self) -> Any:
         """The preconditioner is large, and can be built again at its anchor."""
-        return self._point, self._anchor, self._is_at_anchor, self._patience, self._fresh_iterations
+        return self._point, self._anchor, self._is_at_anchor, self._sketches, self._patience, self._fresh_iterations
 
     @state.setter
     def state(self, state: Any) -> None:
-        self._point, anchor, at_anchor, *counts = state
+        self._point, anchor, at_anchor, self._sketches, *counts = state
         if anchor is not self._anchor:
             self.refresh(self._objective, self._point if at_anchor else anchor)
         self._patience, self._fresh_iterations = counts
