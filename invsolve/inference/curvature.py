@@ -19,6 +19,7 @@ from invsolve.inference.linearise import AnyJacobian, CompressedJacobian
 from invsolve.inference.loop import SolverFailure
 from invsolve.inference.parameter_space import DenseCurvature, DenseJacobian
 from invsolve.parallel.memory import batch_size, working_bytes
+from invsolve.parallel.products import inner_products
 from invsolve.parallel.sharding import added_up, by_share, padded_count, placed, shares, whole
 from invsolve.priors.joint import JointCovariance
 
@@ -113,7 +114,7 @@ def spread_rows(covariance: JointCovariance, rows: Array) -> Array:
 
 @jax.jit
 def products(first: Array, second: Array) -> Array:
-    return whole(first @ second.T)
+    return whole(inner_products(first, second))
 
 
 @jax.jit

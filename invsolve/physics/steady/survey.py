@@ -17,6 +17,7 @@ from jaxtyping import Array, Float
 
 from invsolve.inference.forward import Forward, Predicted, Response, Unknowns
 from invsolve.parallel.memory import working_bytes
+from invsolve.parallel.products import inner_products
 from invsolve.parallel.sharding import added_up, by_share, filled, root_mean_square, taken, whole
 from invsolve.physics.steady.domain import unit_sources
 from invsolve.physics.steady.poisson import Fields, Poisson
@@ -182,7 +183,7 @@ def _unit_fields(equation: Poisson, at_once: int, stencil: Stencil, probes: tupl
 
 
 def _overlaps(forcing: Flat, sensors: Flat) -> Float[Array, "sensors experiments"]:
-    return (forcing @ sensors.T).T
+    return inner_products(forcing, sensors).T
 
 
 def _combined(_: object, share: tuple[Float[Array, "sensors experiments"], Flat]) -> Flat:
