@@ -1,26 +1,36 @@
 """Compiling several programs at once. XLA takes a second or two over each, on one core."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import Any
 
-from invsolve.parallel.sharding import shares
+import jax
+
+from invsolve.parallel.devices import default_device
 
 
-@contextmanager
-def compiling() -> Iterator[Callable[..., None]]:
-    """It gives `start(jitted, *arguments)`, where shapes may stand in for arrays. The block ends once all are ready.
+class Compiler:
+    """Its `with` block ends once all is ready. It serves one device: across several, JAX would not find the code."""
 
-    A later call with such arguments finds the program in JAX's cache. Across devices it would not, so nothing starts.
-    """
-    started: list[Future] = []
+    def __enter__(self) -> "Compiler":
+        self._pool, self._started = ThreadPoolExecutor(), list[Future]()
+        return self
 
-    def start(jitted: Any, *arguments: Any) -> None:
-        if shares() == 1:
-            started.append(pool.submit(jitted.lower(*arguments).compile))
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown()
+        for each in self._started:
+            each.result()
 
-    with ThreadPoolExecutor() as pool:
-        yield start
-    for each in started:
-        each.result()
+    def compile(self, jitted: Any, *arguments: Any) -> None:
+        """For a later call with such arguments. Shapes may stand in for arrays."""
+        self._started.append(self._pool.submit(jitted.lower(*arguments).compile))
+
+    def call(self, function: Callable[[], object]) -> None:
+        """For code that compiles as it goes."""
+        device, has_x64 = default_device(), jax.dtypes.result_type(float).itemsize == 8
+
+        def called() -> None:
+            with jax.enable_x64(has_x64), jax.default_device(device):  # each thread has settings of its own
+                function()
+
+        self._started.append(self._pool.submit(called))

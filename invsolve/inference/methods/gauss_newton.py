@@ -17,8 +17,8 @@ from invsolve.inference.loop import Loop, SolverFailure, Steps
 from invsolve.inference.methods.newton_step import Move, Step, newton_step
 from invsolve.inference.objective import Objective, Point
 from invsolve.inference.projection import explained, neglected, projected, projection, truncations
-from invsolve.parallel.compiling import compiling
-from invsolve.parallel.sharding import placed
+from invsolve.parallel.compiling import Compiler
+from invsolve.parallel.sharding import placed, shares
 from invsolve.priors.modes import Modes
 from invsolve.status import Status
 
@@ -104,23 +104,24 @@ class GaussNewton:
     def _compile(self, objective: Objective, point: Point) -> None:
         """A large fit's programs side by side, those of its error bars among them."""
         count, covariance, lineariser = len(objective.precision), objective.covariance, self.lineariser
-        if not (lineariser.is_whole and (spaces := truncations(covariance, count))):
+        if not (shares() == 1 and lineariser.is_whole and (spaces := truncations(covariance, count))):
             return
-        jacobian, modes = lineariser.shapes(point), Modes.of(covariance)
+        jacobian = lineariser.shapes(point)
         move, damping = Move(point.parameters, point.dual, point.response.predicted), self._damping(0.0)
         point = point._replace(cost=0.0)
-        with compiling() as start:
+        with Compiler() as compiler:
+            compiler.call(partial(lineariser.whole, point, objective.precision))
+            modes = Modes.of(covariance)
             for leading in map(modes.leading, spaces):
                 matrix, factor = projected.eval_shape(jacobian, leading)
                 curvature = Curvature(ProjectedJacobian(matrix, leading), covariance, factor)
                 if leading.own == spaces[0]:  # the slowest to compile goes first
-                    start(newton_step, objective, jacobian, curvature, point, move, 0.0, 0.0, 0, damping)
-                start(projected, jacobian, leading)
-                start(explained, curvature.jacobian, factor)
-            start(neglected, jacobian, modes, spaces)
-            start(Objective.cost, objective, point)
-            start(_advance, point, move, 0.0)
-            lineariser.whole(point, objective.precision)
+                    compiler.compile(newton_step, objective, jacobian, curvature, point, move, 0.0, 0.0, 0, damping)
+                compiler.compile(projected, jacobian, leading)
+                compiler.compile(explained, curvature.jacobian, factor)
+            compiler.compile(neglected, jacobian, modes, spaces)
+            compiler.compile(Objective.cost, objective, point)
+            compiler.compile(_advance, point, move, 0.0)
             objective.resolution(point)
 
     def minimise(
