@@ -8,10 +8,9 @@ import numpy as np
 
 from invsolve.parallel.devices import default_device
 from invsolve.parallel.sharding import from_every_host, shares
-from invsolve.problem.footprint import host_bytes
+from invsolve.problem.footprint import WORKING_SHARE, host_bytes
 
-_SHARE = 4
-_VALUES_IN_CACHE, _VALUES_TO_FILL_A_GPU = 2**16, 2**24
+_VALUES_IN_CACHE, _VALUES_TO_FILL_A_GPU = 2**16, 2**23
 
 
 def device_bytes() -> int:
@@ -24,7 +23,7 @@ def device_bytes() -> int:
 
 
 def working_bytes() -> int:
-    return device_bytes() // _SHARE
+    return device_bytes() // WORKING_SHARE
 
 
 def batch_size(count: int, values: int) -> int:

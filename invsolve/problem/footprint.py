@@ -10,8 +10,12 @@ from invsolve.problem.checks import describe_shape
 
 MOST_EXACT = 6000  # readings that dense algebra in data space takes: its matrices grow with their square
 SOLVING_PROGRAM, _FITTING_PROGRAM = 0.5e9, 0.85e9  # bytes: Python, JAX and its compiler
-_FIELDS_PER_SOLVE, _FIELDS_PER_FIT, _FIELDS_PER_EXPERIMENT, _FIELDS_PER_SENSOR = 25, 80, 6, 4
+WORKING_SHARE = 4  # one large array may take one part in so many of a device's memory
+_ROWS_IN_A_BLOCK = 256
 FIELDS_IN_A_BATCH = 10  # for each source that is being solved for
+_FIELDS_PER_SOLVE, _FIELDS_PER_EXPERIMENT = 25, 7
+_FIELDS_PER_FIT, _KEPT_PER_EXPERIMENT = 80, 4  # besides a solve's, a fit keeps those of a few points
+_FIELDS_PER_PORT, _COPIES_OF_A_BLOCK = 4, 3
 _DENSE_MATRICES = 5
 _COPIES_OF_SAMPLES = 4  # on their way to the file
 _UNKNOWN_MEMORY = 16 * 2**30
@@ -26,19 +30,27 @@ def host_bytes() -> int:
 
 
 def least_bytes(shape: tuple[int, ...], experiments: int = 1, fitting: bool = False) -> float:
-    fields = (_FIELDS_PER_FIT if fitting else _FIELDS_PER_SOLVE) + _FIELDS_PER_EXPERIMENT * (experiments - 1)
+    each = _FIELDS_PER_EXPERIMENT + _KEPT_PER_EXPERIMENT * fitting
+    fields = (_FIELDS_PER_FIT if fitting else _FIELDS_PER_SOLVE) + each * (experiments - 1)
     return (_FITTING_PROGRAM if fitting else SOLVING_PROGRAM) + 8.0 * math.prod(shape) * fields
 
 
-def jacobian_bytes(shape: tuple[int, ...], sensors: int, readings: int) -> float:
-    """What a fit to points uses beyond that, if it can: the sensors' fields, J, and the dense matrices."""
-    readings = min(readings, MOST_EXACT)
-    fields = _FIELDS_PER_SENSOR * min(sensors, readings) + readings
-    return 8.0 * (math.prod(shape) * fields + _DENSE_MATRICES * readings**2)
+def jacobian_bytes(shape: tuple[int, ...], experiments: int, sensors: int, readings: int, available: int) -> float:
+    """The most that a fit to points uses beyond that. Each part makes do with its share of what is `available`."""
+    field, readings = 8.0 * math.prod(shape), min(readings, MOST_EXACT)
+    room, sensors = available / WORKING_SHARE / field, min(sensors, 2 * readings)
+    kept = max(copies * readings for copies in range(3) if copies * readings <= room)  # J, and J C
+    rows = kept + min(_COPIES_OF_A_BLOCK * min(readings, _ROWS_IN_A_BLOCK), room)
+    # These two and the experiments' solves take turns.
+    passing = max(rows, min(FIELDS_IN_A_BATCH * sensors, room)) - _FIELDS_PER_EXPERIMENT * experiments
+    held = 2 * min(sensors, room)  # at the estimate, and where the preconditioner was built
+    return field * (held + max(passing, 0)) + 8.0 * _DENSE_MATRICES * readings**2
 
 
-def require_room(shape: tuple[int, ...], experiments: int, fitting: bool, available: int, place: str) -> None:
-    needed = least_bytes(shape, experiments, fitting)
+def require_room(
+    shape: tuple[int, ...], experiments: int, fitting: bool, available: int, place: str, besides: float = 0
+) -> None:
+    needed = least_bytes(shape, experiments, fitting) + besides
     if needed > available:
         several = f" in {experiments} experiments" if experiments > 1 else ""
         remedy = "use a coarser grid, or fewer experiments" if experiments > 1 else "use a coarser grid"
@@ -50,7 +62,7 @@ def require_room(shape: tuple[int, ...], experiments: int, fitting: bool, availa
 
 def shifted_bytes(shape: tuple[int, ...], shifts: int, ports: int) -> float:
     """What a transient problem adds: a field for each shift and each port."""
-    return 8.0 * math.prod(shape) * _FIELDS_PER_SENSOR * shifts * ports
+    return 8.0 * math.prod(shape) * _FIELDS_PER_PORT * shifts * ports
 
 
 def require_room_for_shifts(shape: tuple[int, ...], shifts: int, sources: int, available: int) -> None:

@@ -194,16 +194,14 @@ def needed_bytes(problem: Problem) -> float:
     (experiments, _, readings), fitting = setup(problem), bool(unknowns_of(problem))
     shape, wells = mesh_of(problem).shape, table(problem.equation, "wells")
     sensors, count = (len(readings.positions), len(readings.sensor)) if readings and fitting else (0, 0)
-    total, jacobian = least_bytes(shape, len(experiments), fitting), jacobian_bytes(shape, sensors, count)
-    if wells and schedule(problem):  # the experiments share each well's fields, and a fit holds a trial step's too
-        held = (well_numbers(wells).max() + 1) * (2 if fitting else 1)
-        total = least_bytes(shape, 1, fitting) + shifted_bytes(shape, SHIFTS, held)
-        jacobian = jacobian_bytes(shape, 0, count) + shifted_bytes(shape, SHIFTS, sensors)
+    solves, fields = len(experiments), 0.0
     if survey := survey_of(problem):
-        total += shifted_bytes(shape, WAVENUMBERS if survey.spread.is_a_line else 1, len(survey.spread.nearest))
-        jacobian = jacobian_bytes(shape, 0, fitting * len(survey.rows.lines))
-    # A fit keeps J only if it fits, and otherwise works in what room there is.
-    return total + min(jacobian, host_bytes() / 2)
+        fields = shifted_bytes(shape, WAVENUMBERS if survey.spread.is_a_line else 1, len(survey.spread.nearest))
+        sensors, count = 0, fitting * len(survey.rows.lines)
+    elif wells and schedule(problem):  # the experiments share each well's fields, and a fit holds a trial step's too
+        fields = shifted_bytes(shape, SHIFTS, (well_numbers(wells).max() + 1) * (2 if fitting else 1))
+        fields, sensors, solves = fields + min(shifted_bytes(shape, SHIFTS, sensors), host_bytes() / 2), 0, 1
+    return least_bytes(shape, solves, fitting) + fields + jacobian_bytes(shape, solves, sensors, count, host_bytes())
 
 
 def _span(values: np.ndarray, digits: int = 6) -> str:

@@ -20,7 +20,7 @@ from invsolve.problem.checks import describe_shape
 from invsolve.problem.choices import GENERATORS, UNKNOWNS
 from invsolve.problem.data import Data, quantity
 from invsolve.problem.equation import UNKNOWN, Equation
-from invsolve.problem.footprint import require_room
+from invsolve.problem.footprint import jacobian_bytes, require_room
 from invsolve.problem.further import check_further_for_fitting
 from invsolve.problem.grid import unit_grid
 from invsolve.problem.mistakes import about_the_signs
@@ -92,6 +92,17 @@ def make_input(problem: Problem | None, options: Options, backend: str) -> FitIn
     return FitInput(problem)
 
 
+def _require_room_to_fit(problem: Problem) -> None:
+    """The shifts of a transient problem or a survey are checked where they are chosen."""
+    (experiments, _, readings), shape, available = setup(problem), mesh_of(problem).shape, device_bytes()
+    solves, jacobian = 1 if schedule(problem) else padded_count(len(experiments)) // shares(), 0.0
+    if readings and not schedule(problem):
+        has_rows = any(prior.kind != "uniform" and prior.zones is None for prior in priors_of(problem).values())
+        sensors, count = (padded_count(len(each)) // shares() for each in (readings.positions, readings.sensor))
+        jacobian = jacobian_bytes(shape, solves, sensors, count if has_rows else sensors, available)
+    require_room(shape, solves, True, available, "each device" if shares() > 1 else "the device", jacobian)
+
+
 def check_for_fitting(problem: Problem, dtype: str) -> None:
     """Refuse a valid problem that a fit cannot take."""
     if not unknowns_of(problem):
@@ -100,8 +111,7 @@ def check_for_fitting(problem: Problem, dtype: str) -> None:
         )
     if problem.data is None:
         raise InputError("a fit needs data: give points or a field under [data]")
-    share = padded_count(len(setup(problem).experiments)) // shares()
-    require_room(mesh_of(problem).shape, share, True, device_bytes(), "each device" if shares() > 1 else "the device")
+    _require_room_to_fit(problem)
     if survey := survey_of(problem):
         if not survey.has_values:
             raise InputError(f"{survey.rows.origin} has no values to fit: add a column rhoa or r, or use forward")

@@ -7,6 +7,9 @@ import scipy.optimize
 
 from invsolve import InputError, InvsolveWarning, Prior, Status, fit
 from invsolve.inference import curvature, linearise
+from invsolve.physics.steady import survey
+from invsolve.problem.footprint import least_bytes
+from invsolve.workflow import inputs
 from tests import surveys
 from tests.surveys import NX, NY, PRIOR, SIGMA, covariance, drawn, problem, readings, rms
 
@@ -139,3 +142,16 @@ def test_a_first_solve_that_fails_is_a_status_and_no_traceback():
     problem = surveys.problem(surveys.drawn(1)[1], replace(surveys.PRIOR, median=1e-60))
     result = fit(problem, dtype="float32", quiet=True)
     assert result.status is Status.SOLVER_FAILED and result.status.message in result.summary["warnings"][-1]
+
+
+def test_sensors_are_solved_for_in_batches_where_memory_is_short(monkeypatch):
+    monkeypatch.setattr(survey, "working_bytes", lambda: 8 * NX * NY * 50)  # 24 sensors in five batches of 5
+    result = fit(problem(drawn(0)[1]), quiet=True)
+    np.testing.assert_allclose(result.arrays["theta_std"], fitted().arrays["theta_std"], rtol=1e-3)
+
+
+def test_a_fit_whose_sensors_would_not_fit_beside_its_experiments_is_refused_at_once(monkeypatch):
+    large = problem(drawn(0)[1], refine=40)
+    monkeypatch.setattr(inputs, "device_bytes", lambda: int(1.05 * least_bytes(large.grid.shape, 6, fitting=True)))
+    with pytest.raises(InputError, match=r"in 6 experiments need about [\d.]+ GB, and the device has .* coarser grid"):
+        fit(large, quiet=True)
