@@ -31,7 +31,7 @@ FITS = {
     "bedrock": [EXAMPLES.parent / "data" / "bedrock" / "bedrock.dat"],
     "tank": [CASES / "tank" / "target1.toml"],
 }
-USUAL = ("oude-korendijk", "source-512", "coefficient-1024")
+USUAL = ("pumping", "source-512", "bedrock")
 DEVICES = ("auto", "cpu", "gpu")
 _PATIENCE = 1.5
 

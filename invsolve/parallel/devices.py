@@ -55,7 +55,7 @@ def _choose(work: float, count: int | str) -> tuple[jax.Device, str]:
     told = jax.config.values
     if count != 1 or told["jax_default_device"] is not None or told["jax_platforms"] not in (None, "", "cpu"):
         device, reason = default_device(), "it is JAX's default device"
-    elif choice.is_small(work):
+    elif work < choice.BREAK_EVEN:
         for prepare in choice.before_taking_the_cpu:
             prepare()
         device, reason = _find("cpu"), "the problem is too small to repay starting a GPU"

@@ -11,7 +11,7 @@ import pytest
 
 import invsolve
 from invsolve.cli.summary import describe
-from invsolve.parallel import choice, devices
+from invsolve.parallel import devices
 from invsolve.problem import workload
 
 ROOT = Path(__file__).parents[2]
@@ -21,16 +21,11 @@ ROOT = Path(__file__).parents[2]
 def taken(monkeypatch):
     monkeypatch.setattr(devices, "default_device", lambda: SimpleNamespace(platform="gpu"))
 
-    def platform(work, cores=4, count=1):
-        monkeypatch.setattr(choice, "available_cores", lambda: cores)
-        return devices._choose(work, count)[0].platform
-
-    return platform
+    return lambda work, count=1: devices._choose(work, count)[0].platform
 
 
-def test_the_gpu_gets_large_problems_and_those_of_few_cores(taken):
-    small, middling, large = (workload.work_to_fit_a_field(n * n) for n in (128, 1024, 4096))
-    assert [taken(small, 1), taken(middling, 1), taken(middling, 64), taken(large, 64)] == ["cpu", "gpu", "cpu", "gpu"]
+def test_the_gpu_gets_large_problems(taken):
+    assert [taken(workload.work_to_fit_a_field(n * n)) for n in (128, 948, 949)] == ["cpu", "cpu", "gpu"]
 
 
 def test_what_the_user_has_chosen_stands(taken):

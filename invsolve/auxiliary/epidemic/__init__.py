@@ -25,7 +25,7 @@ class Options(NetworkOptions):
 
     @property
     def work(self) -> int:
-        return 5000 * self.n
+        return 20_000 * self.n
 
 
 def describe(summary: Mapping[str, Any]) -> dict[str, str]:

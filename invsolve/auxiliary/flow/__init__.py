@@ -41,7 +41,7 @@ class Options(NetworkOptions):
 
     @property
     def work(self) -> int:
-        return 40 * self.n * self.depth * self.width**2
+        return 100 * self.n * self.depth * self.width**2
 
 
 def describe(summary: Mapping[str, Any]) -> dict[str, str]:
