@@ -19,10 +19,10 @@ _REPORT = "report: "
 def fit(problem: str, devices: int) -> None:
     """Prints the estimate, and the bytes on this process's fullest device when the uncertainty is worked out."""
     import invsolve
-    from invsolve.inference import curvature, recovery
+    from invsolve.inference import curvature, error_bars
     from invsolve.inference.linearise import ScaledJacobian
 
-    held, laplace = {}, recovery.laplace
+    held, laplace = {}, error_bars.laplace
 
     def measured(jacobian: Any, *arguments: Any) -> Any:
         rows = list(curvature.RowBlocks(jacobian))  # type: ignore[call-overload]
@@ -33,7 +33,7 @@ def fit(problem: str, devices: int) -> None:
         held["scratch"] = block.memory_analysis().temp_size_in_bytes
         return laplace(jacobian, *arguments)
 
-    with mock.patch.object(recovery, "laplace", measured):
+    with mock.patch.object(error_bars, "laplace", measured):
         result = invsolve.fit(problem, device="cpu", devices=devices, quiet=True)
     print(f"\n{_REPORT}{json.dumps({'cost': result.summary['cost'], 'theta': result.theta.tolist(), 'held': held})}")
 
