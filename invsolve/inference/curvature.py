@@ -33,7 +33,9 @@ _MOST_DECIDED = 1 / 4  # of a sketch's sums
 class RowBlocks:
     """The rows `numbers` of J, in equal blocks. They are kept if they fit, and otherwise made again on each use."""
 
-    def __init__(self, jacobian: AnyJacobian | CompressedJacobian, numbers: np.ndarray | None = None) -> None:
+    def __init__(
+        self, jacobian: AnyJacobian | CompressedJacobian, numbers: np.ndarray | None = None, keeps: bool = True
+    ) -> None:
         numbers = np.arange(len(jacobian.scale)) if numbers is None else numbers
         self._count, self._may_keep_twice = len(numbers), False
         if isinstance(jacobian, CompressedJacobian):
@@ -44,7 +46,7 @@ class RowBlocks:
         blocks = math.ceil(self._count / np.clip(room // _BLOCKS_AT_ONCE, 1, _MOST_ROWS))
         self._numbers = table = np.resize(numbers, (blocks, padded_count(math.ceil(self._count / blocks))))
         self._block = lambda block: jacobian.rows(table[block])
-        if self._count <= room * shares():
+        if keeps and self._count <= room * shares():
             self._block, self._may_keep_twice = functools.cache(self._block), 2 * self._count <= room * shares()
 
     @property
@@ -167,7 +169,7 @@ def sketch(jacobian: AnyJacobian, covariance: JointCovariance) -> Curvature | No
     """
     if isinstance(jacobian, DenseJacobian) or len(jacobian.scale) <= _FEWEST_SKETCHED:
         return None
-    rows = RowBlocks(jacobian)
+    rows = RowBlocks(jacobian, keeps=False)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (rows.size, len(jacobian.scale)))
     sums = CompressedJacobian([rows.combined(signs / math.sqrt(rows.size))], jacobian.space)
     curvature = Curvature(sums, *placed((covariance, inverse_root(RowBlocks(sums).gram(covariance)))))
