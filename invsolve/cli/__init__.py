@@ -28,6 +28,8 @@ def run() -> None:
             sys.exit(main())
     except SystemExit as ending:
         status = int(ending.code or 0)
+        if not _has_more_than_memory_to_free():
+            atexit.register(_exit, status)
         raise
 
 
@@ -42,6 +44,11 @@ def _prepare_figure() -> None:
     from invsolve.outputs import prepare_figure
 
     prepare_figure()
+
+
+def _has_more_than_memory_to_free() -> bool:
+    """In their exit handlers, Matplotlib removes any temporary folder, and JAX takes leave of other processes."""
+    return "matplotlib" in sys.modules or ("jax" in sys.modules and sys.modules["jax"].distributed.is_initialized())
 
 
 def _exit(status: int) -> None:
