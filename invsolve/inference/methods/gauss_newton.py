@@ -54,7 +54,7 @@ class GaussNewton:
         self._no_move: Move | None = None
         self.pace, self._kept, self._fresh_iterations = pace, _NOTHING_KEPT, 0
         self._patience = 0  # the iterations that an old preconditioner may still take
-        self._sketches = not lineariser.is_linear  # until one fails. A linear model's exact curvature never ages
+        self._sketches = not lineariser.is_linear  # until an exact one is made. A linear model's never ages
 
     def leverages(self, objective: Objective, point: Point) -> np.ndarray:
         """Of each reading, at its full weight. J C Jᵀ is kept for the next preconditioner, which only rescales it."""
@@ -74,7 +74,7 @@ class GaussNewton:
         count, per_iteration = len(jacobian.scale), self.pace.readings_per_iteration
         if parameters is point.parameters and covariance is objective.covariance:
             gram *= np.outer(*[np.asarray(jacobian.scale)] * 2)
-            self._curvature = curvature_of(jacobian, objective.covariance, gram)
+            self._curvature, self._sketches = curvature_of(jacobian, objective.covariance, gram), False
         elif found := projection(jacobian, objective.covariance, _NEGLIGIBLE_MODES * count):
             self._curvature, per_iteration = found, _CHEAPER * per_iteration
         elif self._sketches and (found := sketch(jacobian, objective.covariance)):
