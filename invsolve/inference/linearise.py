@@ -20,13 +20,11 @@ from invsolve.parallel.sharding import by_share, placed, shares, whole
 from invsolve.priors.joint import JointPrior
 from invsolve.priors.modes import Modes
 from invsolve.priors.space import Space
-from invsolve.problem.footprint import MOST_EXACT
+from invsolve.problem.footprint import FEW_ADJOINTS, MOST_EXACT, sample_size
 
-_FEW_ADJOINTS = 500
 _MOST_HELD = 4e7  # entries of J
 _ROWS_AT_ONCE = 64  # so that they stay in a CPU's cache
 _MOST_DENSE, _COPIES_OF_DENSE = 2000, 2  # parameters, and matrices the size of J
-_SAMPLE_RANGE, _SAMPLE_ENTRIES = (64, 1500), 5e7
 
 
 @jax.tree_util.register_dataclass
@@ -175,10 +173,8 @@ class Lineariser:
         self.bins = Bins.of(None if self.dense else data.alike, data.used)
         used = data.used[self.bins.middle]
         self.exact = self.dense or (len(used) <= MOST_EXACT and forward.adjoints <= room)
-        self.keeps_adjoints = self.exact or forward.adjoints <= min(_FEW_ADJOINTS, room)
-        count = len(used) if self.dense else most if self.exact else _SAMPLE_RANGE[1]
-        if not self.keeps_adjoints:  # then each reading of the sample needs up to two fields of its own
-            count = min(np.clip(_SAMPLE_ENTRIES // space.cells, *_SAMPLE_RANGE), room // 2)
+        self.keeps_adjoints = self.exact or forward.adjoints <= min(FEW_ADJOINTS, room)
+        count = len(used) if self.dense else most if self.exact else sample_size(space.cells, forward.adjoints, room)
         self.sample = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(used))[: max(int(count), 1)])
         self._share = len(self.sample) / np.count_nonzero(used)
         self._forward, self._space, self.is_linear = forward, space, forward.linear

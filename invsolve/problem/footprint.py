@@ -9,6 +9,8 @@ from invsolve.problem.cgroups import memory_limit
 from invsolve.problem.checks import describe_shape
 
 MOST_EXACT = 6000  # readings that dense algebra in data space takes: its matrices grow with their square
+FEW_ADJOINTS = 500  # fields that even a matrix-free fit keeps
+_SAMPLE_RANGE, _SAMPLE_ENTRIES = (64, 1500), 50_000_000
 SOLVING_PROGRAM, _FITTING_PROGRAM = 0.5e9, 0.85e9  # bytes: Python, JAX and its compiler
 WORKING_SHARE = 4  # one large array may take one part in so many of a device's memory
 _ROWS_IN_A_BLOCK = 256
@@ -35,15 +37,26 @@ def least_bytes(shape: tuple[int, ...], experiments: int = 1, fitting: bool = Fa
     return (_FITTING_PROGRAM if fitting else SOLVING_PROGRAM) + 8.0 * math.prod(shape) * fields
 
 
+def sample_size(cells: int, adjoints: int, room: int) -> int:
+    """How many readings stand in for all in a matrix-free fit that has `room` for so many fields."""
+    fewest, most = _SAMPLE_RANGE
+    if adjoints <= min(FEW_ADJOINTS, room):
+        return most
+    return min(max(_SAMPLE_ENTRIES // cells, fewest), most, room // 2)  # each needs up to two fields of its own
+
+
 def jacobian_bytes(shape: tuple[int, ...], experiments: int, sensors: int, readings: int, available: int) -> float:
     """The most that a fit to points uses beyond that. Each part makes do with its share of what is `available`."""
-    field, readings = 8.0 * math.prod(shape), min(readings, MOST_EXACT)
-    room, sensors = available / WORKING_SHARE / field, min(sensors, 2 * readings)
+    field = 8.0 * math.prod(shape)
+    room = int(available / WORKING_SHARE / field)
+    if readings > MOST_EXACT or sensors > room:  # matrix-free
+        readings = min(readings, sample_size(math.prod(shape), sensors, room))
+        sensors = min(sensors, readings)
     kept = max(copies * readings for copies in range(3) if copies * readings <= room)  # J, and J C
     rows = kept + min(_COPIES_OF_A_BLOCK * min(readings, _ROWS_IN_A_BLOCK), room)
     # These two and the experiments' solves take turns.
     passing = max(rows, min(FIELDS_IN_A_BATCH * sensors, room)) - _FIELDS_PER_EXPERIMENT * experiments
-    held = 2 * min(sensors, room)  # at the estimate, and where the preconditioner was built
+    held = 2 * sensors  # at the estimate, and where the preconditioner was built
     return field * (held + max(passing, 0)) + 8.0 * _DENSE_MATRICES * readings**2
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.optimize
 
-from invsolve import InputError, InvsolveWarning, Prior, Status, fit
+from invsolve import Data, InputError, InvsolveWarning, Prior, Status, fit
 from invsolve.inference import curvature, linearise
 from invsolve.physics.steady import survey
 from invsolve.problem.footprint import least_bytes
@@ -155,3 +155,12 @@ def test_a_fit_whose_sensors_would_not_fit_beside_its_experiments_is_refused_at_
     monkeypatch.setattr(inputs, "device_bytes", lambda: int(1.05 * least_bytes(large.grid.shape, 6, fitting=True)))
     with pytest.raises(InputError, match=r"in 6 experiments need about [\d.]+ GB, and the device has .* coarser grid"):
         fit(large, quiet=True)
+
+
+@pytest.mark.parametrize(("refine", "sensors", "available"), [(4, 7000, 2e9), (50, 700, 8e9)])
+def test_a_matrix_free_fit_is_not_refused_for_what_it_never_holds(refine, sensors, available, monkeypatch, rng):
+    x, y = rng.uniform(0.1, 0.7, (2, sensors))
+    points = {"x": x, "y": y, "value": x, "experiment": np.resize([f"T{n}" for n in range(6)], sensors)}
+    many = replace(problem(drawn(0)[1], refine=refine), data=Data(points=points, sigma=SIGMA))
+    monkeypatch.setattr(inputs, "device_bytes", lambda: int(available))
+    inputs.check_for_fitting(many, "float64")

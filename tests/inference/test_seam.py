@@ -119,7 +119,7 @@ def test_each_unknown_keeps_its_own_kind_of_prior_and_its_own_bounds(optimizer):
 
 def test_a_sample_of_the_readings_can_precondition(direct, monkeypatch):
     monkeypatch.setattr(linearise, "MOST_EXACT", 100)
-    monkeypatch.setattr(linearise, "_SAMPLE_RANGE", (64, 90))
+    monkeypatch.setattr("invsolve.problem.footprint._SAMPLE_RANGE", (64, 90))
     estimate = fit()
     assert estimate.matrix_free and estimate.cost == pytest.approx(direct[1], abs=0.01)
 
