@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -20,7 +21,7 @@ def run() -> None:
     status = 1
     atexit.register(lambda: _exit(status))  # the first to be registered is the last to run
     gc.set_threshold(500_000)  # collecting among the libraries' long-lived objects would cost over a second
-    prepare_threads()
+    prepare_threads()  # for the second process too
     before_taking_the_cpu.append(leave_the_gpu_alone)
     draws_aside = _END_WITH_A_FIGURE.intersection(sys.argv[1:2]) and sys.platform == "linux" and available_cores() > 1
     try:
@@ -31,10 +32,14 @@ def run() -> None:
         if not _has_more_than_memory_to_free():
             atexit.register(_exit, status)
         raise
+    except KeyboardInterrupt:  # during the imports, or the wait for the second process
+        status = 128 + signal.SIGINT
+        raise
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    prepare_threads()
     from invsolve.cli.commands import execute
 
     return execute(arguments)

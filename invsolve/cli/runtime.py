@@ -16,6 +16,8 @@ from invsolve.problem.cgroups import cpu_quota
 
 UNREADABLE_ENTRY = r"Error reading persistent compilation cache entry for '([\w.-]+)'"  # JAX's warning
 _NO_CUDA_CHECK = "JAX_SKIP_CUDA_CONSTRAINTS_CHECK"  # JAX's check of versions starts CUDA, whatever its platforms
+# cuBLAS multiplies in float64 at full speed, and trying other kernels would cost seconds for each product.
+_QUICK_TO_COMPILE = "--xla_gpu_enable_triton_gemm=false --xla_gpu_autotune_level=0"
 
 
 def prepare_threads() -> None:
@@ -25,9 +27,6 @@ def prepare_threads() -> None:
     if (quota := cpu_quota()) < (os.cpu_count() or 1):  # XLA and BLAS would start a thread for each of the host's cores
         os.environ.setdefault("NPROC", str(quota))
         os.environ.setdefault("OMP_NUM_THREADS", str(quota))
-
-
-_QUICK_TO_COMPILE = "--xla_gpu_enable_triton_gemm=false --xla_gpu_autotune_level=0"
 
 
 def prepare_devices(given: int | str | None) -> tuple[int | str, bool]:
@@ -48,8 +47,9 @@ def prepare_jax(device: str, cache_code: bool = True) -> None:
         os.environ.setdefault("JAX_PLATFORMS", "cpu")
         os.environ.setdefault(_NO_CUDA_CHECK, "1")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    # cuBLAS multiplies in float64 at full speed, and trying other kernels would cost seconds for each product.
-    os.environ["XLA_FLAGS"] = f"{_QUICK_TO_COMPILE} {os.environ.get('XLA_FLAGS', '')}"
+    flags = os.environ.get("XLA_FLAGS", "").strip()
+    if flags[:1] in ("", "-") and _QUICK_TO_COMPILE not in flags:  # XLA takes any other value as the name of a file
+        os.environ["XLA_FLAGS"] = f"{_QUICK_TO_COMPILE} {flags}"
     if not cache_code:
         os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
     cache = Path(user_cache_dir("invsolve"), "jax")
