@@ -51,20 +51,22 @@ def seconds(name: str, device: str, folder: Path, limit: float | None = None) ->
     return time.perf_counter() - began
 
 
-def main(names: list[str], devices: list[str], rounds: int) -> None:
+def main(names: list[str], rounds: int) -> None:
     with tempfile.TemporaryDirectory() as place:
         folder = Path(place)
         with ThreadPoolExecutor(os.cpu_count()) as pool:  # to fill the caches
-            list(pool.map(lambda pair: seconds(*pair, folder), product(names, devices)))
+            list(pool.map(lambda pair: seconds(*pair, folder), product(names, DEVICES[1:])))
         print(f"{'fit':<18}{''.join(f'{device:>9}' for device in DEVICES)}  auto takes  over the better", flush=True)
         for name in names:
-            auto = statistics.median(seconds(name, "auto", folder) for _ in range(rounds))
-            limit, times = _PATIENCE * auto, {"auto": auto}
-            for device in devices:
-                times[device] = statistics.median(seconds(name, device, folder, limit) for _ in range(rounds))
+            runs: dict[str, list[float]] = {device: [] for device in DEVICES}
+            for device in DEVICES * rounds:  # in turns
+                limit = None if device == "auto" else _PATIENCE * max(runs["auto"])
+                runs[device].append(seconds(name, device, folder, limit))
+            times = {device: statistics.median(each) for device, each in runs.items()}
+            auto, limit = times["auto"], _PATIENCE * min(runs["auto"])
             cells = [f"{time:.2f}" if time < math.inf else f">{limit:.2f}" for time in times.values()]
             taken = load_result(folder / f"{name}-auto.h5").summary["device"]
-            ratio = auto / min(limit, *(times[device] for device in devices))
+            ratio = auto / min(limit, times["cpu"], times["gpu"])
             print(f"{name:<18}{''.join(f'{cell:>9}' for cell in cells)}  {taken:>10}  {ratio:15.2f}", flush=True)
 
 
@@ -75,4 +77,4 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if unknown := set(options.fits) - set(FITS):
         parser.error(f"there is no fit named {', '.join(unknown)}")
-    main(options.fits, ["cpu", "gpu"], options.rounds)
+    main(options.fits, options.rounds)
