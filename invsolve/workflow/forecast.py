@@ -34,7 +34,7 @@ def predicted_std(
 ) -> tuple[np.ndarray, Rank | None]:
     """Of each reading of the problem, whose `unknowns` were taken from the result."""
     rank, fitted = None, stored_problem(result)
-    if result.summary["preconditioner"] == "spectral" and result.theta.size > MOST_EXACT:
+    if result.summary.get("preconditioner") == "spectral" and result.theta.size > MOST_EXACT:
         posed, (name,) = inverse_problem(fitted, options, backend).posed, stored_names(result)
         jacobian, has_rows = forecast_jacobian(
             problem, unknowns, fitted, JointPrior(posed.priors).space, False, options, backend

@@ -7,8 +7,9 @@ import h5py
 import numpy as np
 import pytest
 
-from invsolve import load_result
+from invsolve import forward, load_result
 from invsolve.cli import main
+from invsolve.io.stored_problem import stored_problem
 
 FORMAT_1 = Path(__file__).with_name("format-1.h5")
 
@@ -34,3 +35,10 @@ def test_format_1_can_be_inspected_drawn_and_exported(tmp_path, capsys):
     assert plot.stat().st_size and export.stat().st_size
     assert main(["inspect", str(FORMAT_1)]) == 0
     assert "gauss-newton" in capsys.readouterr().out
+
+
+def test_format_1_can_forecast():
+    result = load_result(FORMAT_1)
+    arrays = forward(stored_problem(result), theta=result).arrays
+    np.testing.assert_allclose(arrays["data/predicted"], result.arrays["data/predicted"], rtol=1e-6)
+    assert np.all((arrays["data/predicted_std"] > 0) & (arrays["data/predicted_std"] < result.arrays["data/sigma"]))
