@@ -10,7 +10,7 @@ from jax import Array
 
 from invsolve.compare.timing import median_seconds
 from invsolve.problem.grid import unit_grid
-from invsolve.solvers.arrays import solve, sweep
+from invsolve.solvers.arrays import Solution, solve, sweep
 from invsolve.solvers.stencil import discretise
 
 _SWEEP_COUNTS = (10, 30, 100, 300, 1000, 3000, 10000)
@@ -38,10 +38,12 @@ def measure_convergence(solver: str, backend: str, n: int, dtype: str) -> list[d
     def sweeps(count: int) -> Array:
         return sweep(source, solver=solver, sweeps=count, backend=backend)
 
-    def multigrid(iterations: int) -> Array:
-        return solve(source, solver=solver, backend=backend, max_iterations=iterations).u
+    def multigrid(iterations: int) -> Solution:
+        return solve(source, solver=solver, backend=backend, max_iterations=iterations)
 
+    # A solve that is stopped just short of its end is finished by the fall-back, which is another method.
+    limits = (limit for limit in _ITERATIONS if not multigrid(limit).fallback)
     return [
         curve("plain sweeps", sweeps, _SWEEP_COUNTS, _LONGEST_SECONDS),
-        curve("multigrid", multigrid, _ITERATIONS, float("inf")),
+        curve("multigrid", lambda limit: multigrid(limit).u, limits, float("inf")),
     ]

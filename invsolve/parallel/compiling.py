@@ -7,13 +7,14 @@ from typing import Any
 import jax
 
 from invsolve.parallel.devices import default_device
+from invsolve.problem.cgroups import available_cores
 
 
 class Compiler:
     """Its `with` block ends once all is ready. It serves one device: across several, JAX would not find the code."""
 
     def __enter__(self) -> "Compiler":
-        self._pool, self._started = ThreadPoolExecutor(), list[Future]()
+        self._pool, self._started = ThreadPoolExecutor(available_cores()), list[Future]()
         return self
 
     def __exit__(self, *_: object) -> None:
