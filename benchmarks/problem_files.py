@@ -65,13 +65,13 @@ def memory(numbers: tuple[int, ...]) -> None:
 
 
 def run(*arguments: object) -> tuple[float, int]:
-    """Seconds, and the most bytes held. `wait4` would count this process's own memory in the child's."""
+    """Seconds, and the peak bytes of the command and its standby process. `wait4` would count this process's too."""
     began = time.perf_counter()
     command = [sys.executable, "-c", _MEASURED, *map(str, arguments), "--quiet"]
     finished = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=False)
     if finished.returncode not in (0, 3):
         sys.exit(finished.stderr)
-    return time.perf_counter() - began, 1024 * int(finished.stdout.split()[1])
+    return time.perf_counter() - began, 1024 * sum(map(int, finished.stdout.split()[1::3]))
 
 
 _MEASURED = """
